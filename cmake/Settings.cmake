@@ -1,0 +1,41 @@
+# Compiler settings, outside packages, and the layout of the build tree.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
+                    -Wno-missing-field-initializers)
+if(FABRIC_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(FABRIC_SANITIZE)
+  add_compile_options(-fsanitize=${FABRIC_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${FABRIC_SANITIZE})
+endif()
+
+# The build tree has the shape of an installed one, so the command finds its parts in one way:
+# relative to its own file.
+set(FABRIC_BIN_DIR bin)
+set(FABRIC_LIB_DIR lib)
+set(FABRIC_PRELOAD_DIR lib/fabric-sim)
+set(FABRIC_LIBEXEC_DIR libexec/fabric-sim)
+set(FABRIC_DATA_DIR share/fabric-sim)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${FABRIC_BIN_DIR})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${FABRIC_LIB_DIR})
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(ibverbs REQUIRED IMPORTED_TARGET libibverbs)
+pkg_check_modules(rdmacm REQUIRED IMPORTED_TARGET librdmacm)
+find_library(DAT2_LIBRARY dat2 REQUIRED)
+
+if(FABRIC_TESTS)
+  enable_testing()
+  find_package(GTest REQUIRED)
+  find_program(BATS_PROGRAM bats REQUIRED)
+endif()

@@ -1,0 +1,55 @@
+# The kinds of target that the project is made of.
+
+# fabric_module(NAME SOURCES file... [LINKS target...])
+# The static library fabric_NAME. Its headers are included as "folder/file.h".
+function(fabric_module name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINKS")
+  add_library(fabric_${name} STATIC ${arg_SOURCES})
+  target_include_directories(fabric_${name} PUBLIC ${PROJECT_SOURCE_DIR}/fabric-sim)
+  target_link_libraries(fabric_${name} PUBLIC ${arg_LINKS})
+endfunction()
+
+# fabric_preload(NAME EXPORTS map SOURCES file... [LINKS target...])
+# libfabric-sim-NAME.so, which is loaded into users' programs. It carries its own C++ library, so
+# that it neither needs nor disturbs the program's. The unwinder stays shared: thread cancellation
+# passes through our frames.
+function(fabric_preload name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "EXPORTS" "SOURCES;LINKS")
+  set(target fabric-sim-${name})
+  set(map ${CMAKE_CURRENT_SOURCE_DIR}/${arg_EXPORTS})
+  add_library(${target} SHARED ${arg_SOURCES})
+  target_link_libraries(${target} PRIVATE ${arg_LINKS})
+  target_link_options(${target} PRIVATE LINKER:--version-script=${map} LINKER:-z,nodelete
+                      LINKER:--gc-sections)
+  if(NOT FABRIC_SANITIZE)
+    target_link_options(${target} PRIVATE -static-libstdc++ LINKER:-z,defs)
+  endif()
+  set_target_properties(${target} PROPERTIES LINK_DEPENDS ${map}
+                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${FABRIC_PRELOAD_DIR})
+  install(TARGETS ${target} LIBRARY DESTINATION ${FABRIC_PRELOAD_DIR} COMPONENT tools)
+endfunction()
+
+# fabric_test_program(NAME SOURCES file... [LINKS target...])
+# A program that only the tests run, in tests/bin of the build tree. Unoptimised, to build fast.
+function(fabric_test_program name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINKS")
+  if(NOT FABRIC_TESTS)
+    return()
+  endif()
+  add_executable(${name} ${arg_SOURCES})
+  target_compile_options(${name} PRIVATE -O0)
+  target_link_libraries(${name} PRIVATE ${arg_LINKS})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+endfunction()
+
+# fabric_unit_test(NAME SOURCES file... [LINKS target...])
+# The GoogleTest program NAME_test, run by CTest as unit.NAME.
+function(fabric_unit_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINKS")
+  if(NOT FABRIC_TESTS)
+    return()
+  endif()
+  fabric_test_program(${name}_test SOURCES ${arg_SOURCES} LINKS ${arg_LINKS} GTest::gtest_main)
+  add_test(NAME unit.${name} COMMAND ${name}_test --gtest_brief=1)
+  set_tests_properties(unit.${name} PROPERTIES TIMEOUT 120 LABELS unit)
+endfunction()

@@ -1,0 +1,1 @@
+fabric_module(base SOURCES mapping.cc LINKS Threads::Threads)

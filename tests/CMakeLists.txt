@@ -1,0 +1,10 @@
+# Each tests/LABEL/NAME.bats drives the built command as a user would, as the CTest test LABEL.NAME.
+file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.bats)
+foreach(suite IN LISTS suites)
+  cmake_path(GET suite PARENT_PATH label)
+  cmake_path(GET suite STEM name)
+  add_test(NAME ${label}.${name}
+           COMMAND ${BATS_PROGRAM} --print-output-on-failure ${CMAKE_CURRENT_SOURCE_DIR}/${suite})
+  set_tests_properties(${label}.${name} PROPERTIES LABELS ${label} TIMEOUT 900
+                       ENVIRONMENT "FABRIC_BUILD=${PROJECT_BINARY_DIR}")
+endforeach()
