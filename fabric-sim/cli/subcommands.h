@@ -1,0 +1,21 @@
+// Every subcommand. Each is described and carried out by the file of its name.
+#pragma once
+
+#include <vector>
+
+#include "cli/syntax.h"
+
+namespace fabric::cli {
+
+Subcommand run_subcommand();
+Subcommand on_subcommand();
+
+// In the order of --help.
+inline std::vector<Subcommand> subcommands() {
+  return {
+      run_subcommand(),
+      on_subcommand(),
+  };
+}
+
+}  // namespace fabric::cli

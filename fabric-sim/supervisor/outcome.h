@@ -1,0 +1,64 @@
+// How a run ended, and the file run.json that records it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "run/options.h"
+
+namespace fabric::supervisor {
+
+enum class Ending {
+  kFinished,     // CMD ended
+  kUntil,        // an --until event was seen
+  kTimeout,      // --timeout passed
+  kInterrupted,  // by a signal to fabric-sim, or by Run::stop()
+  kNoServer,     // the server ended before it listened
+  kError,        // our own
+};
+
+// How a process ended by itself.
+struct Exit {
+  int status = 0;         // as a shell has it
+  int signal = 0;         // 0 if it exited
+  bool injected = false;  // a kill or crash rule did it
+};
+
+struct RuleResult {
+  std::string text;
+  std::uint64_t matched = 0;
+  std::uint64_t fired = 0;
+};
+
+struct EventResult {
+  std::string text;
+  std::uint64_t seen = 0;
+};
+
+struct Outcome {
+  run::Options options;  // with the seed that was used
+  int status = 0;        // what `fabric-sim run` exits with
+  Ending ending = Ending::kFinished;
+  std::string error;            // with Ending::kError
+  std::optional<Exit> command;  // absent if it never started, or if we stopped it
+  std::optional<Exit> server;   // likewise
+  std::vector<RuleResult> rules;
+  std::vector<EventResult> expected;
+  std::vector<EventResult> until;
+  std::vector<std::string> remarks;  // for the summary: the back end's, who waited at a timeout
+  Duration elapsed{};                // from the start of CMD
+};
+
+inline constexpr const char* kOutcomeFile = "run.json";
+
+std::string to_json(const Outcome& outcome);
+
+// Throws run::Refusal if the text is not an outcome of a version that we read.
+Outcome parse_outcome(const std::string& json);
+
+// The closing lines: what each rule did, why the status is what it is, how to repeat the run.
+std::string summary(const Outcome& outcome);
+
+}  // namespace fabric::supervisor

@@ -1,0 +1,46 @@
+// One run, from the outside: start it, and learn how it ended. Any number may be live at once.
+#pragma once
+
+#include <sys/types.h>
+
+#include <memory>
+
+#include "base/fd.h"
+#include "run/directory.h"
+#include "run/options.h"
+#include "run/process.h"
+#include "supervisor/outcome.h"
+
+namespace fabric::supervisor {
+
+// Forks a supervisor, so the caller must have no other thread. However the caller ends, SIGKILL
+// included, the supervisor then stops the run and leaves nothing behind.
+class Run {
+ public:
+  // CMD gets `streams`; the server writes to streams.err. Nothing of ours is printed.
+  // Throws run::Refusal for a bad rule, event or option, before anything starts.
+  explicit Run(run::Options options, run::Streams streams = {});
+  Run(const Run&) = delete;
+  Run& operator=(const Run&) = delete;
+  ~Run();  // stops the run, and waits for that
+
+  // Readable once the run has ended: poll it to wait for several runs.
+  int fd() const { return channel_.get(); }
+
+  // Asks the run to end now, as if `signal` had interrupted it.
+  void stop(int signal);
+
+  // Blocks until every process and file of the run is gone. Call it once.
+  Outcome wait();
+
+ private:
+  run::Options options_;
+  std::unique_ptr<run::Directory> directory_;
+  Fd channel_;
+  pid_t supervisor_ = -1;
+};
+
+// A whole run in the foreground: SIGINT, SIGTERM and SIGHUP end it with Ending::kInterrupted.
+Outcome run_to_end(const run::Options& options, run::Streams streams = {});
+
+}  // namespace fabric::supervisor
