@@ -1,0 +1,55 @@
+// Tells one performer when the rules that happen once (faults::happens_once) begin and end.
+//
+//   for (;;) {
+//     const auto seen = run.board().generation();
+//     for (const Due& due : agenda.take(Clock::now())) perform(due);
+//     run.board().wait_for_change(seen, agenda.next());
+//   }
+#pragma once
+
+#include <vector>
+
+#include "board/run.h"
+
+namespace fabric::board {
+
+struct Due {
+  enum class Edge : std::uint8_t { kBegins, kEnds };
+
+  Firing firing;
+  Edge edge;
+  // The clock began it, so nothing has counted it: call Run::fire() once it has been carried out.
+  // Otherwise Run::decide() did, in whichever process met the site that nth= or after= picks.
+  bool timed;
+};
+
+// Not thread-safe. A rule ends when for= runs out, or it is released or removed.
+class Agenda {
+ public:
+  // Follows the rules of these actions that select the run's node; all of them for an onlooker.
+  // Rules that are over before the first take() are passed over.
+  Agenda(const Run& run, faults::Set<faults::Action> actions) : run_(run), actions_(actions) {}
+
+  // Each edge is given once.
+  std::vector<Due> take(Instant now);
+  // When take() will have more, unless the generation moves first; else faults::kNever.
+  Instant next() const { return next_; }
+
+ private:
+  struct Item {
+    Firing firing;
+    bool begun = false;
+  };
+
+  void collect_new_rules(Instant now);
+  Instant beginning(const Item& item) const;
+
+  const Run& run_;
+  faults::Set<faults::Action> actions_;
+  std::vector<Item> items_;
+  RuleId seen_ = 0;
+  bool first_take_ = true;
+  Instant next_ = faults::kNever;
+};
+
+}  // namespace fabric::board

@@ -1,0 +1,94 @@
+// A process's hold on its run: the board, the trace, and the decision whether a fault is due.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <string>
+
+#include "base/mapping.h"
+#include "board/board.h"
+#include "trace/writer.h"
+
+namespace fabric::board {
+
+struct Firing {
+  RuleId id = 0;
+  const faults::Rule* rule = nullptr;  // good for as long as the Run
+  std::uint32_t releases = 0;          // how often the rule had been released before
+};
+
+// The rules that fire at one site, in order of id. Any beyond the capacity do not fire.
+class Firings {
+ public:
+  const Firing* begin() const { return items_.data(); }
+  const Firing* end() const { return items_.data() + size_; }
+  bool empty() const { return size_ == 0; }
+  bool full() const { return size_ == items_.size(); }
+  void add(const Firing& firing) { items_[size_++] = firing; }
+
+  const Firing* find(faults::Action action) const {
+    for (const Firing& firing : *this) {
+      if (firing.rule->action == action) return &firing;
+    }
+    return nullptr;
+  }
+
+ private:
+  std::size_t size_ = 0;
+  std::array<Firing, 6> items_;
+};
+
+// Every member is safe to call from any thread.
+class Run {
+ public:
+  // Makes the board and the trace in an existing directory. Throws std::runtime_error.
+  static std::unique_ptr<Run> create(const std::string& directory, const Settings& settings);
+  // Joins a run, which must be this user's. Node 0 is an onlooker. Throws std::runtime_error.
+  static std::unique_ptr<Run> open(const std::string& directory, std::uint32_t node = 0);
+  // The run that FABRIC_RUN and FABRIC_NODE name, opened at the first call and never closed. Null
+  // outside a run; also if it cannot be joined, with one line on standard error.
+  static Run* current() noexcept;
+
+  const std::string& directory() const { return directory_; }
+  std::string trace_path() const;
+  std::uint32_t node() const { return node_; }
+  Board& board() const { return mapping_.as<Board>(); }
+  const Settings& settings() const { return board().settings(); }
+  const trace::Writer& trace() const { return trace_; }
+
+  // One load. Ask this before filling in a Site.
+  bool listens(faults::Point point) const { return board().rules().listens(point); }
+
+  // Counts the site against the rules, and counts and traces those that fire. Keeps errno.
+  Firings decide(const faults::Site& site) const;
+
+  // Counts and traces firings that decide() has no part in: a timed rule carried out, a limit that
+  // bit, packets that netem took.
+  void fire(RuleId id, const faults::Site& site, std::uint64_t times = 1) const;
+
+  // Until when the firing holds back what it took: faults::kNever if there is no end in sight, and
+  // a time past once the rule is released or removed. Ask again when the generation moves.
+  Instant holds_until(const Firing& firing) const;
+
+  // Throws std::invalid_argument if the back end cannot do it or it names a node that the run
+  // lacks, and std::length_error if the table is full.
+  RuleId add_rule(const faults::Rule& rule) const;
+  // Lets go of what the rule holds now; a removed rule also takes no more. False if it is not live.
+  bool release_rule(RuleId id) const;
+  bool remove_rule(RuleId id) const;
+
+ private:
+  Run(std::string directory, Mapping mapping, std::uint32_t node);
+
+  class Decision;
+  void record(RuleId id, const faults::Site& site, std::uint64_t ordinal,
+              std::uint64_t earlier) const;
+  void record_change(RuleId id, std::string_view change) const;
+
+  std::string directory_;
+  Mapping mapping_;
+  std::uint32_t node_;
+  trace::Writer trace_;
+};
+
+}  // namespace fabric::board

@@ -1,0 +1,53 @@
+// Whether a rule fires at a site. Pure: counts, times and the seed are all passed in.
+#pragma once
+
+#include <cstdint>
+
+#include "faults/rule.h"
+
+namespace fabric::faults {
+
+bool selects(const Selectors& where, const Site& site);
+
+// The same site as the other direction of the link sees it.
+Site reversed(const Site& site);
+
+// Names a site in a way that is the same in every run. Sites off the link that look alike share
+// one identity, and differ in their ordinal: their place among those.
+std::uint64_t identity(const Site& site);
+
+// Whether nth=, after= and every= pick the rule's `match`-th match.
+bool picks(const Schedule& when, std::uint64_t match);
+
+// Whether rate= picks the site.
+bool draws(std::uint32_t rate, std::uint64_t seed, std::uint32_t rule_number, const Site& site,
+           std::uint64_t ordinal);
+
+// Whether the rule, once it has begun, takes every match until it ends.
+bool steady(const Rule& rule);
+
+// Whether the site advances the rule's schedule.
+bool counts(const Rule& rule, const Site& site);
+
+// What has happened to a rule so far; kNever for what has not.
+inline constexpr Instant kNever = Instant::max();
+struct History {
+  Instant command_started = kNever;
+  Instant added;
+  Instant first_fired = kNever;
+};
+
+struct Window {
+  Instant opens;
+  Instant closes;
+  bool has(Instant now) const { return now >= opens && now < closes; }
+};
+
+// at= counts from the start of the command. for= counts from the first firing if the rule has
+// nth= or after=; else from at=; else from the start of the command, or the adding of a live rule.
+Window window(const Rule& rule, const History& history);
+
+// A rule that repeats this one firing and no other. A steady rule is its own.
+Rule pinned(const Rule& rule, const Site& site, std::uint64_t ordinal);
+
+}  // namespace fabric::faults

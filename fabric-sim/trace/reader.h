@@ -1,0 +1,65 @@
+// Reads a trace, finished or still growing. In fabric_trace_reader, which preloads do not link.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/fd.h"
+#include "trace/record.h"
+
+namespace fabric::trace {
+
+class FormatError : public std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// One line after the header. Throws FormatError.
+Entry parse_entry(std::string_view line);
+
+// Whether the entry reports one of the events, statuses or errors that faults::event_names() gave.
+bool reports(const Entry& entry, std::span<const std::string_view> names);
+
+class Reader {
+ public:
+  // Throws std::system_error.
+  explicit Reader(std::string path);
+
+  // The next whole line; nothing at the present end. Throws FormatError, with file and line, after
+  // which reading can go on.
+  std::optional<Entry> next();
+
+  const std::string& path() const { return path_; }
+
+ private:
+  std::optional<std::string_view> next_line();
+
+  std::string path_;
+  Fd file_;
+  std::string buffer_;
+  std::size_t consumed_ = 0;
+  std::size_t line_ = 0;
+};
+
+std::vector<Entry> read_all(const std::string& path);
+
+// A Reader that can wait for more.
+class Follower {
+ public:
+  explicit Follower(const std::string& path);
+
+  // Readable when there may be more; then call next() until it gives nothing.
+  int fd() const { return watch_.get(); }
+  std::optional<Entry> next();
+  // Waits for an entry; nothing once the deadline has passed.
+  std::optional<Entry> next(Instant deadline);
+
+ private:
+  Reader reader_;
+  Fd watch_;
+};
+
+}  // namespace fabric::trace
