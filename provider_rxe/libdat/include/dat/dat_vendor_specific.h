@@ -1,0 +1,2 @@
+/* DAT reserves this header for adapter vendors' additions. There are none. */
+#pragma once
