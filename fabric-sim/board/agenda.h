@@ -30,7 +30,7 @@ class Agenda {
   // Rules that are over before the first take() are passed over.
   Agenda(const Run& run, faults::Set<faults::Action> actions) : run_(run), actions_(actions) {}
 
-  // Each edge is given once.
+  // Each edge is given once, in order of time.
   std::vector<Due> take(Instant now);
   // When take() will have more, unless the generation moves first; else faults::kNever.
   Instant next() const { return next_; }
@@ -47,6 +47,7 @@ class Agenda {
   const Run& run_;
   faults::Set<faults::Action> actions_;
   std::vector<Item> items_;
+  std::vector<RuleId> unread_;
   RuleId seen_ = 0;
   bool first_take_ = true;
   Instant next_ = faults::kNever;

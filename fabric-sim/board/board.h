@@ -51,6 +51,12 @@ class Board {
   // Sleeps while the generation is `seen`, at most until the deadline. May return early.
   void wait_for_change(std::uint32_t seen, Instant deadline = faults::kNever);
 
+  // On Soft-RoCE the supervisor keeps netem in step with the board. It calls this once the link has
+  // the rules of a generation, and the rules have the link's counters.
+  void mark_applied(std::uint32_t generation);
+  // Asks for that, and waits. False at the deadline.
+  bool await_applied(Instant deadline);
+
  private:
   friend class Run;
 
@@ -59,6 +65,7 @@ class Board {
   Instant created_;
   std::atomic<Instant> command_started_;
   std::atomic<std::uint32_t> generation_;
+  std::atomic<std::uint32_t> applied_;
   alignas(64) trace::Budget trace_budget_;
   std::array<NodeState, kMaxNodes + 1> nodes_;
   RuleTable rules_;

@@ -38,6 +38,9 @@ class Firings {
   std::array<Firing, 6> items_;
 };
 
+// Throws std::invalid_argument if such a run could not carry out the rule.
+void check_rule(const faults::Rule& rule, faults::Backend backend, std::uint32_t nodes);
+
 // Every member is safe to call from any thread.
 class Run {
  public:
@@ -59,12 +62,15 @@ class Run {
   // One load. Ask this before filling in a Site.
   bool listens(faults::Point point) const { return board().rules().listens(point); }
 
-  // Counts the site against the rules, and counts and traces those that fire. Keeps errno.
+  // Counts the site against the rules, and counts and traces those that fire. It keeps
+  // errno, does not throw, and is no cancellation point.
   Firings decide(const faults::Site& site) const;
 
   // Counts and traces firings that decide() has no part in: a timed rule carried out, a limit that
-  // bit, packets that netem took.
-  void fire(RuleId id, const faults::Site& site, std::uint64_t times = 1) const;
+  // bit; and, in bulk, what netem did.
+  void fire(RuleId id, const faults::Site& site) const { credit(id, 1, 1, site); }
+  void credit(RuleId id, std::uint64_t matched, std::uint64_t fired,
+              const faults::Site& site = {}) const;
 
   // Until when the firing holds back what it took: faults::kNever if there is no end in sight, and
   // a time past once the rule is released or removed. Ask again when the generation moves.
@@ -81,8 +87,8 @@ class Run {
   Run(std::string directory, Mapping mapping, std::uint32_t node);
 
   class Decision;
-  void record(RuleId id, const faults::Site& site, std::uint64_t ordinal,
-              std::uint64_t earlier) const;
+  void announce(RuleId id, const faults::Site& site, std::uint64_t ordinal,
+                std::uint64_t earlier) const;
   void record_change(RuleId id, std::string_view change) const;
 
   std::string directory_;

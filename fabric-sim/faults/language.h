@@ -24,6 +24,9 @@ Rule parse_rule(std::string_view text);
 // The one way to write the rule. Parsing it gives the rule back.
 std::string format_rule(const Rule& rule);
 
+// The action with the keys that it needs: "delay by=DURATION".
+std::string synopsis(Action action);
+
 // The language in brief, for --help.
 std::string rule_help();
 

@@ -52,4 +52,7 @@ std::uint32_t value_of(Vocabulary vocabulary, std::string_view word);
 // above. A short name may stand for several, as ESTABLISHED does. Throws like value_of().
 std::vector<std::string_view> event_names(std::string_view word);
 
+// Whether the full name reports plain success, which only a detailed trace records.
+bool is_routine(std::string_view full);
+
 }  // namespace fabric::faults

@@ -9,6 +9,9 @@
 
 namespace fabric::faults {
 
+// Whether the text begins with a digit.
+inline bool is_numeric(std::string_view text) { return text.find_first_of("0123456789") == 0; }
+
 std::uint64_t parse_number(std::string_view text, std::uint64_t least, std::uint64_t most);
 
 // 250us, 1.5s, 2m; at most 1000 hours.

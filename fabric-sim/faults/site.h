@@ -16,6 +16,7 @@ enum class Point : std::uint8_t {
   kCompletion,      // the device completed a work request
   kEvdEvent,        // an event is bound for an EVD
   kPostRecv,        // a receive is being posted
+  kRemoteAccess,    // a read, write or atomic is being posted; the node is its target
   kCall,            // a library call is about to be made
   kNone,            // the rule waits for a time, or stands for as long as it exists
 };

@@ -33,6 +33,7 @@ class Reader {
   std::optional<Entry> next();
 
   const std::string& path() const { return path_; }
+  std::size_t lines() const { return line_; }
 
  private:
   std::optional<std::string_view> next_line();

@@ -1,0 +1,99 @@
+#include "board/rule_table.h"
+
+#include <algorithm>
+#include <stdexcept>
+#include <string>
+
+#include "faults/actions.h"
+
+namespace fabric::board {
+namespace {
+
+// A partition also cuts connection messages.
+template <typename Visitor>
+void for_each_point(const RuleSlot& slot, Visitor&& visit) {
+  visit(static_cast<std::size_t>(slot.point));
+  if (slot.rule.action == faults::Action::kPartition)
+    visit(static_cast<std::size_t>(faults::Point::kCmMessage));
+}
+
+}  // namespace
+
+RuleId RuleTable::add(const faults::Rule& rule, Instant now) {
+  RuleId taken = size_.load();
+  do {
+    if (taken >= kMaxRules)
+      throw std::length_error("a run can have at most " + std::to_string(kMaxRules) +
+                              " rules, counting removed ones");
+  } while (!size_.compare_exchange_weak(taken, taken + 1));
+
+  RuleSlot& slot = slots_[taken];
+  slot.point = faults::point_of(rule);
+  slot.added = now;
+  slot.rule = rule;
+  slot.first_fired = faults::kNever;
+  index(slot, std::uint64_t{1} << (taken % kLanes));
+  // In this order, a death on the way costs others only a needless look.
+  for_each_point(slot, [&](std::size_t point) { ++listeners_[point]; });
+  slot.state = RuleSlot::State::kLive;
+  return taken + 1;
+}
+
+bool RuleTable::remove(RuleId id) {
+  RuleSlot* const slot = find(id);
+  auto live = RuleSlot::State::kLive;
+  if (slot == nullptr || !slot->state.compare_exchange_strong(live, RuleSlot::State::kRemoved))
+    return false;
+  for_each_point(*slot, [&](std::size_t point) { --listeners_[point]; });
+  return true;
+}
+
+RuleSlot* RuleTable::find(RuleId id) {
+  if (id == 0 || id > kMaxRules) return nullptr;
+  RuleSlot& slot = slots_[id - 1];
+  return slot.state.load(std::memory_order_acquire) == RuleSlot::State::kUnwritten ? nullptr
+                                                                                   : &slot;
+}
+
+// Marks the lane in each column, under every value that the rule accepts there. Marks are never
+// cleared: a stale one only leads to a rule that turns out to be removed.
+void RuleTable::index(const RuleSlot& slot, std::uint64_t lane) {
+  const auto mark = [lane](Column& column, faults::Range range) {
+    const std::uint32_t width = std::min(range.last - range.first, kBuckets - 1);
+    for (std::uint32_t i = 0; i <= (range.last == faults::Range::kOpen ? kBuckets - 1 : width);
+         ++i) {
+      column[(range.first + i) % kBuckets] |= lane;
+    }
+  };
+  const faults::Selectors& where = slot.rule.where;
+  const bool both_ways = slot.rule.action == faults::Action::kPartition;
+
+  for_each_point(slot, [&](std::size_t point) { by_point_[point] |= lane; });
+  mark(by_node_, where.node);
+  mark(by_from_, where.from);
+  mark(by_to_, where.to);
+  if (both_ways) mark(by_from_, where.to);
+  if (both_ways) mark(by_to_, where.from);
+  mark(by_conn_, where.conn);
+  mark(by_message_, where.message);
+  mark(by_packet_, where.packet);
+  mark(by_attempt_, where.attempt);
+  mark(by_call_, where.call);
+  for (unsigned op = 0; op <= static_cast<unsigned>(faults::Op::kResponse); ++op) {
+    if (where.op.empty() || where.op.has(static_cast<faults::Op>(op))) by_op_[op] |= lane;
+  }
+}
+
+std::uint64_t RuleTable::lanes(const faults::Site& site) const {
+  const auto under = [](const Column& column, auto value) {
+    return column[static_cast<std::uint32_t>(value) % kBuckets].load(std::memory_order_relaxed);
+  };
+  return under(by_point_, site.point) &
+         (under(by_node_, site.node) | under(by_node_, site.from) | under(by_node_, site.to)) &
+         under(by_from_, site.from) & under(by_to_, site.to) & under(by_conn_, site.conn) &
+         under(by_op_, site.op) & under(by_message_, site.message) &
+         under(by_packet_, site.packet) & under(by_attempt_, site.attempt) &
+         under(by_call_, site.call);
+}
+
+}  // namespace fabric::board

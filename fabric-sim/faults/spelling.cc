@@ -1,0 +1,85 @@
+#include "faults/spelling.h"
+
+#include <algorithm>
+#include <cctype>
+#include <vector>
+
+namespace fabric::faults {
+namespace {
+
+constexpr std::size_t kLongestWord = 80;
+constexpr std::size_t kFewCandidates = 16;
+
+bool same_letter(char left, char right) {
+  return std::tolower(static_cast<unsigned char>(left)) ==
+         std::tolower(static_cast<unsigned char>(right));
+}
+
+// Insertions, deletions, changes, and swaps of neighbours.
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<std::vector<std::size_t>> cost(a.size() + 1, std::vector<std::size_t>(b.size() + 1));
+  for (std::size_t i = 0; i <= a.size(); ++i) {
+    for (std::size_t j = 0; j <= b.size(); ++j) {
+      if (i == 0 || j == 0) {
+        cost[i][j] = i + j;
+        continue;
+      }
+      cost[i][j] = std::min({cost[i - 1][j] + 1, cost[i][j - 1] + 1,
+                             cost[i - 1][j - 1] + (same_letter(a[i - 1], b[j - 1]) ? 0 : 1)});
+      if (i > 1 && j > 1 && same_letter(a[i - 1], b[j - 2]) && same_letter(a[i - 2], b[j - 1])) {
+        cost[i][j] = std::min(cost[i][j], cost[i - 2][j - 2] + 1);
+      }
+    }
+  }
+  return cost[a.size()][b.size()];
+}
+
+// A word that was only cut short, such as "overflow", is as near as one slip.
+std::size_t remoteness(std::string_view word, std::string_view candidate) {
+  const std::size_t edits = 2 * edit_distance(word, candidate);
+  const bool part = word.size() >= 3 && !std::ranges::search(candidate, word, same_letter).empty();
+  return part ? std::min<std::size_t>(edits, 3) : edits;
+}
+
+}  // namespace
+
+bool same_word(std::string_view left, std::string_view right) {
+  return std::ranges::equal(left, right, same_letter);
+}
+
+std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates) {
+  word = word.substr(0, kLongestWord);
+  return std::ranges::min(candidates, {},
+                          [&](std::string_view candidate) { return remoteness(word, candidate); });
+}
+
+std::string unknown_word(std::string_view kind, std::string_view word,
+                         std::span<const std::string_view> candidates) {
+  std::string message = "unknown " + std::string(kind) + " " + quoted_word(word) +
+                        "; did you mean " + quoted_word(nearest(word, candidates)) + "?";
+  if (candidates.size() <= kFewCandidates) message += " (one of: " + listed(candidates) + ")";
+  return message;
+}
+
+std::string listed(std::span<const std::string_view> words) {
+  std::string list;
+  for (const std::string_view word : words) list.append(list.empty() ? "" : ", ").append(word);
+  return list;
+}
+
+std::string quoted_word(std::string_view word) {
+  return std::string("'")
+      .append(printable(word.substr(0, kLongestWord)))
+      .append(word.size() > kLongestWord ? "...'" : "'");
+}
+
+std::string printable(std::string_view text) {
+  std::string result(text);
+  for (char& letter : result) {
+    const auto byte = static_cast<unsigned char>(letter);
+    if (std::iscntrl(byte) != 0) letter = std::isspace(byte) != 0 ? ' ' : '?';
+  }
+  return result;
+}
+
+}  // namespace fabric::faults
