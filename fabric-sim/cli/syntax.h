@@ -10,7 +10,7 @@
 
 namespace fabric::cli {
 
-// Takes one value from the command line. Throws run::Refusal if it does not suit.
+// Takes one value from the command line. Throws if it does not suit.
 using Setter = std::function<void(const std::string&)>;
 
 struct Option {

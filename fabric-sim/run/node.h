@@ -21,6 +21,21 @@ struct Node {
   // When not empty, such as `podman exec -i NAME`, a command is started as
   // `LAUNCHER... env VARIABLE=VALUE... COMMAND...`, and the launcher gets none of the variables.
   Words launcher;
+
+  bool emulated = false;  // the device exists only in programs that load the preloads
 };
+
+// How to start `command` there, with {server} and {device} replaced. The node's libraries are added
+// to the search paths of the calling process.
+Launch launch_on(const Node& node, Words command);
+
+// A node's file in the run's directory, from which `fabric-sim on` starts commands.
+void save_node(const std::string& directory, const Node& node);
+
+// Throws Refusal if the run has no such node.
+Node load_node(const std::string& directory, int number);
+
+// The directory for the files of one node.
+std::string node_directory(const std::string& directory, int number);
 
 }  // namespace fabric::run

@@ -3,15 +3,17 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "base/clock.h"
+#include "run/words.h"
 
 namespace fabric::run {
 
-using Words = std::vector<std::string>;
+inline constexpr int kMostNodes = 250;
+inline constexpr int kMostDevices = 4;
 
 struct Options {
   std::string backend = "sim";
@@ -37,8 +39,19 @@ struct Options {
   Words command;       // for node 1
 };
 
+// One row of the table that the command line, --help, scenario files and run.json all go by.
+struct OptionSpec {
+  std::string_view name;   // "seed"
+  std::string_view value;  // "N"
+  std::string_view help;
+  void (*set)(Options&, const std::string&);
+  Words (*get)(const Options&);  // the values that would set it
+  bool repeats = false;
+};
+std::span<const OptionSpec> option_specs();
+
 // Sets the option that the flag --NAME stands for, or adds to it if it repeats.
-// Throws Refusal if there is no such option or the value does not suit it.
+// Throws std::invalid_argument if there is no such option or the value does not suit it.
 void set_option(Options& options, std::string_view name, const std::string& value);
 
 // What follows `fabric-sim run` to ask for these options. Defaults are left out.

@@ -1,14 +1,14 @@
 // Starting other programs, with no shell in between.
 #pragma once
 
-#include <sys/types.h>
+#include <unistd.h>
 
 #include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 
-#include "run/options.h"
+#include "run/words.h"
 
 namespace fabric::run {
 
@@ -49,7 +49,7 @@ struct Captured {
 Captured capture(const Words& words, std::string_view input = {});
 
 // The file that a shell would run for this name.
-std::optional<std::string> find_program(const std::string& name);
+std::optional<std::string> find_program(const std::string& name, int access = X_OK);
 
 // Words as a shell must be given them, quoted only where need be.
 std::string shell_quote(std::string_view word);

@@ -30,6 +30,7 @@ struct RuleResult {
   std::string text;
   std::uint64_t matched = 0;
   std::uint64_t fired = 0;
+  bool withdrawn = false;  // both added and removed during the run, so it need not have fired
 };
 
 struct EventResult {
@@ -56,7 +57,10 @@ inline constexpr const char* kOutcomeFile = "run.json";
 std::string to_json(const Outcome& outcome);
 
 // Throws run::Refusal if the text is not an outcome of a version that we read.
-Outcome parse_outcome(const std::string& json);
+Outcome parse_outcome(const std::string& text);
+
+// Why the status is 123, one reason each: none if all that was asked for happened.
+std::vector<std::string> shortfalls(const Outcome& outcome);
 
 // The closing lines: what each rule did, why the status is what it is, how to repeat the run.
 std::string summary(const Outcome& outcome);

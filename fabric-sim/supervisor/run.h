@@ -30,10 +30,16 @@ class Run {
   // Asks the run to end now, as if `signal` had interrupted it.
   void stop(int signal);
 
+  // Tells the run of a Ctrl-C, which the terminal has also sent to CMD. A debugger or a shell lives
+  // on after one; two within a second end the run.
+  void keyboard_interrupt();
+
   // Blocks until every process and file of the run is gone. Call it once.
   Outcome wait();
 
  private:
+  std::string collect();
+
   run::Options options_;
   std::unique_ptr<run::Directory> directory_;
   Fd channel_;

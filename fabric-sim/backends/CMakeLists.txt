@@ -1,0 +1,1 @@
+fabric_module(backends SOURCES backend.cc sim.cc LINKS fabric_board fabric_run)

@@ -1,0 +1,68 @@
+// The fabric-sim command: picks the subcommand, and turns every error into a message and status
+// 125.
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <cstdio>
+#include <exception>
+
+#include "cli/help.h"
+#include "cli/parser.h"
+#include "cli/subcommands.h"
+#include "run/status.h"
+
+namespace fabric::cli {
+namespace {
+
+Subcommand program_syntax() {
+  return {
+      .name = "fabric-sim",
+      .summary = "Run RDMA programs without RDMA hardware, and break them on demand",
+      .details = R"(Any DAT or verbs program runs unmodified. To see it happen:
+
+  fabric-sim demo
+  fabric-sim run -- ibv_devinfo
+  fabric-sim run --fault 'drop rate=2%' --server 'rping -s -C 100' -- \
+      rping -c -a {server} -C 100 -V
+
+Each subcommand has its own --help. --version prints the version, --manual the
+manual page, and --completion a completion script for bash.)",
+      .subcommands = subcommands(),
+  };
+}
+
+// A closed standard stream would be taken by the first file that we open, and written to.
+void fill_closed_streams() {
+  for (int fd = 0; fd <= 2; ++fd) {
+    if (::fcntl(fd, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
+  }
+}
+
+int carry_out(const run::Words& arguments) {
+  const Subcommand program = program_syntax();
+  if (arguments == run::Words{"--version"}) {
+    fmt::print("fabric-sim {}\n", FABRIC_VERSION);
+  } else if (arguments == run::Words{"--manual"}) {
+    fmt::print("{}", manual_page(program));
+  } else if (arguments == run::Words{"--completion"}) {
+    fmt::print("{}", bash_completion(program));
+  } else {
+    return parse(program, arguments)();
+  }
+  return 0;
+}
+
+}  // namespace
+}  // namespace fabric::cli
+
+int main(int argc, char** argv) {
+  try {
+    fabric::cli::fill_closed_streams();
+    const int status = fabric::cli::carry_out({argv + 1, argv + argc});
+    if (std::fflush(stdout) == 0) return status;
+    std::perror("fabric-sim: cannot write the output");
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "fabric-sim: %s\n", error.what());
+  }
+  return fabric::run::kOwnError;
+}

@@ -1,0 +1,49 @@
+#include "cli/syntax.h"
+
+#include "faults/quantity.h"
+
+namespace fabric::cli {
+
+Setter store(std::string& text) {
+  return [&text](const std::string& value) { text = value; };
+}
+
+Setter store(run::Words& list) {
+  return [&list](const std::string& value) { list.push_back(value); };
+}
+
+Setter store(bool& present) {
+  return [&present](const std::string&) { present = true; };
+}
+
+Setter store(int& number, int least, int most) {
+  return [&number, least, most](const std::string& value) {
+    number = static_cast<int>(faults::parse_number(value, least, most));
+  };
+}
+
+Setter store(Duration& duration) {
+  return [&duration](const std::string& value) { duration = faults::parse_duration(value); };
+}
+
+void add_run_options(Subcommand& subcommand, run::Options& options) {
+  for (const run::OptionSpec& spec : run::option_specs()) {
+    subcommand.options.push_back({
+        .name = "--" + std::string(spec.name),
+        .value = std::string(spec.value),
+        .help = std::string(spec.help),
+        .set = [&options, &spec](const std::string& value) { spec.set(options, value); },
+        .repeats = spec.repeats,
+    });
+  }
+  subcommand.command = [&options](const run::Words& words) {
+    if (!words.empty()) options.command = words;
+  };
+}
+
+void add_run_selector(Subcommand& subcommand, std::string& name) {
+  subcommand.options.push_back(
+      {"--run", "ID", "Which run, from outside it and when several are live", store(name)});
+}
+
+}  // namespace fabric::cli

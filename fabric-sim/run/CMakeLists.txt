@@ -1,0 +1,4 @@
+fabric_module(run
+  SOURCES directory.cc files.cc installation.cc linkage.cc members.cc node.cc options.cc process.cc
+          words.cc
+  LINKS fabric_base fabric_faults fmt::fmt)

@@ -1,0 +1,44 @@
+#include "supervisor/node_faults.h"
+
+#include <csignal>
+
+namespace fabric::supervisor {
+
+NodeFaults::NodeFaults(const board::Run& run, Processes& processes)
+    : run_(run),
+      processes_(processes),
+      agenda_(run, faults::actions_of(faults::Performer::kSupervisor)) {}
+
+Instant NodeFaults::perform(Instant now) {
+  for (const board::Due& due : agenda_.take(now)) {
+    for (std::uint32_t node = 1; node <= run_.settings().nodes; ++node) {
+      if (!due.firing.rule->where.node.has(node)) continue;
+      if (strike(due, static_cast<int>(node)) && due.timed)
+        run_.fire(due.firing.id, {.node = node});
+    }
+  }
+  return agenda_.next();
+}
+
+// True if a process was hit: a rule that finds its node empty has not fired.
+bool NodeFaults::strike(const board::Due& due, int node) {
+  const faults::Action action = due.firing.rule->action;
+  if (due.edge == board::Due::Edge::kEnds) {
+    if (action == faults::Action::kPause && --pauses_[node] == 0) {
+      processes_.signal_node(node, SIGCONT);
+    }
+    return false;
+  }
+  if (action == faults::Action::kPause) {
+    ++pauses_[node];
+    return processes_.signal_node(node, SIGSTOP);
+  }
+  if (action == faults::Action::kCrash) {
+    // Before the processes die, so that a peer which sees one hang up knows to keep silent.
+    ++run_.board().node(node).crashes;
+    run_.board().changed();
+  }
+  return processes_.signal_node(node, SIGKILL);
+}
+
+}  // namespace fabric::supervisor

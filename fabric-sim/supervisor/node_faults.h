@@ -1,0 +1,27 @@
+// Carries out the rules that act on a whole node: kill, crash and pause.
+#pragma once
+
+#include <map>
+
+#include "board/agenda.h"
+#include "supervisor/processes.h"
+
+namespace fabric::supervisor {
+
+class NodeFaults {
+ public:
+  NodeFaults(const board::Run& run, Processes& processes);
+
+  // Does what is due. Returns when to call again, unless the board changes first.
+  Instant perform(Instant now);
+
+ private:
+  bool strike(const board::Due& due, int node);
+
+  const board::Run& run_;
+  Processes& processes_;
+  board::Agenda agenda_;
+  std::map<int, int> pauses_;  // by node: how many rules hold it
+};
+
+}  // namespace fabric::supervisor

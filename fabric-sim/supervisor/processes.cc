@@ -1,0 +1,101 @@
+#include "supervisor/processes.h"
+
+#include <sys/wait.h>
+
+#include <csignal>
+#include <set>
+
+#include "run/status.h"
+
+namespace fabric::supervisor {
+namespace {
+
+using namespace std::chrono_literals;
+
+bool has_children() {
+  siginfo_t info{};
+  return ::waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
+}  // namespace
+
+Processes::Processes(std::string directory) : directory_(std::move(directory)) {
+  if (!has_children()) return;
+  for (const run::Member& member : members()) spared_.push_back({member.pid, run::kSpared});
+}
+
+std::vector<run::Member> Processes::roots() const {
+  std::vector<run::Member> roots = spared_;
+  roots.push_back({::getpid(), 0});
+  for (const Child* child : {&command_, &server_}) {
+    if (child->pid != 0) roots.push_back({child->pid, child->node});
+  }
+  return roots;
+}
+
+void Processes::reap() {
+  int status = 0;
+  for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG)) > 0;) {
+    Child* child = pid == command_.pid ? &command_ : pid == server_.pid ? &server_ : nullptr;
+    if (child == nullptr) continue;
+    child->pid = 0;
+    if (stopping_) continue;
+    Exit exit{.status = run::shell_status(status)};
+    // A shell or a container's launcher in between turns a signal into a status.
+    if (exit.status > run::kSignalled &&
+        (WIFSIGNALED(status) || exit.status <= run::kSignalled + SIGSYS)) {
+      exit.signal = exit.status - run::kSignalled;
+    }
+    exit.injected = child->struck && exit.signal == SIGKILL;
+    child->exit = exit;
+  }
+}
+
+bool Processes::signal_node(int node, int signal) {
+  std::set<pid_t> reached;
+  for (bool more = true; more;) {
+    more = false;
+    for (const run::Member& member : members()) {
+      if (member.node != node || !reached.insert(member.pid).second) continue;
+      ::kill(member.pid, signal);
+      more = signal != SIGCONT;
+    }
+  }
+  for (Child* child : {&command_, &server_}) {
+    if (child->node == node && signal == SIGKILL) child->struck = true;
+  }
+  return !reached.empty();
+}
+
+// Polls, since members that came in through `fabric-sim on` or a container are not our children.
+// The end of a child cuts the wait short.
+bool Processes::await_none(Duration patience) {
+  sigset_t ended;
+  sigemptyset(&ended);
+  sigaddset(&ended, SIGCHLD);
+  const timespec pause{.tv_nsec = Duration(10ms).count()};
+  for (const Instant deadline = Clock::now() + patience; Clock::now() < deadline;) {
+    ::sigtimedwait(&ended, nullptr, &pause);
+    const bool none = members().empty();
+    reap();
+    if (none) return true;
+  }
+  return false;
+}
+
+void Processes::stop_all() noexcept {
+  if (stopping_) return;
+  reap();
+  stopping_ = true;
+  const std::vector<run::Member> left = members();
+  if (left.empty()) return;
+  for (const run::Member& member : left) {
+    ::kill(member.pid, SIGTERM);
+    ::kill(member.pid, SIGCONT);
+  }
+  if (await_none(2s)) return;
+  run::kill_members(directory_, roots());
+  await_none(10s);  // one that became another user may be beyond us
+}
+
+}  // namespace fabric::supervisor

@@ -1,0 +1,276 @@
+#include "supervisor/supervisor.h"
+
+#include <arpa/inet.h>
+#include <fmt/core.h>
+#include <poll.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+
+#include "faults/language.h"
+#include "run/files.h"
+#include "run/linkage.h"
+#include "run/status.h"
+#include "supervisor/board_bell.h"
+#include "supervisor/equip.h"
+#include "supervisor/node_faults.h"
+#include "supervisor/processes.h"
+#include "supervisor/witness.h"
+
+namespace fabric::supervisor {
+namespace {
+
+using namespace std::chrono_literals;
+
+class Supervisor {
+ public:
+  Supervisor(const Plan& plan, const Post& post, const board::Run& run, Outcome& outcome)
+      : plan_(plan),
+        post_(post),
+        run_(run),
+        outcome_(outcome),
+        witness_(run.trace_path(), outcome),
+        bell_(run.board()),
+        processes_(post.directory),
+        node_faults_(run, processes_),
+        deadline_(plan.options.timeout ? Clock::now() + *plan.options.timeout : faults::kNever) {}
+
+  void conduct(const std::vector<run::Node>& nodes) {
+    backend_due_ = update_backend();
+    if (plan_.options.server.empty() || start_server(nodes.at(1))) run_command(nodes.at(0));
+    if (outcome_.ending == Ending::kTimeout && processes_.command().pid == 0) {
+      outcome_.remarks.emplace_back("the server never listened, so CMD was not started");
+    }
+    processes_.stop_all();
+    note_exits();
+    witness_.catch_up();
+    // Whether the event or the end of CMD reached us first must make no difference.
+    if (outcome_.ending == Ending::kFinished && witness_.until_met())
+      outcome_.ending = Ending::kUntil;
+  }
+
+ private:
+  // False if the run is over before the server listens.
+  bool start_server(const run::Node& node) {
+    const std::string& script = plan_.options.server;
+    run::Launch launch = run::launch_on(node, {"/bin/sh", "-c", script});
+    launch.streams = {run::Streams::kNull, post_.streams.err, post_.streams.err};
+    launch.group = 0;  // out of reach of Ctrl-C, which may be meant for a debugger
+    note_start("server", node, script);
+    processes_.start_server(launch);
+
+    for (Instant hint = Clock::now() + 10s; !witness_.heard_listener() && !witness_.until_met();) {
+      if (!serve(hint)) return false;
+      // One that put itself in the background is still to be waited for.
+      const auto& exit = processes_.server().exit;
+      if (exit && (exit->status != 0 || processes_.members().empty())) {
+        witness_.catch_up();
+        if (witness_.heard_listener()) break;
+        outcome_.ending = Ending::kNoServer;
+        return false;
+      }
+      if (Clock::now() < hint) continue;
+      ::dprintf(post_.streams.err, "fabric-sim: still waiting for the server to listen\n");
+      hint = faults::kNever;
+    }
+    return witness_.heard_listener();
+  }
+
+  void run_command(const run::Node& node) {
+    run::Launch launch = run::launch_on(node, plan_.options.command);
+    launch.streams = post_.streams;
+    launch.group = post_.foreground;
+    note_start("command", node, run::shell_join(plan_.options.command));
+    const Instant started = Clock::now();
+    run_.board().start_command(started);
+    backend_due_ = update_backend();
+    processes_.start_command(launch);
+
+    bool going = true;
+    while (going && !processes_.command().exit && !witness_.until_met()) going = serve();
+    outcome_.elapsed = Clock::now() - started;
+    if (!going) return;
+    // Ctrl-C reaches CMD directly, and we may hear of its end before we hear of the key.
+    const auto& exit = processes_.command().exit;
+    if (exit && (exit->signal == SIGINT || Clock::now() - 1s < last_keyboard_)) {
+      return interrupt(SIGINT);
+    }
+    settle();
+  }
+
+  // The other nodes may have the last packets of CMD still to act on, and a crash or an expected
+  // event may come of it. Lets them run until they are idle, or for a short while if they spin.
+  void settle() {
+    deadline_ = faults::kNever;
+    ending_ = true;
+    const bool command_ended = processes_.command().exit.has_value();
+    const Instant began = Clock::now();
+    for (int idle = 0; Clock::now() < began + 1s;) {
+      const std::vector<run::Member> left = processes_.members();
+      if (left.empty()) return;
+      witness_.catch_up();
+      const bool busy = std::ranges::any_of(left, run::is_busy, &run::Member::pid);
+      idle = busy ? 0 : idle + 1;
+      if (witness_.expectations_met() && (idle == 2 || !command_ended)) return;
+      if (!serve(Clock::now() + 2ms)) return;
+    }
+  }
+
+  // Waits for anything to happen, and deals with it. False if that ends the run.
+  bool serve(Instant latest = faults::kNever) {
+    const Instant node_due = ending_ ? faults::kNever : node_faults_.perform(Clock::now());
+    sleep_until(std::min({latest, deadline_, backend_due_, node_due}));
+
+    if (!take_requests()) return false;
+    processes_.reap();
+    note_exits();
+    if (witness_.fd() >= 0) witness_.catch_up();
+    if (bell_.take() || Clock::now() >= backend_due_) backend_due_ = update_backend();
+    if (Clock::now() < deadline_ || processes_.command().exit || witness_.until_met()) return true;
+    outcome_.ending = Ending::kTimeout;
+    return false;
+  }
+
+  void sleep_until(Instant when) {
+    std::array<pollfd, 4> sources{{{post_.channel, POLLIN},
+                                   {post_.signals.fd(), POLLIN},
+                                   {witness_.fd(), POLLIN},
+                                   {bell_.fd(), POLLIN}}};
+    const Duration left = std::clamp<Duration>(when - Clock::now(), 0s, 1h);
+    const timespec limit{left / 1s, (left % 1s).count()};
+    if (::ppoll(sources.data(), sources.size(), &limit, nullptr) < 0 && errno != EINTR) {
+      throw_errno("cannot wait for the run");
+    }
+  }
+
+  // False if one asks for the run to stop.
+  bool take_requests() {
+    while (const auto signal = post_.signals.take()) {
+      if (signal->ssi_signo == SIGCHLD) continue;
+      interrupt(static_cast<int>(signal->ssi_signo));
+      return false;
+    }
+    while (const auto request = take_request(post_.channel)) {
+      const bool keyboard = *request == kKeyboardRequest;
+      const bool first = Clock::now() - 1s > last_keyboard_;
+      if (!keyboard || !first || processes_.command().pid == 0) {
+        interrupt(keyboard ? SIGINT : *request);
+        return false;
+      }
+      last_keyboard_ = Clock::now();
+    }
+    return true;
+  }
+
+  void interrupt(int signal) {
+    outcome_.ending = Ending::kInterrupted;
+    outcome_.status = run::kSignalled + signal;
+  }
+
+  Instant update_backend() {
+    return plan_.backend->update(run_.board(), Clock::now()).value_or(faults::kNever);
+  }
+
+  void note_start(std::string_view role, const run::Node& node, const std::string& text) {
+    run_.trace().write({.kind = trace::Kind::kStart,
+                        .node = static_cast<std::uint32_t>(node.number),
+                        .name = role,
+                        .detail = text});
+  }
+
+  void note_exit(std::string_view role, const Child& child, std::optional<Exit>& noted) {
+    if (noted || !child.exit) return;
+    noted = child.exit;
+    run_.trace().write({.kind = trace::Kind::kExit,
+                        .node = static_cast<std::uint32_t>(child.node),
+                        .name = role,
+                        .value = child.exit->status});
+  }
+
+  void note_exits() {
+    note_exit("command", processes_.command(), outcome_.command);
+    note_exit("server", processes_.server(), outcome_.server);
+  }
+
+  const Plan& plan_;
+  const Post& post_;
+  const board::Run& run_;
+  Outcome& outcome_;
+  Witness witness_;
+  BoardBell bell_;
+  Processes processes_;
+  NodeFaults node_faults_;
+  Instant deadline_;
+  Instant backend_due_ = faults::kNever;
+  Instant last_keyboard_ = Instant::min();
+  bool ending_ = false;
+};
+
+void check_programs(const run::Options& options, const run::Node& node, Outcome& outcome) {
+  // Of the server's script, the first word is the one that we can be sure is a program.
+  for (const std::string& program :
+       {options.command[0], options.server.substr(0, options.server.find(' '))}) {
+    if (auto warning = run::check_linkage(node, program)) outcome.remarks.push_back(*warning);
+  }
+}
+
+std::unique_ptr<board::Run> make_board(const Plan& plan, const std::vector<run::Node>& nodes,
+                                       const std::string& directory) {
+  board::Settings settings = plan.settings;
+  for (const run::Node& node : nodes) {
+    settings.addresses.at(node.number) = ntohl(::inet_addr(node.address.c_str()));
+  }
+  auto run = board::Run::create(directory, settings);
+  for (const faults::Rule& rule : plan.rules) run->add_rule(rule);
+  return run;
+}
+
+void count_rules(const Plan& plan, board::RuleTable& table, Outcome& outcome) {
+  for (board::RuleId id = 1; id <= table.size(); ++id) {
+    const board::RuleSlot* slot = table.find(id);
+    if (slot == nullptr) continue;
+    outcome.rules.push_back({faults::format_rule(slot->rule), slot->matched, slot->fired,
+                             id > plan.rules.size() && !slot->live()});
+  }
+}
+
+void keep_files(const run::Options& options, const board::Run& run) {
+  if (!options.out.empty()) {
+    run::copy_file(run.trace_path(), fmt::format("{}/{}", options.out, trace::kFileName));
+  }
+  if (!options.pcap.empty()) run::copy_file(run.directory() + "/capture.pcap", options.pcap);
+  if (const int error = run.board().trace_budget().error) {
+    throw_errno("events were lost: cannot write " + run.trace_path(), error);
+  }
+}
+
+int exit_status(const Outcome& outcome) {
+  if (outcome.ending == Ending::kInterrupted) return outcome.status;
+  if (outcome.ending == Ending::kTimeout) return run::kTimedOut;
+  const bool no_server = outcome.ending == Ending::kNoServer;
+  const int own = (no_server ? outcome.server : outcome.command).value_or(Exit{}).status;
+  if (own == run::kCannotExecute || own == run::kNotFound) return own;
+  if (!shortfalls(outcome).empty()) return run::kUnmet;
+  return outcome.ending == Ending::kUntil ? 0 : own;
+}
+
+}  // namespace
+
+void supervise(const Plan& plan, const Post& post, Outcome& outcome) {
+  std::vector<run::Node> nodes = plan.backend->set_up(post.directory);
+  check_programs(plan.options, nodes.at(0), outcome);
+  const std::unique_ptr<board::Run> run = make_board(plan, nodes, post.directory);
+  equip_nodes(nodes, plan.options, post.directory);
+
+  Supervisor(plan, post, *run, outcome).conduct(nodes);
+
+  for (std::string& remark : plan.backend->finish(run->board())) {
+    outcome.remarks.push_back(std::move(remark));
+  }
+  count_rules(plan, run->board().rules(), outcome);
+  outcome.status = exit_status(outcome);
+  keep_files(plan.options, *run);
+}
+
+}  // namespace fabric::supervisor

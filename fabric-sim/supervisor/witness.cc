@@ -1,0 +1,73 @@
+#include "supervisor/witness.h"
+
+#include <algorithm>
+
+#include "faults/names.h"
+
+namespace fabric::supervisor {
+namespace {
+
+bool was_seen(const EventResult& event) { return event.seen != 0; }
+
+}  // namespace
+
+Witness::Witness(const std::string& trace_path, Outcome& outcome) : outcome_(outcome) {
+  const run::Options& options = outcome.options;
+  for (const std::string& word : options.expect) {
+    outcome.expected.push_back({word});
+    expected_names_.push_back(faults::event_names(word));
+  }
+  for (const std::string& word : options.until) {
+    outcome.until.push_back({word});
+    until_names_.push_back(faults::event_names(word));
+  }
+  // Closing an inotify descriptor takes the kernel longer than a short run lasts.
+  if (options.server.empty() && options.until.empty()) {
+    reader_.emplace(trace_path);
+  } else {
+    follower_.emplace(trace_path);
+  }
+}
+
+void Witness::catch_up() {
+  for (;;) {
+    try {
+      std::optional<trace::Entry> entry;
+      if (follower_) entry = follower_->next();
+      if (reader_) entry = reader_->next();
+      if (!entry) return;
+      observe(*entry);
+    } catch (const trace::FormatError&) {
+      remark("the trace has a damaged line, so an event may have been missed");
+    }
+  }
+}
+
+bool Witness::until_met() const { return std::ranges::any_of(outcome_.until, was_seen); }
+
+bool Witness::expectations_met() const { return std::ranges::all_of(outcome_.expected, was_seen); }
+
+void Witness::observe(const trace::Entry& entry) {
+  if (entry.kind == trace::Kind::kListen) heard_listener_ = true;
+  if (entry.kind == trace::Kind::kNote) remark(entry.detail);
+  if (entry.kind == trace::Kind::kTruncated) {
+    remark("the trace reached its size limit, and left out later records: " + entry.name);
+  }
+  for (std::size_t i = 0; i < expected_names_.size(); ++i) {
+    if (trace::reports(entry, expected_names_[i])) ++outcome_.expected[i].seen;
+  }
+  for (std::size_t i = 0; i < until_names_.size(); ++i) {
+    if (trace::reports(entry, until_names_[i])) ++outcome_.until[i].seen;
+  }
+}
+
+// Every process of a run may make the same note.
+void Witness::remark(const std::string& text) {
+  constexpr std::size_t kMost = 20;
+  std::vector<std::string>& remarks = outcome_.remarks;
+  if (remarks.size() < kMost && std::ranges::find(remarks, text) == remarks.end()) {
+    remarks.push_back(text);
+  }
+}
+
+}  // namespace fabric::supervisor

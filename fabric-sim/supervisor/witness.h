@@ -1,0 +1,42 @@
+// Follows a run's trace for what the supervisor acts on: listeners, awaited events and notes.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "supervisor/outcome.h"
+#include "trace/reader.h"
+
+namespace fabric::supervisor {
+
+class Witness {
+ public:
+  // Keeps the outcome's `expected`, `until` and `remarks` up to date.
+  Witness(const std::string& trace_path, Outcome& outcome);
+
+  // Readable when there is more. Negative if nothing in the trace is urgent.
+  int fd() const { return follower_ ? follower_->fd() : -1; }
+
+  void catch_up();
+
+  bool heard_listener() const { return heard_listener_; }
+  bool until_met() const;
+  bool expectations_met() const;
+
+ private:
+  using Names = std::vector<std::string_view>;
+
+  void observe(const trace::Entry& entry);
+  void remark(const std::string& text);
+
+  Outcome& outcome_;
+  std::vector<Names> expected_names_;
+  std::vector<Names> until_names_;
+  std::optional<trace::Follower> follower_;
+  std::optional<trace::Reader> reader_;
+  bool heard_listener_ = false;
+};
+
+}  // namespace fabric::supervisor
