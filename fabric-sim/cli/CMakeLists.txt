@@ -1,5 +1,3 @@
-find_package(CLI11 REQUIRED)
-
 # Reading a command line takes no time, and optimising CLI11 takes a lot.
 fabric_module(cli_syntax SOURCES help.cc parser.cc syntax.cc LINKS fabric_run)
 target_link_libraries(fabric_cli_syntax PRIVATE CLI11::CLI11)
@@ -7,12 +5,14 @@ target_compile_options(fabric_cli_syntax PRIVATE -O0)
 target_compile_definitions(fabric_cli_syntax PUBLIC FABRIC_VERSION="${PROJECT_VERSION}")
 
 add_executable(fabric-sim
+  demo.cc
   main.cc
   on.cc
   run.cc
 )
 target_link_libraries(fabric-sim PRIVATE
   fabric_cli_syntax
+  fabric_report
   fabric_supervisor
 )
 install(TARGETS fabric-sim RUNTIME DESTINATION ${FABRIC_BIN_DIR} COMPONENT tools)

@@ -9,12 +9,14 @@ namespace fabric::cli {
 
 Subcommand run_subcommand();
 Subcommand on_subcommand();
+Subcommand demo_subcommand();
 
 // In the order of --help.
 inline std::vector<Subcommand> subcommands() {
   return {
       run_subcommand(),
       on_subcommand(),
+      demo_subcommand(),
   };
 }
 

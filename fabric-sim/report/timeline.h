@@ -1,0 +1,21 @@
+// A trace as lines for a terminal, in which a fault and its consequences read as one story.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "trace/record.h"
+
+namespace fabric::report {
+
+struct TimelineStyle {
+  bool colour = false;
+  bool verbose = false;  // also state changes, connection messages and the layers beneath DAT
+};
+
+std::string timeline(std::span<const trace::Entry> entries, TimelineStyle style = {});
+
+// Whether to write colour to the descriptor: it is a terminal, and NO_COLOR is not set.
+bool wants_colour(int fd);
+
+}  // namespace fabric::report

@@ -1,0 +1,92 @@
+# Shared by the bats suites: `load ../lib/fabric`.
+#
+# The tests drive the command as an ordinary user would. When root runs them, `fabric-sim` and
+# `as_user` drop to nobody, who may be unable to read the checkout: so each file of tests gets a
+# copy of the build's products, and each test a scratch directory of that user's to work in.
+#
+# A suite with its own setup_file, setup or teardown_file calls the fabric_ one from it.
+
+bats_require_minimum_version 1.5.0
+
+: "${FABRIC_BUILD:=$BATS_TEST_DIRNAME/../../build}"
+
+# Seconds for any one command. It ends hangs, and is no claim about speed.
+: "${FABRIC_TEST_LIMIT:=120}"
+
+AS_USER=()
+if ((EUID == 0)); then
+  AS_USER=(setpriv --reuid=65534 --regid=65534 --clear-groups)
+fi
+
+# Sets PREFIX, which has bin/, lib/, libexec/, share/ and tests/bin/.
+fabric_setup_file() {
+  SUITE_DIR=$(mktemp -d /tmp/fabric-test.XXXXXX)
+  chmod 755 "$SUITE_DIR"
+  PREFIX=$(realpath "$FABRIC_BUILD")
+  if ! "${AS_USER[@]}" test -x "$PREFIX/bin/fabric-sim"; then
+    copy_products "$SUITE_DIR/prefix"
+    PREFIX=$SUITE_DIR/prefix
+  fi
+  export SUITE_DIR PREFIX PATH="$PREFIX/bin:$PREFIX/tests/bin:$PATH"
+}
+
+fabric_teardown_file() { rm -rf "$SUITE_DIR"; }
+
+# Enters a new directory, which is also HOME.
+fabric_setup() {
+  HOME=$(mktemp -d "$SUITE_DIR/XXXXXX")
+  ((EUID != 0)) || chown 65534:65534 "$HOME"
+  cd "$HOME" || return
+}
+
+setup_file() { fabric_setup_file; }
+teardown_file() { fabric_teardown_file; }
+setup() { fabric_setup; }
+
+copy_products() {
+  local part
+  mkdir -p "$1"
+  for part in bin lib libexec share tests/bin; do
+    [[ ! -e $FABRIC_BUILD/$part ]] || (cd "$FABRIC_BUILD" && cp -R --parents "$part" "$1")
+  done
+  chmod -R a+rX "$1"
+}
+
+# Descriptor 3 is bats's own, and bats waits for whoever holds it.
+as_user() { timeout -k 10 "$FABRIC_TEST_LIMIT" "${AS_USER[@]}" "$@" 3>&-; }
+
+fabric-sim() { as_user "$PREFIX/bin/fabric-sim" "$@"; }
+
+# Starts fabric-sim in the background. $! is the command itself, so a test can signal it.
+start_fabric_sim() { "${AS_USER[@]}" "$PREFIX/bin/fabric-sim" "$@" 3>&- & }
+
+fail() {
+  printf '%s\n' "$@" >&2
+  return 1
+}
+
+# contains TEXT PART, lacks TEXT PART
+contains() { [[ $1 == *"$2"* ]] || fail "missing: $2" "in: $1"; }
+lacks() { [[ $1 != *"$2"* ]] || fail "unwanted: $2" "in: $1"; }
+
+# equals ACTUAL WANTED
+equals() { [[ $1 == "$2" ]] || fail "wanted: $2" "actual: $1"; }
+
+# eventually COMMAND...: repeats it until it succeeds.
+eventually() {
+  local deadline=$((SECONDS + FABRIC_TEST_LIMIT))
+  until "$@"; do
+    ((SECONDS < deadline)) || fail "never true: $*" || return
+    sleep 0.02
+  done
+}
+
+# records DIR TEXT...: the lines of the trace in DIR that have every one of the texts.
+records() {
+  local lines text
+  lines=$(<"$1/trace.jsonl")
+  for text in "${@:2}"; do lines=$(grep -F -- "$text" <<<"$lines") || return 0; done
+  printf '%s\n' "$lines"
+}
+
+count_records() { records "$@" | wc -l; }
