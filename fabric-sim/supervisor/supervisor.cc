@@ -93,9 +93,7 @@ class Supervisor {
     if (!going) return;
     // Ctrl-C reaches CMD directly, and we may hear of its end before we hear of the key.
     const auto& exit = processes_.command().exit;
-    if (exit && (exit->signal == SIGINT || Clock::now() - 1s < last_keyboard_)) {
-      return interrupt(SIGINT);
-    }
+    if (exit && exit->signal == SIGINT) return interrupt(SIGINT);
     settle();
   }
 
