@@ -142,6 +142,16 @@ bool Run::remove_rule(RuleId id) const {
   return true;
 }
 
+void Run::settle(const faults::Rule& rule) const {
+  constexpr auto kPatience = std::chrono::seconds(60);
+  const bool on_netem = settings().backend == faults::Backend::kRxe &&
+                        (faults::info(rule.action).performer == faults::Performer::kLink ||
+                         rule.action == faults::Action::kPortDown);
+  if (on_netem && !board().await_applied(Clock::now() + kPatience)) {
+    throw std::runtime_error("the run did not bring its link up to date within a minute");
+  }
+}
+
 void Run::record_change(RuleId id, std::string_view change) const {
   trace_.write({.kind = trace::Kind::kRule,
                 .name = change,

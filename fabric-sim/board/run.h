@@ -82,6 +82,9 @@ class Run {
   // Lets go of what the rule holds now; a removed rule also takes no more. False if it is not live.
   bool release_rule(RuleId id) const;
   bool remove_rule(RuleId id) const;
+  // For live control: returns once a change to the rule is in force, and its counts are fresh. Only
+  // netem takes time over that. Throws std::runtime_error if the supervisor does not answer.
+  void settle(const faults::Rule& rule) const;
 
  private:
   Run(std::string directory, Mapping mapping, std::uint32_t node);

@@ -128,6 +128,10 @@ std::optional<Entry> Reader::next() {
   return std::nullopt;
 }
 
+void Reader::skip() {
+  while (next_line()) ++line_;
+}
+
 std::vector<Entry> read_all(const std::string& path) {
   Reader reader(path);
   std::vector<Entry> entries;
@@ -136,18 +140,22 @@ std::vector<Entry> read_all(const std::string& path) {
   return entries;
 }
 
-Follower::Follower(const std::string& path)
-    : reader_(path),
-      watch_(checked(::inotify_init1(IN_NONBLOCK | IN_CLOEXEC),
-                     "watching the trace (see fs.inotify.max_user_instances)")) {
-  checked(::inotify_add_watch(watch_.get(), path.c_str(), IN_MODIFY), "watching the trace");
+int Follower::fd() const {
+  if (!watch_) {
+    Fd watch(checked(::inotify_init1(IN_NONBLOCK | IN_CLOEXEC),
+                     "watching the trace (see fs.inotify.max_user_instances)"));
+    checked(::inotify_add_watch(watch.get(), reader_.path().c_str(), IN_MODIFY),
+            "watching the trace");
+    watch_ = std::move(watch);
+  }
+  return watch_.get();
 }
 
 std::optional<Entry> Follower::next() {
   if (auto entry = reader_.next()) return entry;
   // Clear the notices, then look again: a line that comes later leaves a new one.
   std::array<char, 4096> notices;
-  while (::read(watch_.get(), notices.data(), notices.size()) > 0) {
+  while (::read(fd(), notices.data(), notices.size()) > 0) {
   }
   return reader_.next();
 }
@@ -158,7 +166,7 @@ std::optional<Entry> Follower::next(Instant deadline) {
     const Instant now = Clock::now();
     if (now >= deadline) return std::nullopt;
     const timespec patience = to_timespec(deadline - now);
-    pollfd watch{.fd = watch_.get(), .events = POLLIN};
+    pollfd watch{.fd = fd(), .events = POLLIN};
     ::ppoll(&watch, 1, &patience, nullptr);
   }
 }

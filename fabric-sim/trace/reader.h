@@ -32,6 +32,9 @@ class Reader {
   // which reading can go on.
   std::optional<Entry> next();
 
+  // Passes over what is there now.
+  void skip();
+
   const std::string& path() const { return path_; }
   std::size_t lines() const { return line_; }
 
@@ -50,17 +53,19 @@ std::vector<Entry> read_all(const std::string& path);
 // A Reader that can wait for more.
 class Follower {
  public:
-  explicit Follower(const std::string& path);
+  explicit Follower(const std::string& path) : reader_(path) {}
+
+  void skip() { reader_.skip(); }
 
   // Readable when there may be more; then call next() until it gives nothing.
-  int fd() const { return watch_.get(); }
+  int fd() const;
   std::optional<Entry> next();
   // Waits for an entry; nothing once the deadline has passed.
   std::optional<Entry> next(Instant deadline);
 
  private:
   Reader reader_;
-  Fd watch_;
+  mutable Fd watch_;  // made when first needed: a user has few, and they are slow to close
 };
 
 }  // namespace fabric::trace

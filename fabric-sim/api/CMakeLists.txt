@@ -1,0 +1,24 @@
+# libfabric-sim.so and the headers of ../include, as fabric-sim::api and fabric-sim::gtest.
+set(headers ${PROJECT_SOURCE_DIR}/fabric-sim/include)
+set(map ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+
+add_library(fabric_api SHARED boundary.cc rules.cc watch.cc)
+target_include_directories(fabric_api PUBLIC $<BUILD_INTERFACE:${headers}>)
+target_link_libraries(fabric_api PRIVATE fabric_board fabric_trace_reader)
+target_link_options(fabric_api PRIVATE LINKER:--version-script=${map})
+set_target_properties(fabric_api PROPERTIES OUTPUT_NAME fabric-sim EXPORT_NAME api SOVERSION 1
+                      LINK_DEPENDS ${map})
+add_library(fabric-sim::api ALIAS fabric_api)
+
+# The fixture is all in its header, and works with whichever GoogleTest its user links.
+add_library(fabric_gtest INTERFACE)
+target_link_libraries(fabric_gtest INTERFACE fabric_api)
+target_compile_features(fabric_gtest INTERFACE cxx_std_17)
+set_target_properties(fabric_gtest PROPERTIES EXPORT_NAME gtest)
+add_library(fabric-sim::gtest ALIAS fabric_gtest)
+
+install(TARGETS fabric_api fabric_gtest EXPORT fabric-sim
+        LIBRARY DESTINATION ${FABRIC_LIB_DIR} COMPONENT tools INCLUDES DESTINATION include)
+install(DIRECTORY ${headers}/ DESTINATION include COMPONENT tools)
+install(EXPORT fabric-sim NAMESPACE fabric-sim:: FILE fabric-sim-config.cmake
+        DESTINATION ${FABRIC_LIB_DIR}/cmake/fabric-sim COMPONENT tools)
