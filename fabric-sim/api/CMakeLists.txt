@@ -20,5 +20,3 @@ add_library(fabric-sim::gtest ALIAS fabric_gtest)
 install(TARGETS fabric_api fabric_gtest EXPORT fabric-sim
         LIBRARY DESTINATION ${FABRIC_LIB_DIR} COMPONENT tools INCLUDES DESTINATION include)
 install(DIRECTORY ${headers}/ DESTINATION include COMPONENT tools)
-install(EXPORT fabric-sim NAMESPACE fabric-sim:: FILE fabric-sim-config.cmake
-        DESTINATION ${FABRIC_LIB_DIR}/cmake/fabric-sim COMPONENT tools)

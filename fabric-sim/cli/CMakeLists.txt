@@ -15,4 +15,5 @@ target_link_libraries(fabric-sim PRIVATE
   fabric_report
   fabric_supervisor
 )
-install(TARGETS fabric-sim RUNTIME DESTINATION ${FABRIC_BIN_DIR} COMPONENT tools)
+add_executable(fabric-sim::fabric-sim ALIAS fabric-sim)
+install(TARGETS fabric-sim EXPORT fabric-sim RUNTIME DESTINATION ${FABRIC_BIN_DIR} COMPONENT tools)

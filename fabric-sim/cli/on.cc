@@ -5,6 +5,7 @@
 #include "cli/subcommands.h"
 #include "run/directory.h"
 #include "run/linkage.h"
+#include "run/members.h"
 #include "run/node.h"
 #include "run/status.h"
 
@@ -19,7 +20,9 @@ struct OnRequest {
 
 int become_command(const OnRequest& request) {
   if (request.command.empty()) throw run::Refusal("name a command: fabric-sim on NODE -- CMD...");
-  const run::Node node = run::load_node(run::find_run(request.run), request.node);
+  const std::string directory = run::find_run(request.run);
+  const run::Node node = run::load_node(directory, request.node);
+  run::announce_visit(directory);
   if (const auto warning = run::check_linkage(node, request.command[0])) {
     std::fprintf(stderr, "fabric-sim: %s\n", warning->c_str());
   }

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "cli/subcommands.h"
+#include "faults/language.h"
 #include "run/files.h"
 #include "run/status.h"
 #include "supervisor/run.h"
@@ -57,6 +58,7 @@ The exit status is that of CMD (128+n for a signal), or:
   127  CMD was not found)",
       .action = [request] { return run_and_summarize(*request); },
   };
+  subcommand.details += "\n\n" + faults::rule_help();
   add_run_options(subcommand, request->options);
   subcommand.options.push_back(
       {"--result", "FILE", "Write how the run ended there, as JSON", store(request->result)});

@@ -74,6 +74,10 @@ std::vector<Member> find_members(const std::string& directory, const std::vector
   return members;
 }
 
+void announce_visit(const std::string& directory) { write_file(directory + "/visited", ""); }
+
+bool was_visited(const std::string& directory) { return exists(directory + "/visited"); }
+
 bool is_busy(pid_t pid) {
   const std::string tasks = "/proc/" + std::to_string(pid) + "/task/";
   return std::ranges::any_of(list_directory(tasks), [&](const std::string& name) {

@@ -21,6 +21,11 @@ struct Member {
 std::vector<Member> find_members(const std::string& directory,
                                  const std::vector<Member>& roots = {});
 
+// A process that enters a run from outside says so. Until one has, a supervisor without children
+// knows that its run is empty, and is spared the search.
+void announce_visit(const std::string& directory);
+bool was_visited(const std::string& directory);
+
 // Whether any thread of the process is running or wants to.
 bool is_busy(pid_t pid);
 

@@ -13,7 +13,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Ending, {{Ending::kError, "error"},
                                       {Ending::kInterrupted, "interrupted"},
                                       {Ending::kNoServer, "no-server"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Exit, status, signal, injected)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RuleResult, text, matched, fired, withdrawn)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RuleResult, text, matched, fired, live)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EventResult, text, seen)
 
 namespace {

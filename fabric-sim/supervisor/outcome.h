@@ -30,7 +30,7 @@ struct RuleResult {
   std::string text;
   std::uint64_t matched = 0;
   std::uint64_t fired = 0;
-  bool withdrawn = false;  // both added and removed during the run, so it need not have fired
+  bool live = false;  // added during the run, so it need not have fired
 };
 
 struct EventResult {

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "board/rule_table.h"
+#include "board/run.h"
 #include "faults/language.h"
 #include "faults/names.h"
 #include "run/files.h"
@@ -57,20 +57,15 @@ board::Settings settings_of(const run::Options& options) {
                  : options.profile == "strict" ? board::Profile::kStrict
                                                : board::Profile::kHardware,
       .pcap = !options.pcap.empty(),
-      .trace_level = options.out.empty() ? trace::Level::kRare : trace::Level::kDetail,
   };
 }
 
-faults::Rule checked_rule(const std::string& text, const board::Settings& settings) {
-  const faults::Rule rule = faults::parse_rule(text);
-  const std::string refusal = faults::refusal(rule, settings.backend);
-  if (!refusal.empty()) throw run::Refusal(refusal);
-  const auto node = std::max({rule.where.node.first, rule.where.from.first, rule.where.to.first});
-  if (node > settings.nodes) {
-    throw run::Refusal(
-        fmt::format("'{}' names node {}, and --nodes is {}", text, node, settings.nodes));
+bool awaits_routine_event(const run::Words& words) {
+  bool routine = false;
+  for (const std::string& word : words) {
+    routine |= std::ranges::any_of(faults::event_names(word), faults::is_routine);
   }
-  return rule;
+  return routine;
 }
 
 // An earlier run's files must not pass for this one's.
@@ -92,11 +87,14 @@ Plan make_plan(run::Options options) {
       throw run::Refusal(fmt::format("a run has at most {} rules", board::kMaxRules));
     }
     for (const std::string& text : options.faults) {
-      plan.rules.push_back(checked_rule(text, plan.settings));
+      plan.rules.push_back(faults::parse_rule(text));
+      board::check_rule(plan.rules.back(), plan.settings.backend, plan.settings.nodes);
     }
   });
-  about_flag("--expect", [&] { std::ranges::for_each(options.expect, faults::event_names); });
-  about_flag("--until", [&] { std::ranges::for_each(options.until, faults::event_names); });
+  bool detailed = !options.out.empty();
+  about_flag("--expect", [&] { detailed |= awaits_routine_event(options.expect); });
+  about_flag("--until", [&] { detailed |= awaits_routine_event(options.until); });
+  if (detailed) plan.settings.trace_level = trace::Level::kDetail;
   check_commands(options);
 
   plan.delegate = backends::find_delegate(options);

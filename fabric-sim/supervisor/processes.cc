@@ -20,7 +20,6 @@ bool has_children() {
 }  // namespace
 
 Processes::Processes(std::string directory) : directory_(std::move(directory)) {
-  if (!has_children()) return;
   for (const run::Member& member : members()) spared_.push_back({member.pid, run::kSpared});
 }
 
@@ -31,6 +30,11 @@ std::vector<run::Member> Processes::roots() const {
     if (child->pid != 0) roots.push_back({child->pid, child->node});
   }
   return roots;
+}
+
+std::vector<run::Member> Processes::members() const {
+  if (!has_children() && !run::was_visited(directory_)) return {};
+  return run::find_members(directory_, roots());
 }
 
 void Processes::reap() {

@@ -37,7 +37,7 @@ class Processes {
   // Collects the children that have ended.
   void reap();
 
-  std::vector<run::Member> members() const { return run::find_members(directory_, roots()); }
+  std::vector<run::Member> members() const;
 
   // Signals every process of the node, and those that they fork meanwhile. False if it has none.
   bool signal_node(int node, int signal);

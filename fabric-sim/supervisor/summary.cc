@@ -45,7 +45,7 @@ std::string ending_in_words(const Outcome& outcome) {
   return outcome.error;
 }
 
-bool should_have_fired(const RuleResult& rule) { return rule.fired == 0 && !rule.withdrawn; }
+bool should_have_fired(const RuleResult& rule) { return rule.fired == 0 && !rule.live; }
 
 bool crashed(const std::optional<Exit>& exit) {
   return exit && exit->signal != 0 && !exit->injected;
@@ -56,11 +56,11 @@ void add_rule_lines(const Outcome& outcome, run::Words& lines) {
   constexpr std::size_t kMost = 12;
   std::size_t count = 0;
   for (const RuleResult& rule : outcome.rules) {
-    if (rule.fired == 0 || ++count > kMost) continue;
+    if (should_have_fired(rule) || ++count > kMost) continue;
     lines.push_back(fmt::format("'{}' fired {}", rule.text, times(rule.fired)));
     if (rule.matched > rule.fired) lines.back() += fmt::format(", in {} matches", rule.matched);
   }
-  if (count > kMost) lines.push_back(fmt::format("{} more rules fired", count - kMost));
+  if (count > kMost) lines.push_back(fmt::format("{} more rules", count - kMost));
 }
 
 }  // namespace

@@ -220,6 +220,9 @@ std::unique_ptr<board::Run> make_board(const Plan& plan, const std::vector<run::
     settings.addresses.at(node.number) = ntohl(::inet_addr(node.address.c_str()));
   }
   auto run = board::Run::create(directory, settings);
+  run->trace().write({.kind = trace::Kind::kRun,
+                      .name = plan.options.backend,
+                      .value = static_cast<std::int64_t>(settings.seed)});
   for (const faults::Rule& rule : plan.rules) run->add_rule(rule);
   return run;
 }
@@ -228,8 +231,8 @@ void count_rules(const Plan& plan, board::RuleTable& table, Outcome& outcome) {
   for (board::RuleId id = 1; id <= table.size(); ++id) {
     const board::RuleSlot* slot = table.find(id);
     if (slot == nullptr) continue;
-    outcome.rules.push_back({faults::format_rule(slot->rule), slot->matched, slot->fired,
-                             id > plan.rules.size() && !slot->live()});
+    outcome.rules.push_back(
+        {faults::format_rule(slot->rule), slot->matched, slot->fired, id > plan.rules.size()});
   }
 }
 

@@ -1,5 +1,5 @@
 add_library(dat_headers INTERFACE)
-target_include_directories(dat_headers INTERFACE include)
+target_include_directories(dat_headers INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 install(DIRECTORY include/dat DESTINATION include COMPONENT provider)
 
 add_library(dat_conf OBJECT conf.cc)
@@ -11,7 +11,9 @@ add_library(dat SHARED provider_calls.cc registry.cc registry_calls.cc strerror.
 target_link_libraries(dat PUBLIC dat_headers PRIVATE dat_conf ${CMAKE_DL_LIBS})
 target_link_options(dat PRIVATE LINKER:--version-script=${map} LINKER:-z,nodelete)
 set_target_properties(dat PROPERTIES VERSION 1.0.2 SOVERSION 1 LINK_DEPENDS ${map})
-install(TARGETS dat LIBRARY DESTINATION ${FABRIC_LIB_DIR} COMPONENT provider)
+add_library(fabric-sim::dat ALIAS dat)
+install(TARGETS dat dat_headers EXPORT fabric-sim
+        LIBRARY DESTINATION ${FABRIC_LIB_DIR} COMPONENT provider INCLUDES DESTINATION include)
 
 if(NOT FABRIC_TESTS)
   return()
