@@ -1,1 +1,22 @@
-fabric_module(backends SOURCES backend.cc sim.cc LINKS fabric_board fabric_run)
+fabric_module(guest_channel SOURCES vm/channel.cc LINKS fabric_run)
+
+fabric_module(backends
+  SOURCES
+    adapters.cc backend.cc child.cc container.cc hca.cc obstacle.cc sim.cc
+    rxe/bpf.cc rxe/filter.cc rxe/lanes.cc rxe/link.cc rxe/netlink.cc rxe/network.cc rxe/rxe.cc
+    vm/image.cc vm/machine.cc vm/relay.cc vm/vm.cc
+  LINKS fabric_board fabric_guest_channel fabric_run)
+
+add_executable(guest-agent vm/agent.cc)
+target_link_libraries(guest-agent PRIVATE fabric_guest_channel)
+add_executable(probe-device probe_device.cc)
+target_link_libraries(probe-device PRIVATE PkgConfig::rdmacm)
+set_target_properties(guest-agent probe-device PROPERTIES
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${FABRIC_LIBEXEC_DIR})
+add_dependencies(fabric_backends guest-agent probe-device)
+install(TARGETS guest-agent probe-device RUNTIME DESTINATION ${FABRIC_LIBEXEC_DIR} COMPONENT tools)
+
+foreach(script guest-init prepare-guest)
+  configure_file(vm/${script} ${PROJECT_BINARY_DIR}/${FABRIC_LIBEXEC_DIR}/${script} COPYONLY)
+  install(PROGRAMS vm/${script} DESTINATION ${FABRIC_LIBEXEC_DIR} COMPONENT tools)
+endforeach()

@@ -11,10 +11,7 @@
 #include "run/options.h"
 
 namespace fabric::board {
-class Board;
-}
-namespace fabric::faults {
-struct Rule;
+class Run;
 }
 
 namespace fabric::backends {
@@ -26,18 +23,16 @@ class Backend {
  public:
   virtual ~Backend() = default;
 
-  // Throws run::Refusal, naming the action, if this back end cannot perform the rule.
-  virtual void check(const faults::Rule&) const {}
-
   // Makes the nodes, in order. `directory` is $FABRIC_RUN, and has no board yet.
   virtual std::vector<run::Node> set_up(const std::string& directory) = 0;
 
   // Brings the fabric in line with the board's rules. Called before the server starts, when CMD
-  // starts, whenever the rules change, and at the instant that the last call returned.
-  virtual std::optional<Instant> update(board::Board&, Instant /*now*/) { return std::nullopt; }
+  // starts, whenever the rules change, before a node that crashes is killed, and at the instant
+  // that the last call returned.
+  virtual std::optional<Instant> update(const board::Run&, Instant /*now*/) { return std::nullopt; }
 
   // Adds to the board's counters what fired out of its sight. Returns remarks for the summary.
-  virtual std::vector<std::string> finish(board::Board&) { return {}; }
+  virtual std::vector<std::string> finish(const board::Run&) { return {}; }
 };
 
 // The back end that the options name, in containers if they name an image. Changes nothing yet.

@@ -64,7 +64,6 @@ class Sim : public Backend {
 }  // namespace
 
 std::unique_ptr<Backend> make_sim(const run::Options& options) {
-  if (!options.device.empty()) throw run::Refusal("--device is for --backend hca");
   return std::make_unique<Sim>(options);
 }
 

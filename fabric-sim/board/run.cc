@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <stdexcept>
+#include <vector>
 
 #include "base/error.h"
 #include "base/fd.h"
@@ -40,6 +41,16 @@ void check_board_file(const Fd& file, const std::string& directory) {
     throw std::runtime_error("the run in " + directory + " belongs to another user");
   if (facts.stx_size != sizeof(Board))
     throw std::runtime_error(directory + " is not a run of this version of fabric-sim");
+}
+
+void check_room(RuleTable& table, const faults::Rule& rule) {
+  std::vector<faults::Rule> rules{rule};
+  for (RuleId id = 1; id <= table.size(); ++id) {
+    const RuleSlot* const slot = table.find(id);
+    if (slot != nullptr && slot->live()) rules.push_back(slot->rule);
+  }
+  if (const std::string why = faults::refusal(rules, faults::Backend::kRxe); !why.empty())
+    throw std::invalid_argument(why);
 }
 
 std::unique_ptr<Run> join_from_environment() {
@@ -121,6 +132,7 @@ void check_rule(const faults::Rule& rule, faults::Backend backend, std::uint32_t
 
 RuleId Run::add_rule(const faults::Rule& rule) const {
   check_rule(rule, settings().backend, settings().nodes);
+  if (settings().backend == faults::Backend::kRxe) check_room(board().rules(), rule);
   const RuleId id = board().rules().add(rule, Clock::now());
   record_change(id, "added");
   return id;

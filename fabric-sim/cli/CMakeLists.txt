@@ -6,6 +6,7 @@ target_compile_definitions(fabric_cli_syntax PUBLIC FABRIC_VERSION="${PROJECT_VE
 
 add_executable(fabric-sim
   demo.cc
+  doctor.cc
   main.cc
   on.cc
   run.cc

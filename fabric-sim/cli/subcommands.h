@@ -9,6 +9,7 @@ namespace fabric::cli {
 
 Subcommand run_subcommand();
 Subcommand on_subcommand();
+Subcommand doctor_subcommand();
 Subcommand demo_subcommand();
 
 // In the order of --help.
@@ -16,6 +17,7 @@ inline std::vector<Subcommand> subcommands() {
   return {
       run_subcommand(),
       on_subcommand(),
+      doctor_subcommand(),
       demo_subcommand(),
   };
 }

@@ -1,5 +1,6 @@
 #include "faults/actions.h"
 
+#include <algorithm>
 #include <array>
 #include <vector>
 
@@ -183,6 +184,28 @@ std::string refusal(const Rule& rule, Backend backend) {
            "=: netem knows no connections or packet numbers (use sim)";
   }
   return {};
+}
+
+std::string refusal(std::span<const Rule> rules, Backend backend) {
+  if (backend == Backend::kSim) return {};
+  const auto at_most = [&](std::size_t most, const char* what) {
+    return "the " + std::string(name_of(backend)) + " back end takes at most " +
+           std::to_string(most) + what + " rules at once (use sim)";
+  };
+  const auto by_link = [](const Rule& rule) { return info(rule.action).performer == kByLink; };
+  if (std::ranges::count_if(rules, shapes) > std::ptrdiff_t{kMostNetemShapers}) {
+    return at_most(kMostNetemShapers, " delay, delay-cm, reorder, corrupt and throttle");
+  }
+  if (std::ranges::count_if(rules, by_link) > std::ptrdiff_t{kMostNetemRules}) {
+    return at_most(kMostNetemRules, " link and connection message");
+  }
+  return {};
+}
+
+bool shapes(const Rule& rule) {
+  constexpr Set<Action> kShaping{Action::kDelay, Action::kDelayCm, Action::kReorder,
+                                 Action::kCorrupt, Action::kThrottle};
+  return kShaping.has(rule.action);
 }
 
 std::string_view name_of(Layer layer) {

@@ -47,6 +47,13 @@ bool happens_once(const Rule& rule);
 
 // Why the back end cannot carry out the rule; empty if it can.
 std::string refusal(const Rule& rule, Backend backend);
+// Why it cannot carry out all of these at once; empty if it can.
+std::string refusal(std::span<const Rule> rules, Backend backend);
+
+// Whether the rule needs a netem of its own. Each that does doubles the number of qdiscs.
+bool shapes(const Rule& rule);
+inline constexpr std::size_t kMostNetemShapers = 6;
+inline constexpr std::size_t kMostNetemRules = 64;
 
 std::string_view name_of(Layer layer);
 

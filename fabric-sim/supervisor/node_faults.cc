@@ -4,9 +4,11 @@
 
 namespace fabric::supervisor {
 
-NodeFaults::NodeFaults(const board::Run& run, Processes& processes)
+NodeFaults::NodeFaults(const board::Run& run, Processes& processes,
+                       std::function<void()> before_crash)
     : run_(run),
       processes_(processes),
+      before_crash_(std::move(before_crash)),
       agenda_(run, faults::actions_of(faults::Performer::kSupervisor)) {}
 
 Instant NodeFaults::perform(Instant now) {
@@ -37,6 +39,7 @@ bool NodeFaults::strike(const board::Due& due, int node) {
     // Before the processes die, so that a peer which sees one hang up knows to keep silent.
     ++run_.board().node(node).crashes;
     run_.board().changed();
+    before_crash_();
   }
   return processes_.signal_node(node, SIGKILL);
 }

@@ -1,6 +1,7 @@
 // Carries out the rules that act on a whole node: kill, crash and pause.
 #pragma once
 
+#include <functional>
 #include <map>
 
 #include "board/agenda.h"
@@ -10,7 +11,8 @@ namespace fabric::supervisor {
 
 class NodeFaults {
  public:
-  NodeFaults(const board::Run& run, Processes& processes);
+  // `before_crash` is called once the board shows a crash, while the node's processes still live.
+  NodeFaults(const board::Run& run, Processes& processes, std::function<void()> before_crash);
 
   // Does what is due. Returns when to call again, unless the board changes first.
   Instant perform(Instant now);
@@ -20,6 +22,7 @@ class NodeFaults {
 
   const board::Run& run_;
   Processes& processes_;
+  std::function<void()> before_crash_;
   board::Agenda agenda_;
   std::map<int, int> pauses_;  // by node: how many rules hold it
 };

@@ -90,6 +90,8 @@ Plan make_plan(run::Options options) {
       plan.rules.push_back(faults::parse_rule(text));
       board::check_rule(plan.rules.back(), plan.settings.backend, plan.settings.nodes);
     }
+    const std::string crowded = faults::refusal(plan.rules, plan.settings.backend);
+    if (!crowded.empty()) throw run::Refusal(crowded);
   });
   bool detailed = !options.out.empty();
   about_flag("--expect", [&] { detailed |= awaits_routine_event(options.expect); });
@@ -98,10 +100,7 @@ Plan make_plan(run::Options options) {
   check_commands(options);
 
   plan.delegate = backends::find_delegate(options);
-  if (plan.delegate == nullptr) {
-    plan.backend = backends::make_backend(options);
-    for (const faults::Rule& rule : plan.rules) plan.backend->check(rule);
-  }
+  if (plan.delegate == nullptr) plan.backend = backends::make_backend(options);
 
   if (!options.out.empty()) about_flag("--out", [&] { prepare_output(options.out); });
   if (!options.pcap.empty()) about_flag("--pcap", [&] { run::write_file(options.pcap, ""); });

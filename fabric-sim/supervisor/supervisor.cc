@@ -33,7 +33,7 @@ class Supervisor {
         witness_(run.trace_path(), outcome),
         bell_(run.board()),
         processes_(post.directory),
-        node_faults_(run, processes_),
+        node_faults_(run, processes_, [this] { backend_due_ = update_backend(); }),
         deadline_(plan.options.timeout ? Clock::now() + *plan.options.timeout : faults::kNever) {}
 
   void conduct(const std::vector<run::Node>& nodes) {
@@ -167,7 +167,7 @@ class Supervisor {
   }
 
   Instant update_backend() {
-    return plan_.backend->update(run_.board(), Clock::now()).value_or(faults::kNever);
+    return plan_.backend->update(run_, Clock::now()).value_or(faults::kNever);
   }
 
   void note_start(std::string_view role, const run::Node& node, const std::string& text) {
@@ -266,7 +266,7 @@ void supervise(const Plan& plan, const Post& post, Outcome& outcome) {
 
   Supervisor(plan, post, *run, outcome).conduct(nodes);
 
-  for (std::string& remark : plan.backend->finish(run->board())) {
+  for (std::string& remark : plan.backend->finish(*run)) {
     outcome.remarks.push_back(std::move(remark));
   }
   count_rules(plan, run->board().rules(), outcome);

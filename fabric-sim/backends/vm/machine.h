@@ -1,0 +1,45 @@
+// The QEMU machine: no network card, no disk, the host's files over 9p, and one serial channel.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "backends/child.h"
+#include "backends/vm/channel.h"
+#include "backends/vm/image.h"
+
+namespace fabric::backends::vm {
+
+inline constexpr const char* kQemu = "qemu-system-x86_64";
+
+// Whether KVM boots the guest, if that is known. /dev/kvm may open and yet hang every guest, as it
+// does in some nested virtual machines. An answer is kept until the host restarts.
+std::optional<bool> kvm_known_to_work(const Image& image);
+
+// The directories, without links, those within another, and the root, which stays read-only.
+run::Words outermost(const run::Words& directories);
+
+class Machine {
+ public:
+  // Switches it on. `scratch` is a private directory; notes go to `errors`. Throws Stopped.
+  Machine(const Image& image, const run::Words& writable, std::string scratch, int errors,
+          int stop);
+
+  const Channel& channel() const { return *channel_; }
+
+  // The last lines from QEMU and from the guest's console, to explain a failure.
+  std::string last_words() const;
+
+ private:
+  run::Words command(bool kvm, const std::string& kernel_arguments) const;
+  bool probe_kvm(int stop) const;
+  std::string console() const { return scratch_ + "/console"; }
+  std::string initramfs() const { return scratch_ + "/initramfs"; }
+
+  const Image& image_;
+  std::string scratch_;
+  std::optional<Channel> channel_;
+  std::optional<Child> qemu_;
+};
+
+}  // namespace fabric::backends::vm
