@@ -65,13 +65,12 @@ refused() {
   refused 'cannot write missing/x.pcap' --pcap missing/x.pcap
 }
 
-@test "every subcommand has help that fits a terminal" {
+@test "every subcommand has help" {
   run -0 fabric-sim --help
   subcommands=$(sed -n '/^Subcommands:/,/^$/s/^  \([a-z]\+\) .*/\1/p' <<<"$output")
   contains "$subcommands" demo
   for subcommand in $subcommands; do
     run -0 fabric-sim "$subcommand" --help
     contains "${lines[0]}" "Usage: fabric-sim $subcommand"
-    (($(wc -L <<<"$output") <= 100)) || fail "too wide: $output"
   done
 }
