@@ -1,0 +1,17 @@
+fabric_preload(inject EXPORTS exports.map
+  SOURCES addresses.cc agent.cc calls.cc inventory.cc process.cc socket_hooks.cc waits.cc
+          loader/dlsym_hooks.cc loader/next.cc
+          verbs/async_events.cc verbs/backlog.cc verbs/completions.cc verbs/contexts.cc
+          verbs/device_faults.cc verbs/extended_cq.cc verbs/gids.cc verbs/ioctl_hook.cc
+          verbs/limits.cc verbs/memory.cc verbs/queue_pairs.cc verbs/queues.cc verbs/receives.cc
+          verbs/relay.cc verbs/sends.cc
+          cm/forgery.cc cm/ids.cc cm/steps.cc
+  LINKS fabric_board Threads::Threads ${CMAKE_DL_LIBS})
+
+# A preloaded library's thread-local variables can be at fixed offsets.
+target_compile_options(fabric-sim-inject PRIVATE -ftls-model=initial-exec)
+target_link_options(fabric-sim-inject PRIVATE LINKER:--exclude-libs,ALL)
+
+# The file says why.
+set_source_files_properties(loader/dlsym_hooks.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+  COMPILE_OPTIONS "-O2;-foptimize-sibling-calls;-fno-sanitize=all;-fno-builtin")

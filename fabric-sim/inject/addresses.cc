@@ -1,0 +1,57 @@
+// Between addresses and nodes.
+#include "inject/addresses.h"
+
+#include <cstring>
+
+#include "inject/process.h"
+
+namespace fabric::inject {
+namespace {
+
+const sockaddr_in& as_ipv4(const sockaddr* address) {
+  return *reinterpret_cast<const sockaddr_in*>(address);
+}
+const sockaddr_in6& as_ipv6(const sockaddr* address) {
+  return *reinterpret_cast<const sockaddr_in6*>(address);
+}
+
+}  // namespace
+
+sockaddr_in own_address(in_port_t port) {
+  return {.sin_family = AF_INET,
+          .sin_port = port,
+          .sin_addr = {htonl(run().settings().address(run().node()))}};
+}
+
+bool is_wildcard(const sockaddr* address) {
+  if (address->sa_family == AF_INET) return as_ipv4(address).sin_addr.s_addr == INADDR_ANY;
+  return address->sa_family == AF_INET6 && IN6_IS_ADDR_UNSPECIFIED(&as_ipv6(address).sin6_addr);
+}
+
+// An IPv6 wildcard is left alone, since it takes IPv4 too only on some systems.
+bool leaves_address_open(const sockaddr* source, const sockaddr* destination) {
+  if (current_run() == nullptr || !on_kernel() || own_address().sin_addr.s_addr == 0) return false;
+  if (destination != nullptr && destination->sa_family != AF_INET) return false;
+  if (source == nullptr || source->sa_family == AF_UNSPEC) return destination != nullptr;
+  return source->sa_family == AF_INET && is_wildcard(source);
+}
+
+in_port_t port_of(const sockaddr* address) {
+  if (address->sa_family == AF_INET) return as_ipv4(address).sin_port;
+  return address->sa_family == AF_INET6 ? as_ipv6(address).sin6_port : 0;
+}
+
+std::uint32_t node_at(const sockaddr* address) {
+  if (address->sa_family == AF_INET6) return node_at(as_ipv6(address).sin6_addr);
+  if (address->sa_family != AF_INET) return 0;
+  return run().settings().node_of(ntohl(as_ipv4(address).sin_addr.s_addr));
+}
+
+std::uint32_t node_at(const in6_addr& address) {
+  if (IN6_IS_ADDR_V4MAPPED(&address)) return run().settings().node_of(ntohl(address.s6_addr32[3]));
+  // The fabric's own IPv6 addresses, in fd00:fab::/32, end in the node's number.
+  const std::uint32_t node = ntohs(address.s6_addr16[7]);
+  return ntohl(address.s6_addr32[0]) == 0xfd000fab && node <= run().settings().nodes ? node : 0;
+}
+
+}  // namespace fabric::inject

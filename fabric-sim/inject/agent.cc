@@ -1,0 +1,164 @@
+// Starts the interposer's two threads, and runs their loops.
+#include "inject/agent.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <cstring>
+#include <span>
+#include <string>
+
+#include "inject/cm/forgery.h"
+#include "inject/process.h"
+#include "inject/verbs/completions.h"
+#include "inject/verbs/device_faults.h"
+#include "inject/verbs/posts.h"
+
+namespace fabric::inject {
+namespace {
+
+constexpr std::uint64_t kWakeKey = 0;
+
+// A thread that each process starts at most once.
+class Starter {
+ public:
+  bool started() const { return started_in_ == fork_epoch; }
+
+  template <typename Start>
+  void once(Start start) {
+    const std::uint32_t epoch = fork_epoch;
+    if (started_in_ == epoch) return;
+    if (claimed_in_.exchange(epoch) != epoch) {
+      start();
+      started_in_ = epoch;
+    }
+    while (started_in_ != epoch) sched_yield();
+  }
+
+ private:
+  std::atomic<std::uint32_t> claimed_in_{0};
+  std::atomic<std::uint32_t> started_in_{0};
+};
+
+constinit Starter watcher;
+constinit Starter worker;
+constinit int worker_epoll = -1;
+constinit int worker_bell = -1;
+
+void cannot_start(int code) {
+  note(std::string("timed and live rules will not work in one process: ") + std::strerror(code));
+}
+
+// The program's signals must go to the program's threads.
+void start_thread(void* (*loop)(void*), const char* name) {
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  pthread_t thread{};
+  if (const int code = pthread_create(&thread, nullptr, loop, nullptr)) {
+    cannot_start(code);
+  } else {
+    pthread_setname_np(thread, name);
+    pthread_detach(thread);
+  }
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
+void add_to_worker(int fd, std::uint64_t key) {
+  epoll_event interest{.events = EPOLLIN, .data = {.u64 = key}};
+  epoll_ctl(worker_epoll, EPOLL_CTL_ADD, fd, &interest);
+}
+
+// epoll_wait() itself counts in milliseconds, which is too coarse for `by=`.
+bool sleep_until(Instant deadline) {
+  const auto left = std::max(deadline - Clock::now(), Duration::zero()).count();
+  const timespec timeout{.tv_sec = left / 1'000'000'000, .tv_nsec = left % 1'000'000'000};
+  pollfd waited{.fd = worker_epoll, .events = POLLIN};
+  ppoll(&waited, 1, deadline == faults::kNever ? nullptr : &timeout, nullptr);
+  return (waited.revents & POLLNVAL) == 0;  // a program may close descriptors that are not its own
+}
+
+void* work(void* /*unused*/) {
+  const Unobserved unobserved;
+  for (;;) {
+    const Instant next =
+        std::min({tend_device_rules(), tend_completions(), tend_hidden_receives()});
+    send_queued_cm_events();
+    if (!sleep_until(next)) break;
+
+    std::array<epoll_event, 64> ready{};
+    const int count = epoll_wait(worker_epoll, ready.data(), ready.size(), 0);
+    for (const epoll_event& event : std::span(ready).first(std::max(count, 0))) {
+      eventfd_t rings = 0;
+      if (event.data.u64 == kWakeKey) {
+        eventfd_read(worker_bell, &rings);
+      } else {
+        channel_ready(event.data.u64);
+      }
+    }
+  }
+  cannot_start(EBADF);
+  return nullptr;
+}
+
+void start_worker() {
+  worker.once([] {
+    worker_epoll = epoll_create1(EPOLL_CLOEXEC);
+    worker_bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (worker_epoll < 0 || worker_bell < 0) return cannot_start(errno);
+    add_to_worker(worker_bell, kWakeKey);
+    start_thread(work, "fabric-agent");
+  });
+}
+
+// Other rules are carried out by the hooks, which wake the worker if they leave it something.
+bool needs_worker(const faults::Rule& rule) {
+  return faults::info(rule.action).performer == faults::Performer::kInterposer &&
+         (faults::happens_once(rule) || faults::point_of(rule) == faults::Point::kCompletion);
+}
+
+void* watch(void* /*unused*/) {
+  board::Board& board = run().board();
+  board::RuleId examined = 0;
+  for (;;) {
+    const std::uint32_t seen = board.generation();
+    bool needed = worker.started();
+    while (const board::RuleSlot* slot = board.rules().find(examined + 1)) {
+      needed = needed || (slot->live() && needs_worker(slot->rule));
+      ++examined;
+    }
+    // A rule that is still being written hides those after it.
+    if (needed || examined != board.rules().size()) wake_agent();
+    board.wait_for_change(seen);
+  }
+}
+
+}  // namespace
+
+void watch_board() {
+  watcher.once([] { start_thread(watch, "fabric-board"); });
+}
+
+void wake_agent() {
+  const int saved = errno;
+  start_worker();
+  eventfd_write(worker_bell, 1);
+  errno = saved;
+}
+
+void watch_descriptor(int fd, std::uint64_t key) {
+  start_worker();
+  add_to_worker(fd, key);
+}
+
+void unwatch_descriptor(int fd) {
+  if (worker.started()) epoll_ctl(worker_epoll, EPOLL_CTL_DEL, fd, nullptr);
+}
+
+}  // namespace fabric::inject

@@ -1,0 +1,78 @@
+// The actions `fail` and `stall`, and the record of calls that fail.
+#include "inject/calls.h"
+
+#include <dat2/udat.h>
+
+#include <thread>
+
+#include "faults/names.h"
+#include "inject/verbs/device_faults.h"
+
+namespace fabric::inject {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::uint32_t usual_failure(const CallInfo& call) {
+  if (call.convention != Convention::kDat) return call.acquires ? ENOMEM : EIO;
+  return call.acquires ? DAT_INSUFFICIENT_RESOURCES : DAT_INTERNAL_ERROR;
+}
+
+// A program may spin on a call that keeps failing, such as a post to a full queue. The trace takes
+// a few of those each second, and any failure that differs from the one before it.
+bool floods(const CallInfo& call, std::uint32_t code) {
+  constexpr unsigned kEachSecond = 20;
+  struct Streak {
+    faults::Call call;
+    std::uint32_t code;
+    Instant since;
+    unsigned length;
+  };
+  static constinit thread_local Streak streak{};
+
+  const Instant now = Clock::now();
+  if (streak.call != call.id || streak.code != code || now - streak.since > 1s) {
+    streak = {call.id, code, now, 0};
+  }
+  return ++streak.length > kEachSecond;
+}
+
+}  // namespace
+
+faults::Site site_at(faults::Point point, const board::Connection& link) {
+  return {.point = point, .node = run().node(), .conn = link.number, .side = link.side};
+}
+
+std::uint32_t provoke(const CallInfo& call, const board::Connection& link) {
+  if (call.needs_device && device_lost()) {
+    return faults::name_of(call.id).starts_with("rdma_") ? ENODEV : EIO;
+  }
+  if (!run().listens(faults::Point::kCall)) return 0;
+
+  faults::Site site = site_at(faults::Point::kCall, link);
+  site.call = call.id;
+  std::uint32_t code = 0;
+  for (const board::Firing& firing : run().decide(site)) {
+    const faults::Rule& rule = *firing.rule;
+    if (rule.action == faults::Action::kStall) std::this_thread::sleep_for(rule.by);
+    if (rule.action == faults::Action::kFail && code == 0) {
+      code = rule.code != 0 ? rule.code : usual_failure(call);
+    }
+  }
+  return code;
+}
+
+void record_failure(const CallInfo& call, trace::Record record, std::uint32_t code) {
+  const bool dat = call.convention == Convention::kDat;
+  const bool nothing_yet = dat ? code == DAT_QUEUE_EMPTY : code == EAGAIN;
+  if ((nothing_yet && !record.forged) || floods(call, code)) return;
+
+  record.kind = trace::Kind::kCall;
+  record.name = faults::name_of(call.id);
+  record.status =
+      faults::name_of(dat ? faults::Vocabulary::kDatReturn : faults::Vocabulary::kErrno, code);
+  if (record.status.empty()) record.value = code;
+  run().trace().write(record);
+}
+
+}  // namespace fabric::inject

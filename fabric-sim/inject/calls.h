@@ -1,0 +1,117 @@
+// What every hooked call goes through: `fail` and `stall` before it, and the trace if it fails.
+#pragma once
+
+#include <array>
+#include <cerrno>
+#include <cstdint>
+#include <string_view>
+#include <type_traits>
+
+#include "inject/process.h"
+
+namespace fabric::inject {
+
+// How a function that returns a number says that it failed. A pointer is null, with errno set.
+enum class Convention : std::uint8_t {
+  kErrorNumber,  // returns the errno
+  kMinusOne,     // returns -1, and sets errno
+  kNegated,      // returns a count, or minus the errno
+  kDat,          // returns a DAT_RETURN
+};
+
+// Made at compile time, from the name by which rules know the call.
+struct CallInfo {
+  consteval CallInfo(const char* text) : id(faults::call_named(text)) {
+    const std::string_view name = text;
+    const auto mentions = [name](std::initializer_list<std::string_view> words) {
+      for (const std::string_view word : words) {
+        if (name.find(word) != std::string_view::npos) return true;
+      }
+      return false;
+    };
+    if (name.starts_with("dat_")) {
+      convention = Convention::kDat;
+    } else if (name == "ibv_poll_cq") {
+      convention = Convention::kNegated;
+    } else if (name.starts_with("rdma_") ||
+               mentions({"_event", "_gid", "_pkey", "close", "rereg"})) {
+      convention = Convention::kMinusOne;
+    }
+    acquires = mentions({"_create", "_alloc", "_open", "_reg", "_rereg", "_resize", "_post",
+                         "_bind", "_connect", "_accept", "_get_device", "malloc"});
+    needs_device =
+        convention != Convention::kDat &&
+        mentions({"ibv_create", "ibv_alloc", "_open", "_reg", "_rereg", "_resize", "_query",
+                  "_attach", "ibv_modify_srq", "_create_qp", "_create_srq", "_create_ep",
+                  "_bind_addr", "_resolve", "_listen", "_connect", "_accept", "_join"});
+  }
+
+  faults::Call id;
+  Convention convention = Convention::kErrorNumber;
+  bool acquires = false;  // its usual failure is a lack of resources
+  bool needs_device =
+      false;  // it fails once the device is lost, unlike what it takes to close down
+};
+
+// A site on this node, and on that connection if there is one.
+faults::Site site_at(faults::Point point, const board::Connection& link = {});
+
+inline bool selects_link(const faults::Selectors& where, const board::Connection& link) {
+  return where.conn.has(link.number) &&
+         (where.side == faults::Side::kNone || where.side == link.side);
+}
+
+// Carries out the rules that fire at the call. Gives the code to fail it with, or zero.
+std::uint32_t provoke(const CallInfo& call, const board::Connection& link = {});
+
+// Traces a failure, unless it is only the answer that nothing has arrived yet. Keeps errno.
+void record_failure(const CallInfo& call, trace::Record record, std::uint32_t code);
+
+template <typename Result>
+Result failure(const CallInfo& call, int code) {
+  errno = code;
+  if constexpr (std::is_pointer_v<Result>) {
+    return nullptr;
+  } else if (call.convention == Convention::kErrorNumber) {
+    return code;
+  } else {
+    return call.convention == Convention::kNegated ? -code : -1;
+  }
+}
+
+// The errno that a result stands for; zero for success.
+template <typename Result>
+int error_in(const CallInfo& call, Result result) {
+  if constexpr (std::is_pointer_v<Result>) {
+    return result != nullptr ? 0 : errno;
+  } else if (call.convention == Convention::kNegated) {
+    return result >= 0 ? 0 : -result;
+  } else if (result == 0) {
+    return 0;
+  } else {
+    return call.convention == Convention::kErrorNumber && result > 0 ? result : errno;
+  }
+}
+
+// Makes a verbs or rdma_cm call by way of body(), unless a rule fails it first.
+template <typename Body>
+[[gnu::always_inline]] inline auto intercept(const CallInfo& call, Body body,
+                                             const board::Connection& link = {}) {
+  using Result = decltype(body());
+  const board::Run* joined = current_run();
+  if (joined == nullptr || Unobserved::active()) return body();
+
+  if (call.needs_device || joined->listens(faults::Point::kCall)) [[unlikely]] {
+    if (const std::uint32_t code = provoke(call, link)) {
+      record_failure(call, {.conn = link.number, .forged = true}, code);
+      return failure<Result>(call, static_cast<int>(code));
+    }
+  }
+  const Result result = body();
+  if (const int code = error_in(call, result)) [[unlikely]] {
+    record_failure(call, {.conn = link.number}, code);
+  }
+  return result;
+}
+
+}  // namespace fabric::inject

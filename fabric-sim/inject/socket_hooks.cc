@@ -1,0 +1,60 @@
+// Hooks on the TCP listeners through which many verbs programs exchange their addresses.
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+#include <cerrno>
+
+#include "inject/addresses.h"
+#include "inject/loader/next.h"
+#include "inject/process.h"
+
+namespace fabric::inject {
+namespace {
+
+int socket_option(int fd, int level, int name) {
+  int value = 0;
+  socklen_t size = sizeof value;
+  return getsockopt(fd, level, name, &value, &size) == 0 ? value : 0;
+}
+
+bool binds_every_node(int fd, const sockaddr* address, socklen_t size) {
+  if (address == nullptr || size < sizeof(sockaddr_in)) return false;
+  if (address->sa_family == AF_INET6 &&
+      (size < sizeof(sockaddr_in6) || socket_option(fd, IPPROTO_IPV6, IPV6_V6ONLY) != 0)) {
+    return false;
+  }
+  return is_wildcard(address) && socket_option(fd, SOL_SOCKET, SO_TYPE) == SOCK_STREAM &&
+         current_run() != nullptr && on_soft_roce();
+}
+
+}  // namespace
+
+// On sim the device library does the same.
+FABRIC_HOOK int bind(int fd, const sockaddr* address, socklen_t size) noexcept {
+  if (!binds_every_node(fd, address, size)) return FABRIC_NEXT(bind)(fd, address, size);
+
+  const sockaddr_in own = own_address(port_of(address));
+  if (address->sa_family == AF_INET) {
+    return FABRIC_NEXT(bind)(fd, reinterpret_cast<const sockaddr*>(&own), sizeof own);
+  }
+  sockaddr_in6 mapped{.sin6_family = AF_INET6, .sin6_port = own.sin_port};
+  mapped.sin6_addr.s6_addr16[5] = 0xffff;
+  mapped.sin6_addr.s6_addr32[3] = own.sin_addr.s_addr;
+  return FABRIC_NEXT(bind)(fd, reinterpret_cast<const sockaddr*>(&mapped), sizeof mapped);
+}
+
+FABRIC_HOOK int listen(int fd, int backlog) noexcept {
+  const int result = FABRIC_NEXT(listen)(fd, backlog);
+  if (result != 0) return result;
+
+  sockaddr_storage storage{};
+  socklen_t size = sizeof storage;
+  auto* address = reinterpret_cast<sockaddr*>(&storage);
+  if (getsockname(fd, address, &size) == 0 && port_of(address) != 0 && current_run() != nullptr) {
+    run().trace().write(
+        {.kind = trace::Kind::kListen, .name = "tcp", .value = ntohs(port_of(address))});
+  }
+  return 0;
+}
+
+}  // namespace fabric::inject

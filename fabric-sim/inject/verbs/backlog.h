@@ -1,0 +1,26 @@
+// The completions that we have taken from one CQ: what the rules do to each, and when it is ready.
+#pragma once
+
+#include "inject/verbs/objects.h"
+
+namespace fabric::inject {
+
+// kNone for a failed completion whose queue is not known, since its opcode is undefined.
+faults::Op op_of(const Cq& cq, const Qp* qp, const ibv_wc& wc);
+
+// Puts a completion through the rules, and into one of the CQ's lists. True if it is ready.
+bool admit(const Lock& lock, Cq& cq, const ibv_wc& wc);
+
+// Moves on what is due, keeping the order of each work queue. True if anything became ready.
+bool ripen(const Lock& lock, Cq& cq);
+
+// From now on the CQ gives nothing, and its QPs are in error.
+void overrun(const Lock& lock, Cq& cq);
+
+// Drops what we keep for a QP that is being reset or destroyed, as a driver cleans its CQs.
+void discard_completions(const Lock& lock, const Qp& qp);
+
+// Counts and traces a completion on its way to the program.
+void observe(const Cq& cq, const ibv_wc& wc, const Completion* kept = nullptr);
+
+}  // namespace fabric::inject
