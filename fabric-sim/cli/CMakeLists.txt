@@ -1,5 +1,5 @@
 # Reading a command line takes no time, and optimising CLI11 takes a lot.
-fabric_module(cli_syntax SOURCES help.cc parser.cc syntax.cc LINKS fabric_run)
+fabric_module(cli_syntax SOURCES help.cc parser.cc syntax.cc LINKS fabric_scenario)
 target_link_libraries(fabric_cli_syntax PRIVATE CLI11::CLI11)
 target_compile_options(fabric_cli_syntax PRIVATE -O0)
 target_compile_definitions(fabric_cli_syntax PUBLIC FABRIC_VERSION="${PROJECT_VERSION}")
@@ -7,8 +7,10 @@ target_compile_definitions(fabric_cli_syntax PUBLIC FABRIC_VERSION="${PROJECT_VE
 add_executable(fabric-sim
   demo.cc
   doctor.cc
+  fault.cc
   main.cc
   on.cc
+  recipes.cc
   run.cc
 )
 target_link_libraries(fabric-sim PRIVATE

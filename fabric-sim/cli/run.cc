@@ -9,6 +9,7 @@
 #include "faults/language.h"
 #include "run/files.h"
 #include "run/status.h"
+#include "scenario/scenario.h"
 #include "supervisor/run.h"
 
 namespace fabric::cli {
@@ -17,8 +18,14 @@ namespace {
 struct RunRequest {
   run::Options options;
   std::string result;
+  std::string save;
   bool quiet = false;
 };
+
+int save_scenario(const RunRequest& request) {
+  run::write_file(request.save, scenario::to_toml({.options = request.options}));
+  return 0;
+}
 
 int run_and_summarize(const RunRequest& request) {
   if (!request.result.empty()) run::write_file(request.result, "");
@@ -56,12 +63,17 @@ The exit status is that of CMD (128+n for a signal), or:
   125  an error of fabric-sim's own, such as a bad rule
   126  CMD cannot be executed
   127  CMD was not found)",
-      .action = [request] { return run_and_summarize(*request); },
+      .action =
+          [request] {
+            return request->save.empty() ? run_and_summarize(*request) : save_scenario(*request);
+          },
   };
   subcommand.details += "\n\n" + faults::rule_help();
   add_run_options(subcommand, request->options);
   subcommand.options.push_back(
       {"--result", "FILE", "Write how the run ended there, as JSON", store(request->result)});
+  subcommand.options.push_back(
+      {"--save", "FILE", "Write the options as a scenario, and run nothing", store(request->save)});
   subcommand.options.push_back({"--quiet", "", "Leave out the summary", store(request->quiet)});
   return subcommand;
 }

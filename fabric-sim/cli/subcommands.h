@@ -9,6 +9,8 @@ namespace fabric::cli {
 
 Subcommand run_subcommand();
 Subcommand on_subcommand();
+Subcommand fault_subcommand();
+Subcommand recipes_subcommand();
 Subcommand doctor_subcommand();
 Subcommand demo_subcommand();
 
@@ -17,6 +19,8 @@ inline std::vector<Subcommand> subcommands() {
   return {
       run_subcommand(),
       on_subcommand(),
+      fault_subcommand(),
+      recipes_subcommand(),
       doctor_subcommand(),
       demo_subcommand(),
   };

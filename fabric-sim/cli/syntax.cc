@@ -1,6 +1,8 @@
 #include "cli/syntax.h"
 
 #include "faults/quantity.h"
+#include "scenario/recipes.h"
+#include "scenario/scenario.h"
 
 namespace fabric::cli {
 
@@ -27,6 +29,12 @@ Setter store(Duration& duration) {
 }
 
 void add_run_options(Subcommand& subcommand, run::Options& options) {
+  // First, so that flags replace its values and add to its lists.
+  subcommand.options.push_back({"--scenario", "FILE",
+                                "Start from the options saved in a TOML file, or from a recipe",
+                                [&options](const std::string& name) {
+                                  options = scenario::load(scenario::scenario_file(name)).options;
+                                }});
   for (const run::OptionSpec& spec : run::option_specs()) {
     subcommand.options.push_back({
         .name = "--" + std::string(spec.name),

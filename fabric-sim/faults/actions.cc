@@ -167,7 +167,8 @@ bool happens_once(const Rule& rule) {
 }
 
 Point point_of(const Rule& rule) {
-  return happens_once(rule) && !waits_for_a_match(rule) ? Point::kNone : info(rule.action).point;
+  if (!happens_once(rule)) return info(rule.action).point;
+  return waits_for_a_match(rule) ? Point::kCompletion : Point::kNone;
 }
 
 std::string refusal(const Rule& rule, Backend backend) {

@@ -17,7 +17,7 @@ enum class Performer : std::uint8_t { kLink, kInterposer, kSupervisor };
 
 enum class Trigger : std::uint8_t {
   kEach,         // at each site that the schedule picks
-  kOnce,         // at one moment: the site that nth= or after= picks, or else the time at=
+  kOnce,         // at one moment: the completion that nth= or after= picks, or else the time at=
   kEachOrTimed,  // like kOnce when the rule has at=, and otherwise like kEach
   kStanding,     // never asked about; whoever enforces it reports when it bites
 };

@@ -1,0 +1,116 @@
+// `fabric-sim fault`: changes the rules of a live run.
+#include <fmt/core.h>
+
+#include <memory>
+
+#include "board/run.h"
+#include "cli/subcommands.h"
+#include "faults/language.h"
+#include "faults/quantity.h"
+#include "run/directory.h"
+#include "run/status.h"
+
+namespace fabric::cli {
+namespace {
+
+struct FaultRequest {
+  std::string run;
+  run::Words words;
+};
+
+using FaultAction = void (*)(const board::Run&, const run::Words&);
+
+std::vector<board::RuleId> live_rules(const board::Run& run) {
+  std::vector<board::RuleId> ids;
+  for (board::RuleId id = 1; id <= run.board().rules().size(); ++id) {
+    const board::RuleSlot* const slot = run.board().rules().find(id);
+    if (slot != nullptr && slot->live()) ids.push_back(id);
+  }
+  return ids;
+}
+
+// All are checked before any is changed.
+std::vector<board::RuleId> named_rules(const board::Run& run, const run::Words& words) {
+  if (words.empty() || words == run::Words{"all"}) return live_rules(run);
+  std::vector<board::RuleId> ids;
+  for (const std::string& word : words) {
+    const auto id = static_cast<board::RuleId>(faults::parse_number(word, 1, board::kMaxRules));
+    const board::RuleSlot* const slot = run.board().rules().find(id);
+    if (slot == nullptr)
+      throw run::Refusal(fmt::format("there is no rule {}; see `fabric-sim fault list`", id));
+    if (!slot->live()) throw run::Refusal(fmt::format("rule {} has been removed", id));
+    ids.push_back(id);
+  }
+  return ids;
+}
+
+void add_fault(const board::Run& run, const run::Words& words) {
+  const faults::Rule rule = faults::parse_rule(run::join(words, " "));
+  const board::RuleId id = run.add_rule(rule);
+  run.settle(rule);
+  fmt::print("{}\n", id);
+}
+
+void list_faults(const board::Run& run, const run::Words& /*words*/) {
+  constexpr std::string_view kRow = "{:>4} {:>10} {:>10}  {}\n";
+  fmt::print(kRow, "ID", "MATCHED", "FIRED", "RULE");
+  for (const board::RuleId id : live_rules(run)) {
+    const board::RuleSlot& slot = *run.board().rules().find(id);
+    run.settle(slot.rule);
+    fmt::print(kRow, id, slot.matched.load(), slot.fired.load(), faults::format_rule(slot.rule));
+  }
+}
+
+template <bool (board::Run::*kChange)(board::RuleId) const>
+void change_faults(const board::Run& run, const run::Words& words) {
+  for (const board::RuleId id : named_rules(run, words)) {
+    if ((run.*kChange)(id)) run.settle(run.board().rules().find(id)->rule);
+  }
+}
+
+Subcommand fault_verb(std::string name, std::string summary, Option words, FaultAction action) {
+  const auto request = std::make_shared<FaultRequest>();
+  Subcommand verb{
+      .name = std::move(name), .summary = std::move(summary), .action = [request, action] {
+        action(*board::Run::open(run::find_run(request->run)), request->words);
+        return 0;
+      }};
+  if (!words.name.empty()) {
+    words.set = store(request->words);
+    words.repeats = true;
+    verb.options.push_back(std::move(words));
+  }
+  add_run_selector(verb, request->run);
+  return verb;
+}
+
+}  // namespace
+
+Subcommand fault_subcommand() {
+  return {
+      .name = "fault",
+      .summary = "Change the rules of a live run",
+      .details = R"(From inside the run, or from another terminal of the same user.
+
+  id=$(fabric-sim fault add 'hold-completion op=write nth=1')
+  fabric-sim fault release $id
+
+)" + faults::rule_help(),
+      .subcommands =
+          {
+              fault_verb("add", "Add a rule, and print its ID",
+                         {.name = "RULE", .help = "One rule, quoted or not", .required = true},
+                         add_fault),
+              fault_verb("list", "Show the rules, and how often each has matched and fired", {},
+                         list_faults),
+              fault_verb("remove", "End rules, and let go of what they hold",
+                         {.name = "ID", .help = "Which rules, or `all`", .required = true},
+                         change_faults<&board::Run::remove_rule>),
+              fault_verb("release", "Let go of what rules hold, and keep the rules",
+                         {.name = "ID", .help = "Which rules (default: all)"},
+                         change_faults<&board::Run::release_rule>),
+          },
+  };
+}
+
+}  // namespace fabric::cli
