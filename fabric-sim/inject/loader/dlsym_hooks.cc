@@ -17,8 +17,9 @@
 namespace fabric::inject {
 namespace {
 
-using Dlsym = void* (*)(void*, const char*);
-using Dlvsym = void* (*)(void*, const char*, const char*);
+// Were they not noexcept, a call from a noexcept hook could not be a tail call.
+using Dlsym = void* (*)(void*, const char*) noexcept;
+using Dlvsym = void* (*)(void*, const char*, const char*) noexcept;
 
 // Whether `text` starts with `prefix`; with `whole`, whether it is nothing more.
 bool begins(const char* text, const char* prefix, bool whole = false) {
