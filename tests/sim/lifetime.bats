@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # However a run ends it leaves nothing behind, and while it lives it is private.
-# shellcheck disable=SC2016  # scripts are quoted for an inner shell
+# shellcheck disable=SC2016,SC2030,SC2031  # scripts for an inner shell; each test is a subshell
 
 load ../lib/fabric
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The main job: stock programs run on the fabric, and break on demand.
+# shellcheck disable=SC2030,SC2031  # each test is a subshell
 
 load ../lib/fabric
 
