@@ -1,0 +1,85 @@
+// An IA's completion queues.
+//
+// A CQ does not belong to an EVD. Each QP reserves room in a shared one for everything that it can
+// have outstanding, so no CQ can overrun, whatever the lengths of the EVDs that it feeds. A further
+// CQ is made when the others are fully reserved, so none is ever resized.
+#pragma once
+
+#include <list>
+
+#include "core/object.h"
+#include "verbs/queues.h"
+
+namespace daplrxe::core {
+
+class Evd;
+
+class Completions {
+  struct Queue {
+    verbs::Cq cq;
+    int unreserved;
+    // A completion does not say whether it was solicited; only the notification does. So an EVD in
+    // that mode has CQs to itself, and is named here.
+    Weak<Evd> solicited_for;
+    int users = 0;
+    uint32_t empty_polls = 0;
+    bool armed = true;
+    bool dead = false;
+
+    bool is_solicited() const { return solicited_for.slot != nullptr; }
+  };
+
+ public:
+  // A reservation in one CQ.
+  class Room {
+   public:
+    Room() = default;
+    Room(Room&& other) noexcept { *this = std::move(other); }
+    Room& operator=(Room&& other) noexcept;
+    ~Room();
+
+    const verbs::Cq& cq() const { return queue_->cq; }
+    bool usable() const { return queue_ != nullptr && !queue_->dead; }
+
+    // The same CQ, for a QP whose completions this reservation already covers.
+    Room share() const { return {*queue_, 0}; }
+
+   private:
+    friend class Completions;
+    Room(Queue& queue, int entries);
+
+    Queue* queue_ = nullptr;
+    int entries_ = 0;
+  };
+
+  explicit Completions(Ia& ia);
+
+  Room reserve(int entries, const Evd* solicited_for = nullptr);
+
+  // Turns every completion into its event. Nothing that a completion causes may call these.
+  void reap();
+  // For a consumer that polls: CQs that have long been empty are seldom looked at.
+  void reap_active();
+
+  int fd() const { return channel_.fd(); }
+  bool has_solicited() const;
+
+  // Both throw if the device refuses.
+  void arm();
+  void take_notifications();
+
+  void on_overrun(const void* cq);
+  void abandon_all();
+
+ private:
+  Queue& add_queue(int entries, const Evd* solicited_for);
+  Queue* queue_of(const void* cq);
+  void reap(Queue& queue);
+
+  Ia& ia_;
+  verbs::CompletionChannel channel_;
+  std::list<Queue> queues_;
+  uint32_t rounds_ = 0;
+};
+
+}  // namespace daplrxe::core

@@ -1,0 +1,195 @@
+// How a connection, or an attempt at one, ends.
+#include "core/connection.h"
+
+#include <new>
+
+#include "core/ep.h"
+#include "verbs/log.h"
+
+namespace daplrxe::core {
+namespace {
+
+// How long a stopped QP gets to say that it has returned its last shared buffer. Some versions of
+// Soft-RoCE never say so.
+constexpr std::chrono::milliseconds kLastReceiveGrace{50};
+
+}  // namespace
+
+Status wrong_state(EpState state) {
+  switch (state) {
+    case EpState::kUnconnected: return bad_state(Subtype::kEpUnconnected);
+    case EpState::kReserved: return bad_state(Subtype::kEpReserved);
+    case EpState::kPassivePending: return bad_state(Subtype::kEpPassivePending);
+    case EpState::kActivePending: return bad_state(Subtype::kEpActivePending);
+    case EpState::kTentativePending: return bad_state(Subtype::kEpTentativePending);
+    case EpState::kConnected: return bad_state(Subtype::kEpConnected);
+    case EpState::kDisconnectPending: return bad_state(Subtype::kEpDisconnectPending);
+    case EpState::kCompletionPending: return bad_state(Subtype::kEpCompletionPending);
+    default: return bad_state(Subtype::kEpDisconnected);
+  }
+}
+
+Connection::Connection(Ep& ep) : ep_(ep), timer_(ep.ia().progress(), [this] { on_timer(); }) {}
+
+void Connection::post_event(EventNumber number) {
+  log(Log::kConnection, "EP %p: event %#x", ep_.handle(), static_cast<unsigned>(number));
+  Event event{.number = number, .subject = Weak<Object>::to(ep_)};
+  if (number == EventNumber::kEstablished || number == EventNumber::kPeerRejected) {
+    event.pointer = received_.pointer();
+    event.length = static_cast<uint32_t>(received_.size());
+  }
+  ep_.config().connect_evd->post(event);
+}
+
+void Connection::on_link_event(verbs::CmEvent& event) {
+  if (phase_ == Phase::kResolving || phase_ == Phase::kRequested) {
+    try {
+      return on_setup_event(event);
+    } catch (const verbs::Error&) {
+    } catch (const std::bad_alloc&) {
+    }
+    return fail();
+  }
+  const bool disconnected = event.type == RDMA_CM_EVENT_DISCONNECTED;
+  if (event.type == RDMA_CM_EVENT_ESTABLISHED || disconnected) {
+    // Only a peer that was connected can disconnect: its confirmation was lost.
+    if (phase_ == Phase::kAccepted) establish();
+    if (!disconnected) return;
+  }
+  if (phase_ == Phase::kClosing) {
+    if (std::exchange(awaits_answer_, false) && event.status == -ETIMEDOUT) {
+      ep_.ia().raise(EventNumber::kAsyncTimedOut, ep_, Reason::kTransferTimeout);
+    }
+    return advance_closing();
+  }
+  if (phase_ == Phase::kIdle) return;
+  // Soft-RoCE fails the target of a bad access without a word; its state is the only sign.
+  if (!disconnected || ep_.transfers().has_failed_silently()) return fail();
+  close(EventNumber::kDisconnected);
+}
+
+void Connection::disconnect(bool graceful) {
+  if (phase_ == Phase::kIdle) {
+    if (state_ != EpState::kDisconnected) throw wrong_state(state_);
+    return;
+  }
+  ep_.counters().count(EpCounter::kDisconnect);
+  ep_.ia().progress().hurry();
+  if (!graceful || phase_ < Phase::kEstablished) {
+    state_ = EpState::kDisconnected;
+    awaits_answer_ = false;
+    close(EventNumber::kDisconnected);
+  } else if (phase_ == Phase::kEstablished) {
+    state_ = EpState::kDisconnectPending;
+    phase_ = Phase::kDraining;
+  }
+  advance();
+  ep_.ia().completions().reap();
+}
+
+void Connection::fail() {
+  close(phase_ < Phase::kAccepted    ? EventNumber::kNonPeerRejected
+        : phase_ == Phase::kAccepted ? EventNumber::kAcceptError
+                                     : EventNumber::kBroken);
+}
+
+void Connection::close(EventNumber outcome, bool awaits_answer) {
+  if (phase_ == Phase::kIdle || phase_ == Phase::kClosing) return;
+  phase_ = Phase::kClosing;
+  outcome_ = outcome;
+  ep_.transfers().stop();
+  // Destroying the id ends an attempt, whatever stage it has reached.
+  if (!was_established_ || ep_.ia().has_failed() || !link_->hang_up()) link_.reset();
+  awaits_answer_ = awaits_answer && link_ != nullptr && link_->awaits_answer();
+  awaits_last_shared_receive_ = was_established_ && ep_.srq() && !saw_last_shared_receive_;
+
+  const Deadline now = Clock::now();
+  closing_deadline_ = now + ep_.ia().settings().disconnect_timeout;
+  timer_.start(awaits_last_shared_receive_ ? now + kLastReceiveGrace : closing_deadline_);
+  advance_closing();
+}
+
+void Connection::advance_closing() {
+  const Transfers& transfers = ep_.transfers();
+  if (phase_ == Phase::kDraining) {
+    if (transfers.requests_are_idle()) close(EventNumber::kDisconnected, true);
+  } else if (transfers.is_quiet() && !awaits_answer_ && !awaits_last_shared_receive_) {
+    finish_closing();
+  }
+}
+
+void Connection::finish_closing() {
+  timer_.cancel();
+  link_.reset();
+  phase_ = Phase::kIdle;
+  state_ = EpState::kDisconnected;
+  ep_.transfers().flush();
+  post_event(outcome_);
+  if (was_established_ && ep_.srq() != nullptr) report_qp_dead();
+}
+
+void Connection::on_timer() {
+  if (phase_ != Phase::kClosing) return close(EventNumber::kTimedOut);
+  if (std::exchange(awaits_last_shared_receive_, false)) {
+    timer_.start(closing_deadline_);
+    return advance_closing();
+  }
+  log(Log::kWarning, "EP %p: gave up waiting for %s", ep_.handle(),
+      awaits_answer_ ? "the peer to answer a disconnect" : "the device to flush");
+  ep_.ia().raise(EventNumber::kAsyncTimedOut, ep_, Reason::kTransferTimeout);
+  on_completions_lost();
+}
+
+void Connection::on_late_post() {
+  if (phase_ == Phase::kIdle && state_ == EpState::kDisconnected) ep_.transfers().flush();
+}
+
+void Connection::report_qp_dead() {
+  if (std::exchange(reported_qp_dead_, true)) return;
+  ep_.ia().raise(EventNumber::kAsyncEpBroken, ep_, Reason::kOther);
+}
+
+void Connection::on_qp_error() {
+  on_peer_heard();
+  report_qp_dead();
+  ep_.transfers().stop();  // Even without a connection: the QP is no use for the next.
+  fail();
+}
+
+void Connection::on_last_shared_receive() {
+  saw_last_shared_receive_ = true;
+  if (std::exchange(awaits_last_shared_receive_, false)) {
+    timer_.start(closing_deadline_);
+    advance_closing();
+  }
+  fail();  // The event also means that the QP is in error.
+}
+
+void Connection::on_completions_lost() {
+  ep_.transfers().write_off();
+  fail();
+  if (phase_ == Phase::kClosing) finish_closing();
+}
+
+void Connection::reset() {
+  if (state_ == EpState::kUnconnected) return;
+  if (state_ != EpState::kDisconnected) throw wrong_state(state_);
+  ep_.ia().completions().reap();
+  on_completions_lost();
+  ep_.transfers().discard();
+  state_ = EpState::kUnconnected;
+  was_established_ = saw_last_shared_receive_ = reported_qp_dead_ = false;
+  peer_ = {};
+  local_qualifier_ = 0;
+  received_ = {};
+}
+
+void Connection::abandon() {
+  const bool connected = phase_ == Phase::kEstablished || phase_ == Phase::kDraining;
+  if (connected) link_->hang_up();
+  link_.reset();
+  timer_.cancel();
+  phase_ = Phase::kIdle;
+}
+
+}  // namespace daplrxe::core

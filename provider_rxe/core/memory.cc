@@ -1,0 +1,123 @@
+// Registers memory, and checks each use of it before the device can fail it.
+#include "core/memory.h"
+
+#include <cinttypes>
+#include <cstdio>
+
+namespace daplrxe::core {
+namespace {
+
+// Whether every page of the region lies in a shared mapping.
+bool is_shared(const Region& region) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> maps(std::fopen("/proc/self/maps", "re"),
+                                                   std::fclose);
+  if (!maps) verbs::fail("fopen /proc/self/maps", errno);
+  auto next = reinterpret_cast<uintptr_t>(region.address);
+  const uintptr_t end = next + region.length;
+  uintptr_t from = 0;
+  uintptr_t to = 0;
+  char sharing = 0;
+  while (std::fscanf(maps.get(), "%" SCNxPTR "-%" SCNxPTR " %*3c%c%*[^\n]", &from, &to, &sharing) ==
+         3) {
+    if (from <= next && next < to && sharing == 's') next = to;
+  }
+  return next >= end;
+}
+
+Status violation(Type type, Subtype first, Access access) {
+  return {type, static_cast<Subtype>(static_cast<int>(first) + static_cast<int>(access))};
+}
+
+}  // namespace
+
+unsigned privilege::remote_access(unsigned privileges) {
+  unsigned access = 0;
+  if ((privileges & kRemoteRead) != 0) access |= IBV_ACCESS_REMOTE_READ;
+  if ((privileges & kRemoteWrite) != 0) access |= IBV_ACCESS_REMOTE_WRITE;
+  if ((privileges & kRemoteAtomic) != 0) access |= IBV_ACCESS_REMOTE_ATOMIC;
+  return access;
+}
+
+void Pz::retire() {
+  if (in_use()) throw bad_state(Subtype::kPzInUse);
+  if (!ia().has_failed()) domain_.close();
+}
+
+Lmr& Lmr::create(Lock& lock, Pz& pz, const Region& region, unsigned privileges) {
+  using namespace privilege;
+  Ia& ia = pz.ia();
+  if (ia.has_failed()) throw out_of(Subtype::kDevice);
+  if (region.kind == Region::Kind::kShared && !is_shared(region)) throw bad_state(Subtype::kNone);
+
+  unsigned access = remote_access(privileges);
+  // Verbs demands local write with any remote kind of write.
+  if ((privileges & (kLocalWrite | kRemoteWrite | kRemoteAtomic)) != 0) {
+    access |= IBV_ACCESS_LOCAL_WRITE;
+  }
+  if (ia.device().has_windows(IBV_MW_TYPE_1) || ia.device().has_windows(IBV_MW_TYPE_2)) {
+    access |= IBV_ACCESS_MW_BIND;
+  }
+
+  const Use<Ia> keeps_open(&ia);
+  const Use<Pz> keeps_zone(&pz);
+  try {
+    return ia.create<Lmr>(pz, region, privileges, lock.without([&] {
+      return verbs::register_memory(pz.domain(), region.address, region.length, access);
+    }));
+  } catch (const verbs::Error& error) {
+    if (error.code == EFAULT) throw bad_argument(3);
+    throw;
+  }
+}
+
+Lmr::Lmr(Ia& ia, Pz& pz, const Region& region, unsigned privileges, verbs::Mr mr)
+    : Object(kKind, ia),
+      pz_(&pz),
+      region_(region),
+      privileges_(privileges),
+      mr_(std::move(mr)),
+      extent_{reinterpret_cast<uintptr_t>(region.address), region.length, mr_->lkey},
+      indexed_(ia.indexes().lmrs, mr_->lkey, *this) {}
+
+void Lmr::retire() {
+  if (in_use()) ia().completions().reap();  // An unbind may just have finished.
+  if (in_use()) throw bad_state(Subtype::kLmrInUse);
+  if (!ia().has_failed()) mr_.close();
+}
+
+uint32_t Lmr::remote_context() const {
+  return privilege::remote_access(privileges_) != 0 ? mr_->rkey : 0;
+}
+
+Status Scatter::gather(const Pz& pz, std::span<const Segment> segments, Access access,
+                       int position) {
+  const bool writes = access == Access::kReceive || access == Access::kRdmaRead;
+  for (const Segment& segment : segments) {
+    if (segment.length == 0) continue;
+    const Lmr* lmr = Indexed<Lmr>::find(pz.ia().indexes().lmrs, segment.context);
+    if (lmr != nullptr && &lmr->pz() != &pz) {
+      return violation(Type::kProtectionViolation, Subtype::kProtectionRead, access);
+    }
+    if (lmr == nullptr || !(writes ? lmr->is_writable() : lmr->is_readable())) {
+      return violation(Type::kPrivilegesViolation, Subtype::kPrivilegesRead, access);
+    }
+    if (!lmr->extent().contains(segment)) return bad_argument(position);
+    // No message is longer, so a larger buffer loses nothing; a larger send is refused by length.
+    const uint64_t usable = std::min<uint64_t>(segment.length, pz.ia().limits().message_size);
+    entries_[count_++] = {segment.address, static_cast<uint32_t>(usable), segment.context};
+    length_ += segment.length;
+  }
+  return kSuccess;
+}
+
+void Scatter::trim_to(uint64_t length) {
+  length_ = length;
+  count_ = 0;
+  while (length > 0) {
+    ibv_sge& entry = entries_[count_++];
+    entry.length = static_cast<uint32_t>(std::min<uint64_t>(entry.length, length));
+    length -= entry.length;
+  }
+}
+
+}  // namespace daplrxe::core

@@ -1,0 +1,122 @@
+// The life of an endpoint's QP: made, started, stopped, destroyed.
+#include "core/transfers.h"
+
+#include <algorithm>
+
+#include "core/ep.h"
+#include "core/srq.h"
+
+namespace daplrxe::core {
+namespace {
+
+// Rebinding a type 2 window takes two work requests.
+constexpr int kSpareRequests = 1;
+
+Completions::Room room_for_receives(Ia& ia, const EpConfig& config) {
+  const bool solicited = config.attributes.receive_mode() == Notification::kSolicited;
+  if (config.srq != nullptr && !solicited) return config.srq->share_room();
+  return ia.completions().reserve(
+      config.srq != nullptr ? ia.limits().shared_receives : config.attributes.receives,
+      solicited ? config.receive_evd : nullptr);
+}
+
+ibv_qp_cap queue_sizes(const Ia& ia, const EpConfig& config) {
+  const EpAttributes& a = config.attributes;
+  const auto size = [](std::initializer_list<int> needs) {
+    return static_cast<uint32_t>(std::max(std::max(needs), 1));
+  };
+  return {.max_send_wr = size({a.requests + kSpareRequests}),
+          .max_recv_wr = config.srq != nullptr ? 0 : size({a.receives}),
+          .max_send_sge = size({a.request_segments, a.read_segments, a.write_segments}),
+          .max_recv_sge = config.srq != nullptr ? 0 : size({a.receive_segments}),
+          .max_inline_data = ia.settings().max_inline};
+}
+
+}  // namespace
+
+Transfers::Hardware::Hardware(Ep& ep, const EpConfig& config)
+    : request_room(ep.ia().completions().reserve(config.attributes.requests + kSpareRequests)),
+      receive_room(room_for_receives(ep.ia(), config)),
+      qp(config.pz->domain(), request_room.cq(), receive_room.cq(),
+         config.srq != nullptr ? &config.srq->queue() : nullptr, queue_sizes(ep.ia(), config)),
+      indexed(ep.ia().indexes().eps, qp.number(), ep) {}
+
+std::span<ibv_sge> Transfers::segments_of(size_t receive) {
+  return std::span(receive_segments_)
+      .subspan(receives_.position(receive) * segments_per_receive_, receives_[receive].segments);
+}
+
+void Transfers::configure(const EpConfig& config) {
+  const EpAttributes& a = config.attributes;
+  const size_t per_receive = a.receive_segments;
+  Ring<PostedRequest> requests(a.requests + kSpareRequests);
+  Ring<PostedReceive> receives(config.srq != nullptr ? 0 : a.receives);
+  std::vector<ibv_sge> segments(receives.capacity() * per_receive);
+  for (size_t i = 0; i < receives_.size(); ++i) {
+    if (receives.full() || receives_[i].segments > per_receive) throw bad_argument(3);
+    receives.push(receives_[i]);
+    std::ranges::copy(segments_of(i), segments.data() + i * per_receive);
+  }
+  hardware_ = config.pz != nullptr ? std::make_unique<Hardware>(ep_, config) : nullptr;
+  requests_ = std::move(requests);
+  receives_ = std::move(receives);
+  receive_segments_ = std::move(segments);
+  segments_per_receive_ = per_receive;
+}
+
+verbs::Qp& Transfers::prepare() {
+  if (ep_.ia().has_failed()) throw out_of(Subtype::kDevice);
+  if (hardware_ != nullptr && hardware_->used) hardware_.reset();
+  if (hardware_ == nullptr) hardware_ = std::make_unique<Hardware>(ep_, ep_.config());
+  return hardware_->qp;
+}
+
+void Transfers::start() {
+  hardware_->used = started_ = true;
+  for (size_t& next = receives_with_device_; next < receives_.size(); ++next) {
+    verbs::check("ibv_post_recv", qp().post_receive(receives_[next].id.value, segments_of(next)));
+  }
+}
+
+void Transfers::stop() {
+  if (hardware_ != nullptr) hardware_->used = true;
+  if (!std::exchange(started_, false) || ep_.ia().has_failed()) return;
+  // A QP that will not stop must go, or it could still write to buffers that we have given back.
+  if (!qp().enter_error_state()) write_off();
+}
+
+bool Transfers::has_lost_a_cq() const {
+  return hardware_ != nullptr &&
+         !(hardware_->request_room.usable() && hardware_->receive_room.usable());
+}
+
+void Transfers::release_windows() {
+  if (!std::exchange(bound_windows_, false)) return;
+  ep_.ia().for_each<Rmr>([&](Rmr& rmr) { rmr.on_qp_gone(ep_); });
+}
+
+void Transfers::write_off() {
+  release_windows();
+  hardware_.reset();
+  requests_with_device_ = receives_with_device_ = 0;
+  started_ = false;
+}
+
+void Transfers::close() {
+  if (hardware_ == nullptr || ep_.ia().has_failed()) return;
+  release_windows();
+  qp().close();
+  write_off();
+}
+
+void Transfers::discard() {
+  while (!requests_.empty()) {
+    requests_[0].report = PostedRequest::Report::kNot;
+    end_request(TransferStatus::kFlushed);
+  }
+  while (!receives_.empty()) receives_.pop();
+  receive_was_posted_ = false;
+  write_off();
+}
+
+}  // namespace daplrxe::core
