@@ -5,6 +5,7 @@ target_compile_options(fabric_cli_syntax PRIVATE -O0)
 target_compile_definitions(fabric_cli_syntax PUBLIC FABRIC_VERSION="${PROJECT_VERSION}")
 
 add_executable(fabric-sim
+  conformance.cc
   demo.cc
   doctor.cc
   fault.cc
@@ -15,6 +16,7 @@ add_executable(fabric-sim
 )
 target_link_libraries(fabric-sim PRIVATE
   fabric_cli_syntax
+  fabric_conformance
   fabric_report
   fabric_supervisor
 )

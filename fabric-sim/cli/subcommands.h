@@ -12,6 +12,7 @@ Subcommand on_subcommand();
 Subcommand fault_subcommand();
 Subcommand recipes_subcommand();
 Subcommand doctor_subcommand();
+Subcommand conformance_subcommand();
 Subcommand demo_subcommand();
 
 // In the order of --help.
@@ -22,6 +23,7 @@ inline std::vector<Subcommand> subcommands() {
       fault_subcommand(),
       recipes_subcommand(),
       doctor_subcommand(),
+      conformance_subcommand(),
       demo_subcommand(),
   };
 }

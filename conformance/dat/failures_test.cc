@@ -1,0 +1,220 @@
+// What the consumer is told when the device, the transport or connection management fails.
+#include "harness/suite.h"
+
+namespace conformance {
+namespace {
+
+using namespace std::string_literals;
+
+// clang-format off
+constexpr std::pair<const char*, DAT_DTO_COMPLETION_STATUS> kStatusMap[] = {
+  {"LOC_LEN_ERR", DAT_DTO_ERR_LOCAL_LENGTH},
+  {"LOC_QP_OP_ERR", DAT_DTO_ERR_LOCAL_EP},
+  {"LOC_PROT_ERR", DAT_DTO_ERR_LOCAL_PROTECTION},
+  {"LOC_ACCESS_ERR", DAT_DTO_ERR_LOCAL_PROTECTION},
+  {"BAD_RESP_ERR", DAT_DTO_ERR_BAD_RESPONSE},
+  {"REM_ACCESS_ERR", DAT_DTO_ERR_REMOTE_ACCESS},
+  {"REM_INV_REQ_ERR", DAT_DTO_ERR_REMOTE_RESPONDER},
+  {"REM_OP_ERR", DAT_DTO_ERR_REMOTE_RESPONDER},
+  {"RETRY_EXC_ERR", DAT_DTO_ERR_TRANSPORT},
+  {"FATAL_ERR", DAT_DTO_ERR_TRANSPORT},
+  {"RNR_RETRY_EXC_ERR", DAT_DTO_ERR_RECEIVER_NOT_READY},
+};
+
+constexpr std::pair<const char*, DAT_EVENT_NUMBER> kSetupFailures[] = {
+  {"ADDR_ERROR", DAT_CONNECTION_EVENT_UNREACHABLE},
+  {"ROUTE_ERROR", DAT_CONNECTION_EVENT_UNREACHABLE},
+  {"UNREACHABLE", DAT_CONNECTION_EVENT_UNREACHABLE},
+};
+// clang-format on
+
+void a_failed_request_breaks_once(const char* verbs_status, DAT_DTO_COMPLETION_STATUS status) {
+  const Pair pair;
+  pair.connect();
+  const Fault fault("fail-completion op=write nth=2 status="s + verbs_status);
+  for (int n = 1; n <= 2; ++n) pair.client.write(n, pair.server.memory.remote());
+  pair.client.hears(kBroken);
+  pair.client.write(3, pair.server.memory.remote());
+  pair.client.requests.completes(1);
+  pair.client.requests.completes(2, status);
+  pair.client.requests.completes(3, kFlushed);
+  DAT_EVENT event{};
+  dat::evd_dequeue(pair.client.connection, &event).gives(DAT_QUEUE_EMPTY);
+}
+
+void a_failed_setup_flushes_and_can_be_retried(const std::string& rule, DAT_EVENT_NUMBER outcome) {
+  Pair pair;
+  {
+    const Fault fault(rule);
+    pair.client.recv(1);
+    pair.client.connect(pair.listener);
+    pair.client.hears(outcome);
+    pair.client.receives.completes(1, kFlushed);
+  }
+  dat::ep_reset(pair.client);
+  pair.listener = Listener(pair.server_ia);
+  pair.connect();
+}
+
+void a_qp_error_names_the_endpoint(const char* event) {
+  const Pair pair;
+  const int connection = fabric_sim_connections() + 1;
+  pair.connect();
+  pair.client.recv(1);
+  const Fault fault("event type="s + event + " conn=" + std::to_string(connection));
+  pair.ia.reports(DAT_ASYNC_ERROR_EP_BROKEN, pair.client, DAT_EP_OTHER_ERROR);
+  pair.client.receives.completes(1, kFlushed);
+  pair.client.hears(kBroken);
+}
+
+const bool kFailureTests = [] {
+  for (const auto& row : kStatusMap) {
+    add_test("FailedRequest", row.first,
+             [&] { a_failed_request_breaks_once(row.first, row.second); });
+  }
+  for (const auto& row : kSetupFailures) {
+    add_test("FailedSetup", row.first, [&] {
+      a_failed_setup_flushes_and_can_be_retried("cm-event type="s + row.first, row.second);
+    });
+  }
+  add_test("FailedSetup", "RejectedByTheTransport", [] {
+    a_failed_setup_flushes_and_can_be_retried("reject reason=stale",
+                                              DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+  });
+  for (const char* call : {"rdma_resolve_route", "rdma_connect"}) {
+    add_test("FailedSetup", call, [=] {
+      a_failed_setup_flushes_and_can_be_retried("fail errno=ENOMEM call="s + call,
+                                                DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+    });
+  }
+  for (const char* event : {"QP_FATAL", "QP_REQ_ERR", "QP_ACCESS_ERR"}) {
+    add_test("QpError", event, [=] { a_qp_error_names_the_endpoint(event); });
+  }
+  return true;
+}();
+
+using SetupCalls = Unconnected;
+
+TEST_F(SetupCalls, AnAddressWithoutARouteIsRefusedAtOnce) {
+  Fault fault("fail call=rdma_resolve_addr errno=ENETUNREACH");
+  client.connect(listener).gives({DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNREACHABLE});
+  fault.remove();
+  connect();
+}
+
+TEST_F(SetupCalls, AnAcceptThatFailsBeneathEndsBothSides) {
+  client.connect(listener);
+  DAT_CR_HANDLE request = listener.next_request();
+  const Fault fault("fail call=rdma_accept errno=ENOMEM");
+  server.accept(request);
+  server.hears(DAT_CONNECTION_EVENT_ACCEPT_COMPLETION_ERROR);
+  client.hears(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+}
+
+using Device = Connected;
+
+TEST_F(Device, AFatalErrorIsCatastrophicForEveryIa) {
+  client.recv(1);
+  const Fault fault("event type=DEVICE_FATAL");
+  for (Ia* each : {&ia, &server_ia})
+    each->reports(DAT_ASYNC_ERROR_IA_CATASTROPHIC, *each, DAT_IA_CATASTROPHIC_ERROR);
+  client.receives.completes(1, kFlushed);
+  client.hears(kBroken);
+  for (Ia* each : {&ia, &server_ia}) each->close();
+}
+
+TEST_F(Device, RemovalIsCatastrophicAndLaterCallsFail) {
+  const Fault fault("remove-device");
+  ia.reports(DAT_ASYNC_ERROR_IA_CATASTROPHIC, ia, DAT_IA_CATASTROPHIC_ERROR);
+  client.hears(kBroken);
+  DAT_PZ_HANDLE pz = nullptr;
+  EXPECT_NE(dat::pz_create(ia, &pz).type(), DAT_SUCCESS);
+  for (Ia* each : {&ia, &server_ia}) each->close();
+}
+
+TEST_F(Device, AShortOutageOfThePortGoesUnnoticed) {
+  Fault("port-down").fires();
+  exchange();
+  ia.async.stays_empty();
+}
+
+TEST_F(Device, AnOverrunCqIsAnOverflowOfItsEvds) {
+  const Fault fault("overrun-cq op=write nth=1");
+  client.write(1, server.memory.remote());
+  const auto reported =
+      ia.async.next(DAT_ASYNC_ERROR_EVD_OVERFLOW).event_data.asynch_error_event_data;
+  EXPECT_TRUE(reported.dat_handle == client.requests.handle ||
+              reported.dat_handle == client.receives.handle);
+  client.hears(kBroken);
+}
+
+TEST_F(Device, AnSrqErrorNamesTheQueueAndEndsItsUse) {
+  const Srq srq = server_ia.new_srq();
+  const Ep passive(server_ia, {.srq = srq});
+  connect(Ep(ia), passive);
+  const Fault fault("event type=SRQ_ERR");
+  server_ia.reports(DAT_ASYNC_ERROR_EP_BROKEN, srq, DAT_SRQ_OTHER_ERROR);
+  passive.hears(kBroken);
+  EXPECT_EQ(srq.query().srq_state, DAT_SRQ_STATE_ERROR);
+  dat::srq_resize(srq, 100).gives(bad_state(DAT_INVALID_STATE_SRQ_ERROR));
+  exchange();
+}
+
+TEST_F(Device, ACqThatCannotBeArmedIsAnInternalErrorOfTheIa) {
+  const Fault fault("fail call=ibv_req_notify_cq errno=EIO");
+  const Sleeper waiter([&] { client.requests.completes(1); });
+  client.write(1, server.memory.remote());
+  ia.reports(DAT_ASYNC_ERROR_PROVIDER_INTERNAL_ERROR, ia, DAT_IA_OTHER_ERROR);
+}
+
+TEST_F(Device, ACqThatCannotBePolledIsAnInternalErrorOfItsEvds) {
+  client = Ep(ia, {.receives = client.requests, .requests = client.requests});
+  connect(client, Ep(server_ia));
+  const Fault fault("fail call=ibv_poll_cq");
+  client.write(1, server.memory.remote());
+  ia.reports(DAT_ASYNC_ERROR_PROVIDER_INTERNAL_ERROR, client.requests, DAT_EVD_OTHER_ERROR);
+  client.hears(kBroken);
+}
+
+TEST_F(Device, AHeldCompletionArrivesOnceWhenReleased) {
+  Fault fault("hold-completion op=write nth=1");
+  client.write(1, server.memory.remote());
+  fault.fires();
+  client.requests.stays_empty();
+  fault.release();
+  client.requests.completes(1);
+  client.requests.stays_empty();
+}
+
+TEST(HeldCompletions, StillPrecedeTheDisconnect) {
+  setenv("DAPL_DISCONNECT_TIMEOUT_MS", "600000", 1);
+  Pair pair;
+  const Evd both = pair.server_ia.new_evd(DAT_EVD_DTO_FLAG | DAT_EVD_CONNECTION_FLAG);
+  pair.server = Ep(pair.server_ia, {.receives = both, .connection = both});
+  pair.connect();
+  Fault fault("hold-completion op=recv nth=1");
+  pair.server.recv(1);
+  pair.client.send(2);
+  pair.client.requests.completes(2);
+  fault.fires();
+  pair.client.disconnect();
+  both.stays_empty();
+  fault.release();
+  both.completes(1);
+  pair.server.hears(kDisconnected);
+}
+
+TEST(HeldCompletions, MakeADisconnectTimeOut) {
+  setenv("DAPL_DISCONNECT_TIMEOUT_MS", "20", 1);
+  const Pair pair;
+  pair.connect();
+  pair.client.recv(1);
+  const Fault fault("hold-completion");
+  pair.client.disconnect();
+  pair.ia.reports(DAT_ASYNC_ERROR_TIMED_OUT, pair.client, DAT_EP_TRANSFER_TO_ERROR);
+  pair.client.receives.completes(1, kFlushed);
+  pair.client.hears(kDisconnected);
+}
+
+}  // namespace
+}  // namespace conformance

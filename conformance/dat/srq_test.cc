@@ -1,0 +1,272 @@
+// Shared receive queues, and the watermarks on them and on endpoints.
+#include "harness/suite.h"
+
+namespace conformance {
+namespace {
+
+struct SharedQueue : Unconnected {
+  SharedQueue() { server = Ep(server_ia, {.srq = srq}); }
+
+  void stock(int buffers) const {
+    for (int n = 0; n < buffers; ++n) srq.recv(n);
+  }
+  // Sends, and waits until the server has the completions queued.
+  void deliver(int messages) {
+    for (int n = 0; n < messages; ++n) client.send(n, DAT_COMPLETION_SUPPRESS_FLAG);
+    server.receives.fills_to(delivered += messages);
+  }
+  void low_watermark_is_reported(Where where = {}) const {
+    server_ia.reports(DAT_ASYNC_ERROR_EP_BROKEN, srq, DAT_SRQ_LOW_WATERMARK_EVENT, where);
+  }
+
+  Srq srq = server_ia.new_srq();
+  int delivered = 0;
+};
+
+DAT_COUNT buffers_held(const Ep& ep) {
+  DAT_COUNT held = -1;
+  DAT_COUNT span = -1;
+  dat::ep_recv_query(ep, &held, &span);
+  EXPECT_GE(span, held);
+  dat::ep_recv_query(ep, nullptr, &span);
+  dat::ep_recv_query(ep, &held, nullptr);
+  return held;
+}
+
+TEST_F(SharedQueue, QueryGivesBackWhatItWasMadeWith) {
+  const DAT_SRQ_PARAM param = srq.query();
+  EXPECT_EQ(param.ia_handle, server_ia.handle);
+  EXPECT_EQ(param.srq_state, DAT_SRQ_STATE_OPERATIONAL);
+  EXPECT_EQ(param.pz_handle, server_ia.pz);
+  EXPECT_GE(param.max_recv_dtos, 8);
+  EXPECT_GE(param.max_recv_iov, 2);
+  EXPECT_EQ(param.low_watermark, DAT_SRQ_LW_DEFAULT);
+  EXPECT_EQ(server.query().srq_handle, srq.handle);
+}
+
+TEST_F(SharedQueue, CreateChecksItsArguments) {
+  DAT_HANDLE out = nullptr;
+  for (DAT_SRQ_ATTR bad :
+       {DAT_SRQ_ATTR{0, 1, 0}, {8, -1, 0}, {8, 1, 4}, {ia.attr.max_recv_per_srq + 1, 1, 0}}) {
+    dat::srq_create(ia, ia.pz, &bad, &out).gives(bad_argument(3));
+  }
+  DAT_SRQ_ATTR good{8, 1, 0};
+  dat::srq_create(ia, ia.pz, nullptr, &out).gives(bad_argument(3));
+  dat::srq_create(ia, client, &good, &out).gives(bad_handle(DAT_INVALID_HANDLE_PZ));
+  dat::srq_create(ia, ia.pz, &good, nullptr).gives(bad_argument(4));
+}
+
+TEST_F(SharedQueue, CreatingAnEndpointOnItChecksItsArguments) {
+  const auto create = [&](DAT_HANDLE queue, const DAT_EP_ATTR* attributes, DAT_HANDLE* out) {
+    return dat::ep_create_with_srq(server_ia, server_ia.pz, server.receives, nullptr, nullptr,
+                                   queue, attributes, out);
+  };
+  DAT_EP_ATTR attributes = usual_attributes();
+  DAT_HANDLE out = nullptr;
+  create(server, &attributes, &out).gives(bad_handle(DAT_INVALID_HANDLE_SRQ));
+  create(srq, nullptr, &out).gives(bad_argument(7));
+  create(srq, &attributes, nullptr).gives(bad_argument(8));
+  attributes.qos = DAT_QOS_PREMIUM;
+  if (!(ia.provider.dat_qos_supported & DAT_QOS_PREMIUM))
+    create(srq, &attributes, &out).gives(DAT_MODEL_NOT_SUPPORTED);
+}
+
+TEST_F(SharedQueue, PostChecksItsSegments) {
+  const auto post = [&](const Memory& memory) { return Srq{srq, memory}.recv(1); };
+  post(server_ia.new_memory(63)).gives(bad_argument(3));
+  post(server_ia.new_memory(64, DAT_MEM_PRIV_LOCAL_READ_FLAG)).gives(DAT_PRIVILEGES_VIOLATION);
+  post(server_ia.new_memory(64, DAT_MEM_PRIV_ALL_FLAG, server_ia.new_pz()))
+      .gives(DAT_PROTECTION_VIOLATION);
+  stock(srq.query().max_recv_dtos);
+  srq.recv(1).gives(DAT_INSUFFICIENT_RESOURCES);
+}
+
+TEST_F(SharedQueue, ItsEndpointsTakeNoReceivesOfTheirOwn) {
+  server.recv(1).gives(bad_state(DAT_INVALID_STATE_SRQ_IN_USE));
+}
+
+TEST_F(SharedQueue, IsHeldByAnEndpoint) {
+  stock(2);
+  dat::srq_free(srq).gives(bad_state(DAT_INVALID_STATE_SRQ_IN_USE));
+  dat::ep_free(server);
+  dat::srq_free(srq);
+}
+
+TEST_F(SharedQueue, ACompletionGoesToTheEndpointThatTookTheBuffer) {
+  const Ep second_client(ia);
+  const Ep second_server(server_ia, {.srq = srq});
+  connect();
+  connect(second_client, second_server);
+  for (const auto& [from, to] :
+       {std::pair(second_client, second_server), std::pair(client, server)}) {
+    srq.recv(7);
+    from.send(1);
+    EXPECT_EQ(to.receives.completes(7).ep_handle, to.handle);
+    EXPECT_EQ(srq.memory.bytes(), from.memory.bytes());
+  }
+}
+
+TEST_F(SharedQueue, AnEndpointMayHaveAnotherPzIfThatIsAdvertised) {
+  const DAT_EP_ATTR attributes = usual_attributes();
+  Result result =
+      dat::ep_create_with_srq(server_ia, server_ia.new_pz(), server.receives, server.requests,
+                              server.connection, srq, &attributes, &server.handle);
+  if (!server_ia.provider.srq_ep_pz_difference_supported)
+    return result.gives(DAT_INVALID_PARAMETER);
+  connect();
+  stock(1);
+  client.send(1);
+  server.receives.completes(0);
+}
+
+TEST_F(SharedQueue, WhenEmptyItMakesASendWait) {
+  connect();
+  client.send(1);
+  client.requests.stays_empty();
+  srq.recv(2);
+  client.requests.completes(1);
+}
+
+TEST_F(SharedQueue, CountsFallWhenABufferIsTakenAndWhenItIsReaped) {
+  const auto counts = [&] {
+    return std::pair(srq.query().available_dto_count, srq.query().outstanding_dto_count);
+  };
+  connect();
+  stock(5);
+  EXPECT_EQ(counts(), std::pair(5, 5));
+  deliver(2);
+  EXPECT_EQ(counts(), std::pair(3, 5));
+  EXPECT_EQ(buffers_held(server), 2);
+  server.receives.next();
+  EXPECT_EQ(counts(), std::pair(3, 4));
+  EXPECT_EQ(buffers_held(server), 1);
+}
+
+TEST_F(SharedQueue, ADisconnectLeavesTheBuffersAndNamesTheEndpointOnce) {
+  connect();
+  stock(3);
+  server.disconnect();
+  server.hears(kDisconnected);
+  server_ia.reports(DAT_ASYNC_ERROR_EP_BROKEN, server, DAT_EP_OTHER_ERROR);
+  server_ia.async.stays_empty();
+  server.receives.stays_empty();
+  EXPECT_EQ(srq.query().available_dto_count, 3);
+}
+
+TEST_F(SharedQueue, AResetEndpointKeepsIt) {
+  connect();
+  server.disconnect();
+  for (const Ep& each : {client, server}) {
+    each.hears(kDisconnected);
+    dat::ep_reset(each);
+  }
+  connect();
+  stock(1);
+  deliver(1);
+}
+
+TEST_F(SharedQueue, GrowingKeepsItsBuffers) {
+  connect();
+  stock(8);
+  dat::srq_resize(srq, 100);
+  EXPECT_GE(srq.query().max_recv_dtos, 100);
+  stock(92);
+  deliver(10);
+  EXPECT_EQ(srq.query().available_dto_count, 90);
+}
+
+TEST_F(SharedQueue, ShrinkingStopsAtWhatIsOutstandingOrAtTheWatermark) {
+  stock(4);
+  dat::srq_resize(srq, 0).gives(bad_argument(2));
+  dat::srq_resize(srq, 3).gives(DAT_INVALID_STATE);
+  dat::srq_set_lw(srq, 6);
+  dat::srq_resize(srq, 5).gives(DAT_INVALID_STATE);
+  dat::srq_resize(srq, 6);
+}
+
+TEST_F(SharedQueue, TheLowWatermarkFiresOnceWhenTheCountFallsBelowIt) {
+  connect();
+  stock(5);
+  dat::srq_set_lw(srq, 4);
+  EXPECT_EQ(srq.query().low_watermark, 4);
+  deliver(1);
+  server_ia.async.stays_empty();
+  deliver(1);
+  low_watermark_is_reported();
+  deliver(1);
+  server_ia.async.stays_empty();
+}
+
+TEST_F(SharedQueue, TheLowWatermarkFiresAtEachSettingAboveTheCount) {
+  stock(1);
+  for (int setting = 0; setting < 2; ++setting) {
+    dat::srq_set_lw(srq, 2);
+    low_watermark_is_reported();
+  }
+}
+
+TEST_F(SharedQueue, TheLowWatermarkMustFitTheQueue) {
+  dat::srq_set_lw(srq, srq.query().max_recv_dtos + 1).gives(bad_argument(2));
+  dat::srq_set_lw(srq, -1).gives(bad_argument(2));
+}
+
+TEST_F(SharedQueue, TheSoftHighWatermarkMayBeAnAttribute) {
+  server = Ep(server_ia, {.attributes = with(&DAT_EP_ATTR::srq_soft_hw, 2), .srq = srq});
+  connect();
+  stock(8);
+  deliver(2);
+  server_ia.async.stays_empty();
+  deliver(1);
+  server_ia.reports(DAT_ASYNC_ERROR_EP_BROKEN, server, DAT_SRQ_SOFT_HIGH_WATERMARK_EVENT);
+  deliver(1);
+  server_ia.async.stays_empty();
+  EXPECT_EQ(server.state(), DAT_EP_STATE_CONNECTED);
+}
+
+TEST_F(SharedQueue, ExceedingTheHardHighWatermarkBreaksTheConnection) {
+  dat::ep_set_watermark(server, DAT_WATERMARK_INFINITE, 2);
+  connect();
+  stock(8);
+  deliver(2);
+  server.connection.stays_empty();
+  client.send(3);
+  server.hears(kBroken);
+}
+
+using OwnQueue = Connected;
+
+TEST_F(OwnQueue, BuffersAreHeldFromPostingToCompletion) {
+  for (int n = 0; n < 3; ++n) server.recv(n);
+  EXPECT_EQ(buffers_held(server), 3);
+  client.send(0);
+  server.receives.completes(0);
+  EXPECT_EQ(buffers_held(server), 2);
+}
+
+TEST_F(OwnQueue, TheSoftHighWatermarkFiresOncePerSetting) {
+  dat::ep_set_watermark(server, 1, DAT_WATERMARK_INFINITE);
+  server.recv(1);
+  server_ia.async.stays_empty();
+  server.recv(2);
+  server.recv(3);
+  server_ia.reports(DAT_ASYNC_ERROR_EP_BROKEN, server, DAT_SRQ_SOFT_HIGH_WATERMARK_EVENT);
+  server_ia.async.stays_empty();
+  dat::ep_set_watermark(server, 2, DAT_WATERMARK_INFINITE);
+  server_ia.reports(DAT_ASYNC_ERROR_EP_BROKEN, server, DAT_SRQ_SOFT_HIGH_WATERMARK_EVENT);
+}
+
+TEST_F(OwnQueue, AHardHighWatermarkThatIsAlreadyExceededBreaksTheConnection) {
+  server.recv(1);
+  server.recv(2);
+  dat::ep_set_watermark(server, DAT_WATERMARK_INFINITE, 1);
+  server.hears(kBroken);
+  server.receives.completes(1, kFlushed);
+}
+
+TEST_F(OwnQueue, WatermarksAreNotNegative) {
+  dat::ep_set_watermark(server, -5, DAT_WATERMARK_INFINITE).gives(bad_argument(2));
+  dat::ep_set_watermark(server, DAT_WATERMARK_INFINITE, -5).gives(bad_argument(3));
+}
+
+}  // namespace
+}  // namespace conformance

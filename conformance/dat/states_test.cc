@@ -1,0 +1,254 @@
+// The endpoint's states: what each one refuses, and the ways out of it.
+#include "harness/suite.h"
+
+namespace conformance {
+namespace {
+
+// Each enter_* puts `ep` in a state and keeps it there.
+struct Stage : Pair {
+  void enter_unconnected() {}
+  void enter_reserved() { listener = Listener(server_ia, server); }
+  void enter_passive() {
+    enter_reserved();
+    client.connect(listener);
+    listener.next_request();
+  }
+  void enter_active() {
+    client.connect(listener);
+    listener.next_request();
+    ep = client;
+  }
+  void enter_tentative() {
+    listener = Listener(server_ia, DAT_PSP_PROVIDER_FLAG);
+    client.connect(listener);
+    ep.handle = query_request(listener.next_request()).local_ep_handle;
+    const DAT_EP_PARAM param = server.query();
+    dat::ep_modify(ep,
+                   DAT_EP_FIELD_PZ_HANDLE | DAT_EP_FIELD_RECV_EVD_HANDLE |
+                       DAT_EP_FIELD_REQUEST_EVD_HANDLE | DAT_EP_FIELD_CONNECT_EVD_HANDLE,
+                   &param);
+  }
+  // The initiator is stopped, so it cannot confirm the accept.
+  void enter_completion_pending() {
+    peer.emplace(Program::Options{{"echo", std::to_string(listener.qualifier)}});
+    DAT_CR_HANDLE request = listener.next_request();
+    peer->freeze();
+    server.accept(request);
+  }
+  void enter_connected() { connect(); }
+  // The peer has no receive, so the send cannot finish.
+  void enter_disconnect_pending() {
+    connect();
+    server.send(kStuck);
+    server.disconnect(DAT_CLOSE_GRACEFUL_FLAG);
+  }
+  void enter_disconnected() {
+    connect();
+    server.disconnect();
+    server.hears(kDisconnected);
+    client.hears(kDisconnected);
+  }
+
+  static constexpr DAT_UINT64 kStuck = 99;
+  Ep ep = server;
+  std::optional<Program> peer;
+};
+
+// clang-format off
+enum Use {
+  kConnect = 1, kDisconnect = 2, kReset = 4, kModifyAttributes = 8, kModifyPz = 16, kFree = 32,
+  kRequest = 64,
+};
+
+const struct StateRow {
+  const char* name;
+  void (Stage::*enter)();
+  DAT_EP_STATE state;
+  DAT_RETURN_SUBTYPE subtype;
+  int allowed;
+} kStateRows[] = {
+  {"Unconnected", &Stage::enter_unconnected, DAT_EP_STATE_UNCONNECTED,
+   DAT_INVALID_STATE_EP_UNCONNECTED, kConnect | kReset | kModifyAttributes | kModifyPz | kFree},
+  {"Reserved", &Stage::enter_reserved, DAT_EP_STATE_RESERVED,
+   DAT_INVALID_STATE_EP_RESERVED, kModifyAttributes},
+  {"Passive", &Stage::enter_passive, DAT_EP_STATE_PASSIVE_CONNECTION_PENDING,
+   DAT_INVALID_STATE_EP_PASSCONNPENDING, kModifyAttributes},
+  {"Active", &Stage::enter_active, DAT_EP_STATE_ACTIVE_CONNECTION_PENDING,
+   DAT_INVALID_STATE_EP_ACTCONNPENDING, kDisconnect | kFree},
+  {"Tentative", &Stage::enter_tentative, DAT_EP_STATE_TENTATIVE_CONNECTION_PENDING,
+   DAT_INVALID_STATE_EP_TENTCONNPENDING, kModifyAttributes | kModifyPz},
+  {"CompletionPending", &Stage::enter_completion_pending, DAT_EP_STATE_COMPLETION_PENDING,
+   DAT_INVALID_STATE_EP_COMPLPENDING, kDisconnect | kFree},
+  {"Connected", &Stage::enter_connected, DAT_EP_STATE_CONNECTED,
+   DAT_INVALID_STATE_EP_CONNECTED, kDisconnect | kFree | kRequest},
+  {"DisconnectPending", &Stage::enter_disconnect_pending, DAT_EP_STATE_DISCONNECT_PENDING,
+   DAT_INVALID_STATE_EP_DISCPENDING, kDisconnect | kFree},
+  {"Disconnected", &Stage::enter_disconnected, DAT_EP_STATE_DISCONNECTED,
+   DAT_INVALID_STATE_EP_DISCONNECTED, kDisconnect | kReset | kFree | kRequest},
+};
+// clang-format on
+
+void refuses_what_it_must(const StateRow& row) {
+  Stage stage;
+  (stage.*row.enter)();
+  const Ep& ep = stage.ep;
+  ASSERT_EQ(ep.state(), row.state);
+  const Error refusal = bad_state(row.subtype);
+  const auto forbids = [&](Use use) { return !(row.allowed & use); };
+
+  if (forbids(kConnect)) ep.connect(stage.listener).gives(refusal);
+  if (forbids(kDisconnect)) ep.disconnect().gives(refusal);
+  if (forbids(kReset)) dat::ep_reset(ep).gives(refusal);
+  if (forbids(kFree)) dat::ep_free(ep).gives(refusal);
+  if (forbids(kRequest)) {
+    ep.send(1).gives(refusal);
+    ep.read(1, ep.memory.remote()).gives(refusal);
+    ep.write(1, ep.memory.remote()).gives(refusal);
+  }
+  const DAT_EP_PARAM param = ep.query();
+  for (const auto& [use, mask] :
+       {std::pair(kModifyAttributes, DAT_EP_FIELD_EP_ATTR_MAX_REQUEST_DTOS),
+        std::pair(kModifyPz, DAT_EP_FIELD_PZ_HANDLE)}) {
+    Result result = dat::ep_modify(ep, mask, &param);
+    if (forbids(use)) result.gives(refusal);
+  }
+  ep.recv(2);  // allowed in every state
+  EXPECT_EQ(ep.state(), row.state);
+}
+
+void an_abrupt_disconnect_flushes(const StateRow& row) {
+  Stage stage;
+  (stage.*row.enter)();
+  stage.ep.recv(1);
+  stage.ep.disconnect();
+  stage.ep.receives.completes(1, kFlushed);
+  stage.ep.hears(kDisconnected);
+  stage.ep.connection.stays_empty();
+}
+
+void can_be_freed(const StateRow& row) {
+  Stage stage;
+  (stage.*row.enter)();
+  stage.ep.recv(1);
+  dat::ep_free(stage.ep);
+  for (const Evd evd : {stage.ep.receives, stage.ep.requests, stage.ep.connection})
+    dat::evd_free(evd);
+}
+
+const bool kStateTests = [] {
+  for (const StateRow& row : kStateRows) {
+    const std::string name = row.name;
+    add_test("States", name + "RefusesWhatItMust", [&] { refuses_what_it_must(row); });
+    if (row.allowed & kFree) add_test("States", name + "CanBeFreed", [&] { can_be_freed(row); });
+    if (row.allowed & kDisconnect && row.state != DAT_EP_STATE_DISCONNECTED) {
+      add_test("States", name + "EndsAtAnAbruptDisconnect",
+               [&] { an_abrupt_disconnect_flushes(row); });
+    }
+  }
+  return true;
+}();
+
+struct Transitions : testing::Test, Stage {};
+
+TEST_F(Transitions, AGracefulDisconnectAbortsASetupToo) {
+  enter_active();
+  ep.disconnect(DAT_CLOSE_GRACEFUL_FLAG);
+  ep.hears(kDisconnected);
+}
+
+TEST_F(Transitions, AGracefulDisconnectLetsRequestsFinish) {
+  enter_disconnect_pending();
+  server.disconnect(DAT_CLOSE_GRACEFUL_FLAG);  // no effect
+  server.connection.stays_empty();
+  client.recv(1);
+  client.receives.completes(1);
+  server.requests.completes(kStuck);
+  server.hears(kDisconnected);
+  client.hears(kDisconnected);
+}
+
+TEST_F(Transitions, AnAbruptDisconnectFlushesRequestsInOrder) {
+  connect();
+  for (int n = 1; n <= 3; ++n) server.send(n);
+  server.disconnect();
+  for (int n = 1; n <= 3; ++n) server.requests.completes(n, kFlushed);
+}
+
+TEST_F(Transitions, ThePeerOfADisconnectIsFlushedAndTold) {
+  client.recv(1);
+  enter_disconnected();
+  client.receives.completes(1, kFlushed);
+}
+
+TEST_F(Transitions, BothSidesMayDisconnectAtOnce) {
+  connect();
+  for (const Ep& each : {client, server}) each.disconnect(DAT_CLOSE_GRACEFUL_FLAG);
+  for (const Ep& each : {client, server}) each.hears(kDisconnected);
+  for (const Ep& each : {client, server}) each.connection.stays_empty();
+}
+
+TEST_F(Transitions, DisconnectChecksItsFlags) {
+  connect();
+  server.disconnect(kUndefined).gives(bad_argument(2));
+  exchange();
+}
+
+TEST_F(Transitions, DisconnectingAgainDoesNothing) {
+  enter_disconnected();
+  server.disconnect();
+  server.disconnect(DAT_CLOSE_GRACEFUL_FLAG);
+  server.connection.stays_empty();
+}
+
+TEST_F(Transitions, PostsAfterADisconnectAreFlushed) {
+  enter_disconnected();
+  server.recv(1);
+  server.send(2, DAT_COMPLETION_SUPPRESS_FLAG);
+  server.read(3, client.memory.remote());
+  server.write(4, client.memory.remote());
+  server.receives.completes(1, kFlushed);
+  for (int n = 2; n <= 4; ++n) server.requests.completes(n, kFlushed);
+}
+
+TEST_F(Transitions, FreeingAConnectedEndpointDisconnectsThePeer) {
+  connect();
+  dat::ep_free(server);
+  client.hears(kDisconnected);
+}
+
+TEST_F(Transitions, ResetMakesAnEndpointReadyForAnotherConnection) {
+  for (int round = 0; round < 3; ++round) {
+    enter_disconnected();
+    for (const Ep& each : {client, server}) dat::ep_reset(each);
+    EXPECT_EQ(server.state(), DAT_EP_STATE_UNCONNECTED);
+  }
+  connect();
+  exchange();
+}
+
+TEST_F(Transitions, ResettingAnUnconnectedEndpointKeepsItsReceives) {
+  server.recv(1);
+  dat::ep_reset(server);
+  connect();
+  client.send(2);
+  server.receives.completes(1);
+}
+
+TEST_F(Transitions, AnAcceptFailsLaterIfTheInitiatorHasGone) {
+  server.recv(1);
+  enter_completion_pending();
+  peer->kill();
+  server.receives.completes(1, kFlushed);
+  server.hears(DAT_CONNECTION_EVENT_ACCEPT_COMPLETION_ERROR);
+}
+
+TEST_F(Transitions, APeerThatIsKilledHasDisconnected) {
+  peer.emplace(Program::Options{{"echo", std::to_string(listener.qualifier)}});
+  server.accept(listener.next_request());
+  server.hears(kEstablished);
+  peer->kill();
+  server.hears(kDisconnected);
+}
+
+}  // namespace
+}  // namespace conformance
