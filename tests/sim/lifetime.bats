@@ -186,3 +186,11 @@ on_terminal() {
   run -125 fabric-sim run --out out -- true
   contains "$output" 'cannot write out/trace.jsonl: No space left on device'
 }
+
+@test "a full temporary directory gives a clear error, and is left empty" {
+  as_user unshare -Urm true || skip 'this machine lets no user mount a small tmpfs'
+  as_user mkdir s
+  run -125 as_user env TMPDIR="$PWD/s" unshare -Urm sh -c '
+    mount -t tmpfs -o size=32k none s && fabric-sim run -- true; status=$?; ls s; exit $status'
+  [[ $output == "fabric-sim: "*": No space left on device" ]]
+}
