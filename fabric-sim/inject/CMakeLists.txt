@@ -6,10 +6,13 @@ fabric_preload(inject EXPORTS exports.map
           verbs/limits.cc verbs/memory.cc verbs/queue_pairs.cc verbs/queues.cc verbs/receives.cc
           verbs/relay.cc verbs/sends.cc
           cm/forgery.cc cm/ids.cc cm/steps.cc
+          dat/allocations.cc dat/evd_hooks.cc dat/hooks.cc dat/occupation.cc dat/overflow.cc
+          dat/records.cc
   LINKS fabric_board Threads::Threads ${CMAKE_DL_LIBS})
 
-# A preloaded library's thread-local variables can be at fixed offsets.
-target_compile_options(fabric-sim-inject PRIVATE -ftls-model=initial-exec)
+# A preloaded library's thread-local variables can be at fixed offsets. And a program may pass any
+# number for a C enumeration, to see it refused.
+target_compile_options(fabric-sim-inject PRIVATE -ftls-model=initial-exec -fno-sanitize=enum)
 target_link_options(fabric-sim-inject PRIVATE LINKER:--exclude-libs,ALL)
 
 # The file says why.

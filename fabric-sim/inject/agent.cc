@@ -14,6 +14,7 @@
 #include <string>
 
 #include "inject/cm/forgery.h"
+#include "inject/dat/overflow.h"
 #include "inject/process.h"
 #include "inject/verbs/completions.h"
 #include "inject/verbs/device_faults.h"
@@ -88,7 +89,7 @@ void* work(void* /*unused*/) {
   const Unobserved unobserved;
   for (;;) {
     const Instant next =
-        std::min({tend_device_rules(), tend_completions(), tend_hidden_receives()});
+        std::min({tend_device_rules(), tend_completions(), tend_hidden_receives(), tend_overflows()});
     send_queued_cm_events();
     if (!sleep_until(next)) break;
 

@@ -38,7 +38,9 @@ void add_item(const Item& item) {
   if (current_run() == nullptr) return;
   const Lock lock;
   Inventory& inventory = per_process<Inventory>();
-  if (inventory.of(item.kind).emplace(item.handle, item).second) inventory.pinned += item.pinned;
+  Item& entry = inventory.of(item.kind)[item.handle];
+  inventory.pinned += item.pinned - entry.pinned;
+  entry = item;
   stocked_epoch = fork_epoch.load();
 }
 

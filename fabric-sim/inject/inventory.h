@@ -27,7 +27,7 @@ inline constexpr auto kObjectNames = std::to_array<std::string_view>({
 struct Item {
   Object kind;
   std::uint64_t handle;
-  std::uint64_t owner = 0;   // the IA whose abrupt close frees it
+  std::uint64_t owner = 0;   // the serial of the IA whose abrupt close frees it
   std::uint64_t pinned = 0;  // bytes
 };
 

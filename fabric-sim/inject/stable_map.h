@@ -10,10 +10,10 @@
 
 namespace fabric::inject {
 
-// find() is safe at any time; everything else needs the owner's lock. A value's memory is only ever
+// find() is safe at any time; everything else needs the domain's lock. A value's memory is only ever
 // reused for another Value, so a thread that races with erase() reads nothing worse than a stale
 // one. Keys are not zero.
-template <typename Value>
+template <typename Value, Domain domain = Domain::kObjects>
 class StableMap {
  public:
   Value* find(std::uint64_t key) const {
@@ -46,26 +46,26 @@ class StableMap {
   // the value can still be found, by the threads that destroy() waits for, but for_each() passes
   // over it. Call this without the lock: prepare(lock, value) and undo(value) are run under it.
   template <typename Prepare, typename Destroy, typename Undo>
-  int retire(const void* object, Prepare prepare, Destroy destroy, Undo undo) {
-    Node* node = find_node(handle_of(object));
+  auto retire(std::uint64_t key, Prepare prepare, Destroy destroy, Undo undo) {
+    Node* node = find_node(key);
     if (node == nullptr) return destroy();
     std::uint64_t ticket = 0;
     {
-      Lock lock;
+      Lock lock(domain);
       ticket = node->retirement = ++retirements_;
       prepare(lock, node->value);
     }
-    const int result = destroy();
-    const Lock lock;
+    const auto result = destroy();
+    const Lock lock(domain);
     if (node->retirement != ticket) return result;  // a new object has the address already
     node->retirement = 0;
-    result == 0 ? erase(handle_of(object)) : undo(node->value);
+    result == 0 ? erase(key) : undo(node->value);
     return result;
   }
 
   template <typename Prepare, typename Destroy>
-  int retire(const void* object, Prepare prepare, Destroy destroy) {
-    return retire(object, prepare, destroy, [](Value&) {});
+  auto retire(std::uint64_t key, Prepare prepare, Destroy destroy) {
+    return retire(key, prepare, destroy, [](Value&) {});
   }
 
   // Passes over what was inherited through fork. visit() may erase.

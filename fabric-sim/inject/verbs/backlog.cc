@@ -33,16 +33,10 @@ Instant due_time(const Completion& completion) {
   return std::max(completion.due, run().holds_until(completion.hold));
 }
 
-// At the usual level the trace has every failure, the first flush of each QP, and the first
-// success of the process, which is enough for --expect.
+// At the usual level the trace has every failure, but only the first flush of each QP.
 bool is_rare(Qp* qp, ibv_wc_status status) {
-  static constinit std::atomic<bool> success_recorded{false};
-  std::atomic<bool>* recorded = status == IBV_WC_SUCCESS ? &success_recorded
-                                : status == IBV_WC_WR_FLUSH_ERR && qp != nullptr
-                                    ? &qp->flush_recorded
-                                    : nullptr;
-  return recorded == nullptr ||
-         (!recorded->load(std::memory_order_relaxed) && !recorded->exchange(true));
+  if (status == IBV_WC_WR_FLUSH_ERR && qp != nullptr) return !qp->flush_recorded.exchange(true);
+  return status != IBV_WC_SUCCESS;
 }
 
 }  // namespace

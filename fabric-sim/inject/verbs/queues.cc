@@ -82,7 +82,7 @@ int destroy_cq(ibv_cq* raw) {
     cq.raw->channel = cq.channel->raw;
     --cq.channel->shown->refcnt;
   };
-  return cqs.retire(raw, prepare, destroy, [](const Cq& cq) {
+  return cqs.retire(handle_of(raw), prepare, destroy, [](const Cq& cq) {
     if (cq.channel == nullptr) return;
     cq.raw->channel = cq.channel->shown.get();
     ++cq.channel->shown->refcnt;
@@ -114,7 +114,7 @@ int destroy_srq(ibv_srq* raw) {
   const auto prepare = [](Lock& lock, Srq& srq) {
     withdraw_events(lock, *srq.context, srq.raw, srq.async_events);
   };
-  return srqs.retire(raw, prepare, destroy);
+  return srqs.retire(handle_of(raw), prepare, destroy);
 }
 
 }  // namespace

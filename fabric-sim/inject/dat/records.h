@@ -1,0 +1,16 @@
+// What the trace says of DAT's events.
+#pragma once
+
+#include "inject/dat/objects.h"
+
+namespace fabric::inject {
+
+faults::Stream stream_of(const DAT_EVENT& event);
+
+// For an event that has just left the provider's queue.
+void observe_event(Evd& evd, const DAT_EVENT& event);
+
+// The EP's connection number; zero if we have not been able to learn it.
+std::uint32_t conn_of(Ep& ep);
+
+}  // namespace fabric::inject
