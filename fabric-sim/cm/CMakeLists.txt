@@ -1,0 +1,1 @@
+fabric_module(cm SOURCES connection.cc manager.cc LINKS fabric_wire)

@@ -1,0 +1,3 @@
+fabric_module(device
+  SOURCES cm_id.cc connector.cc engine.cc path.cc ports.cc progress.cc qp.cc
+  LINKS fabric_cm fabric_link fabric_transport)

@@ -1,0 +1,244 @@
+#include "device/progress.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/timerfd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <thread>
+
+#include "base/error.h"
+#include "device/qp.h"
+
+namespace fabric::device {
+namespace {
+
+using std::chrono::microseconds;
+using std::chrono::milliseconds;
+
+constexpr std::uint32_t kPollsToAttend = 64;
+constexpr Duration kTick = milliseconds(1);
+constexpr std::uint32_t kPollsPerTick = 8;  // Fewer, and the program is not really polling.
+
+// After this many fruitless polls the peer may be waiting for our core, or not polling after all.
+constexpr std::uint32_t kIdlePolls = 128;
+
+// In the middle of a long transfer, the thread waits this long for more before it sleeps.
+constexpr Duration kBulkSpin = microseconds(50);
+constexpr std::uint64_t kBulkBytes = 16 << 10;
+
+constexpr Duration kLinger = microseconds(40);
+constexpr int kVainLingers = 4;
+
+constexpr Duration kLateReceiveScan = milliseconds(10);
+
+}  // namespace
+
+Progress::Progress(const board::Run& run)
+    : run_(run),
+      alarm_(checked(::timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), "making a timer")),
+      engine_(run, *this) {
+  start_thread();
+}
+
+void Progress::start_thread() {
+  // The program's signals are not for this thread, which inherits the mask.
+  sigset_t all;
+  sigset_t before;
+  ::sigfillset(&all);
+  for (const int fault : {SIGSEGV, SIGBUS}) ::sigdelset(&all, fault);
+  ::pthread_sigmask(SIG_SETMASK, &all, &before);
+  pthread_t thread{};
+  const int error = ::pthread_create(
+      &thread, nullptr, [](void* self) -> void* { static_cast<Progress*>(self)->serve(); }, this);
+  ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  if (error != 0) throw_errno("starting the device's thread", error);
+  ::pthread_detach(thread);
+}
+
+Duration Progress::scaled(Duration wait) const {
+  return std::chrono::duration_cast<Duration>(wait / run_.settings().time_scale);
+}
+
+void Progress::lock() {
+  if (mutex_.try_lock()) return;
+  ++waiting_;
+  mutex_.lock();
+  --waiting_;
+}
+
+void Progress::abandon() {
+  alarm_.reset();
+  engine_.link().abandon();
+}
+
+void Progress::complain(const std::exception& error) noexcept {
+  if (complained_.exchange(true)) return;
+  std::array<char, 512> line;
+  const int size =
+      std::snprintf(line.data(), line.size(), "fabric-sim: node %u, process %d: %.400s\n",
+                    run_.node(), ::getpid(), error.what());
+  ::syscall(SYS_write, STDERR_FILENO, line.data(), size);
+}
+
+bool Progress::step() noexcept {
+  bool progressed = false;
+  try {
+    progressed = engine_.progress();
+  } catch (const std::exception& error) {
+    complain(error);
+  }
+  engine_.link().flush();
+  return progressed;
+}
+
+void Progress::finish_turn() noexcept {
+  engine_.link().flush();
+  // Unattended, no wake-up is due for what this step leaves behind, so the thread is called in.
+  if (step() && !attended_ && step()) set_alarm(now());
+  if (!receive_hook_ && engine_.has_qps_in_error()) set_alarm(now() + kLateReceiveScan);
+  if (!attended_) engine_.link().publish_counts();
+  unlock();
+}
+
+void Progress::hand_over() {
+  polls_ = 0;
+  if (std::exchange(attended_, false)) engine_.link().set_asleep(true);
+}
+
+bool Progress::on_empty_poll() {
+  if (waiting_.load(std::memory_order_relaxed) != 0 || !mutex_.try_lock()) {
+    // Whoever has the lock, or wants it, may need this core.
+    static thread_local std::uint32_t misses = 0;
+    if (++misses % kIdlePolls == 0) ::sched_yield();
+    return false;
+  }
+  if (++polls_ >= kPollsToAttend && !attended_) {
+    attended_ = true;
+    engine_.link().set_asleep(false);
+    next_tick_ = now() + kTick;
+    set_alarm(next_tick_);
+  }
+  const bool progressed = step();
+  if (progressed && !attended_) {
+    finish_turn();
+    return true;
+  }
+  idle_polls_ = progressed ? 0 : idle_polls_ + 1;
+  const bool bored = !progressed && idle_polls_ % kIdlePolls == 0;
+  if (bored) {
+    engine_.link().nudge_peers();
+    engine_.link().flush();
+  }
+  unlock();
+  if (bored) ::sched_yield();
+  return progressed;
+}
+
+// Some programs poll for their own write's completion, and then spin on memory for the answering
+// write, which leaves nobody to deliver it but the thread, on a core that is busy spinning. Once
+// that has been seen, the poll waits a moment for the answer before it returns.
+void Progress::linger() {
+  const Turn turn(*this);
+  const Instant start = now();
+  while (engine_.writes_landed() == writes_at_doorbell_) {
+    if (step()) continue;
+    if (now() - start > kLinger) {
+      --lingers_;
+      return;
+    }
+  }
+  polls_ += kPollsPerTick;
+  lingers_ = kVainLingers;
+}
+
+void Progress::on_receives_posted(wire::QpNumber qp) {
+  // The post must be visible before the state is read, or a QP that fails now would miss it.
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  if (!engine_.has_qps_in_error()) return;
+  const Turn turn(*this);
+  if (Qp* found = engine_.find_qp(qp)) found->transport().look_at_receives();
+}
+
+void Progress::set_alarm(Instant deadline) {
+  if (deadline >= alarm_time_) return;
+  alarm_time_ = deadline;
+  const std::int64_t nanoseconds = Duration(deadline.time_since_epoch()).count();
+  const itimerspec when{.it_value = {nanoseconds / 1'000'000'000, nanoseconds % 1'000'000'000}};
+  ::timerfd_settime(alarm_.get(), TFD_TIMER_ABSTIME, &when, nullptr);
+}
+
+void Progress::serve() {
+  ::pthread_setname_np(::pthread_self(), "fabric-sim");
+  std::array<pollfd, 2> sources = {{{engine_.link().descriptor(), POLLIN}, {alarm_.get(), POLLIN}}};
+  for (;;) {
+    ::syscall(SYS_ppoll, sources.data(), sources.size(), nullptr, nullptr, 0);
+    lock();
+    try {
+      if (((sources[0].revents | sources[1].revents) & POLLNVAL) != 0) {
+        throw_errno("the program closed a descriptor that belongs to the device", EBADF);
+      }
+      if (sources[1].revents != 0) {
+        const itimerspec never{};
+        ::timerfd_settime(alarm_.get(), 0, &never, nullptr);
+        alarm_time_ = Instant::max();
+      }
+      const std::uint64_t writes = engine_.writes_landed();
+      if (sources[0].revents != 0) engine_.link().serve();
+      work_until_idle();
+      if (attended_ && sources[0].revents != 0 && engine_.writes_landed() == writes + 1) {
+        lingers_ = kVainLingers;
+      }
+      prepare_sleep();
+      unlock();
+    } catch (const std::exception& error) {
+      complain(error);
+      set_alarm(now());
+      unlock();
+      std::this_thread::sleep_for(kLateReceiveScan);  // Until the program frees what we lack.
+    }
+  }
+}
+
+void Progress::work_until_idle() {
+  link::Link& link = engine_.link();
+  if (attended_ && now() >= next_tick_) {
+    if (std::exchange(polls_, 0) < kPollsPerTick) hand_over();
+    next_tick_ = now() + kTick;
+  }
+  link.publish_counts();
+  // Arrivals come before timers: an answer that is waiting in a ring is not late.
+  for (Instant busy = now(), start = busy;;) {
+    const bool progressed = step();
+    const Instant time = now();
+    if (progressed) busy = time;
+    if (time - start > kTick) {
+      set_alarm(time);  // Timers and callers get their turn, and then this goes on.
+      break;
+    }
+    if (!progressed && (attended_ || link.traffic() < kBulkBytes || time - busy > kBulkSpin)) break;
+    if (!progressed || waiting_ != 0) {
+      unlock();
+      ::sched_yield();
+      lock();
+    }
+  }
+  fire_due();
+  if (!receive_hook_) engine_.flush_late_receives();
+}
+
+void Progress::prepare_sleep() {
+  if (attended_) {
+    set_alarm(next_tick_);
+  } else {
+    engine_.link().set_asleep(true);
+  }
+  if (step() && !attended_) set_alarm(now());
+  if (const auto deadline = earliest()) set_alarm(*deadline);
+  if (!receive_hook_ && engine_.has_qps_in_error()) set_alarm(now() + kLateReceiveScan);
+  engine_.link().publish_counts();
+}
+
+}  // namespace fabric::device

@@ -1,0 +1,4 @@
+fabric_module(link
+  SOURCES addresses.cc capture.cc channel.cc gate.cc inbox.cc link.cc registry.cc rendezvous.cc
+          sockets.cc
+  LINKS fabric_board fabric_wire)

@@ -1,0 +1,179 @@
+// The traffic of a Link. rendezvous.cc has how its channels open and close.
+#include "link/link.h"
+
+#include <cstring>
+
+namespace fabric::link {
+namespace {
+
+// Frames from one ring in one poll. It bounds how long a verbs call can take.
+constexpr std::size_t kBatch = 32;
+
+// How far a throttled sender may run ahead, so that it need not wake for every packet.
+constexpr Duration kThrottleBurst = std::chrono::microseconds(500);
+
+template <typename T>
+std::byte* put(std::byte* out, const T& value) {
+  std::memcpy(out, &value, sizeof value);
+  return out + sizeof value;
+}
+
+}  // namespace
+
+bool Link::send(Peer& peer, const Parcel& parcel, const Verdict& verdict) {
+  ++counts_.sent;
+  counts_.bytes_sent += parcel.payload.size();
+  if (capture_) capture(parcel, verdict.corrupt);
+  if (!reach(peer)) return false;
+  if (!verdict.is_clean()) return send_shaped(peer, parcel, verdict);
+  write_frame(*peer.channel_, parcel, {});
+  return true;
+}
+
+bool Link::send_shaped(Peer& peer, Parcel parcel, const Verdict& verdict) {
+  if (verdict.lost) {
+    ++counts_.dropped;
+    if (parcel.awaited) send_loss(peer, parcel);
+    return false;
+  }
+  const Instant now = timers_.now();
+  if (verdict.bits_per_second != 0) {
+    constexpr std::uint64_t kWireOverhead = 70;  // Ethernet, IP, UDP and ICRC
+    const std::uint64_t bits =
+        8 * (kWireOverhead + encoded_size(parcel.header) + parcel.payload.size());
+    peer.busy_until_ = std::max(peer.busy_until_, now - kThrottleBurst) +
+                       Duration(bits * 1'000'000'000 / verdict.bits_per_second);
+    if (peer.busy_until_ > now + kThrottleBurst) peer.pacer_.start_at(peer.busy_until_);
+  }
+  if (verdict.delay != Duration::zero()) parcel.envelope.set(Envelope::kHeld);
+  if (verdict.overtakable) parcel.envelope.set(Envelope::kOvertakable);
+  write_frame(*peer.channel_, parcel, now + verdict.delay);
+  if (verdict.duplicate) {
+    if (capture_) capture(parcel, false);
+    write_frame(*peer.channel_, parcel, now + verdict.delay);
+  }
+  return true;
+}
+
+void Link::send_loss(Peer& peer, Parcel parcel) {
+  parcel.envelope.set(Envelope::kLost);
+  if (reach(peer)) write_frame(*peer.channel_, parcel, {});
+}
+
+void Link::write_frame(Channel& channel, const Parcel& parcel, Instant due) {
+  Envelope envelope = parcel.envelope;
+  if (parcel.group != nullptr) envelope.set(Envelope::kMulticast);
+  const bool held = envelope.has(Envelope::kHeld);
+  const std::size_t header_size = wire::encoded_size(parcel.header);
+  const std::size_t size = sizeof envelope + (held ? sizeof due : 0) +
+                           (parcel.group != nullptr ? sizeof(wire::Gid) : 0) + header_size +
+                           parcel.payload.size();
+
+  std::byte* out = put(channel.begin(size), envelope);
+  if (held) out = put(out, due);
+  if (parcel.group != nullptr) out = put(out, *parcel.group);
+  wire::encode(parcel.header, out);
+  parcel.payload.gather(out + header_size);
+  channel.commit(size);
+  touched_ = true;
+}
+
+void Link::capture(const Parcel& parcel, bool corrupt) {
+  const Envelope& envelope = parcel.envelope;
+  const wire::IpPath path{gid_of(run_.settings(), envelope.from),
+                          parcel.group ? *parcel.group : gid_of(run_.settings(), envelope.to),
+                          envelope.traffic_class, envelope.hop_limit};
+  const std::size_t header_size = wire::encoded_size(parcel.header);
+  std::vector<std::byte> packet(header_size + parcel.payload.size());
+  wire::encode(parcel.header, packet.data());
+  parcel.payload.gather(packet.data() + header_size);
+  if (capture_ && !capture_->add(path, envelope.source(), packet, corrupt)) {
+    capture_.reset();
+    run_.trace().write(
+        {.kind = trace::Kind::kNote,
+         .detail = "the capture is cut short: it reached 1 GiB, or the disk is full"});
+  }
+}
+
+void Link::wait_for_room(Peer& peer, Sender& sender) {
+  peer.waiting_.push(&sender);
+  if (!peer.pacer_.running()) peer.channel_->want_room();
+}
+
+void Link::stop_waiting(Peer& peer, Sender& sender) {
+  for (std::size_t i = 0; i < peer.waiting_.size(); ++i) {
+    if (peer.waiting_[i] == &sender) peer.waiting_[i] = nullptr;
+  }
+}
+
+// In turn: whoever fills the ring again goes to the back of the line.
+void Link::resume(Peer& peer) {
+  while (!peer.waiting_.empty() && has_room(peer, wire::kMaxMtu)) {
+    Sender* sender = peer.waiting_.front();
+    peer.waiting_.pop();
+    if (sender != nullptr) sender->on_room();
+  }
+  if (!peer.waiting_.empty() && !peer.pacer_.running()) peer.channel_->want_room();
+}
+
+bool Link::drain(Channel& channel, std::size_t most) {
+  std::size_t count = 0;
+  for (; count < most; ++count) {
+    const wire::Bytes frame = channel.reader().front();
+    if (frame.empty()) break;
+    inbox_.take(channel.peer(), frame);
+    channel.reader().pop(frame);
+  }
+  channel.note_read();
+  touched_ = true;
+  return count != 0;
+}
+
+bool Link::poll() {
+  bool progressed = false;
+  // By index, because an answer can open a channel.
+  for (std::size_t i = 0; i < channels_.size(); ++i) {  // NOLINT(modernize-loop-convert)
+    Channel& channel = *channels_[i];
+    if (!channel.reader().empty() && !inbox_.full()) progressed |= drain(channel, kBatch);
+    if (channel.wants_room() && channel.take_room()) {
+      resume(peer(channel.peer()));
+      progressed = true;
+    }
+    touched_ |= channel.touched();
+  }
+  return progressed;
+}
+
+void Link::flush() {
+  if (!std::exchange(touched_, false)) return;
+  // Either the peer sees our frames before it sleeps, or we see that it sleeps.
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  for (const auto& channel : channels_) {
+    if (channel->touched()) channel->wake_peer_if_needed();
+  }
+}
+
+void Link::set_asleep(bool asleep) {
+  asleep_ = asleep;
+  for (const auto& channel : channels_) channel->set_asleep(asleep);
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+}
+
+void Link::nudge_peers() {
+  for (const auto& channel : channels_) channel->nudge();
+}
+
+void Link::publish_counts() {
+  board::NodeState& node = run_.board().node(self().node);
+  const auto add = [](std::atomic<std::uint64_t>& total, std::uint64_t& count) {
+    if (count != 0) total.fetch_add(std::exchange(count, 0), std::memory_order_relaxed);
+  };
+  add(node.packets_sent, counts_.sent);
+  add(node.bytes_sent, counts_.bytes_sent);
+  add(node.packets_received, counts_.received);
+  add(node.bytes_received, counts_.bytes_received);
+  add(node.packets_dropped, counts_.dropped);
+  add(node.packets_resent, counts_.resent);
+}
+
+}  // namespace fabric::link
