@@ -18,8 +18,8 @@ class Mapping {
   }
   ~Mapping();
 
-  // The first `size` bytes of a file, shared with whoever else maps it. Throws std::system_error.
-  static Mapping shared(int fd, std::size_t size);
+  // Part of a file, shared with whoever else maps it. Throws std::system_error.
+  static Mapping shared(int fd, std::size_t size, std::size_t offset = 0);
 
   std::byte* data() const { return data_; }
   std::size_t size() const { return size_; }

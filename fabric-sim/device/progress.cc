@@ -69,6 +69,18 @@ void Progress::lock() {
   --waiting_;
 }
 
+void Progress::wind_down() {
+  constexpr Duration kPatience = milliseconds(200);
+  const Instant start = now();
+  ++waiting_;
+  bool locked = false;
+  while (!(locked = mutex_.try_lock()) && now() - start < kPatience) ::sched_yield();
+  --waiting_;
+  if (!locked) return;
+  hand_over();
+  finish_turn();
+}
+
 void Progress::abandon() {
   alarm_.reset();
   engine_.link().abandon();

@@ -42,6 +42,9 @@ class Progress final : TimerQueue {
   // Says that on_receives_posted() will be called, so that the thread need not keep looking.
   void trust_receive_hook() { receive_hook_ = true; }
 
+  // At exit, which a signal handler may call while its own thread has the lock.
+  void wind_down();
+
   // Around fork(). The child gets abandon() in place of unlock(), and never uses this object again.
   void lock();
   void unlock() { mutex_.unlock(); }

@@ -43,8 +43,9 @@ std::string Registry::socket_name(ProcessId process) const {
 Registry::Node& Registry::open_node(std::uint8_t node) {
   if (const auto known = nodes_.find(node); known != nodes_.end()) return known->second;
   const std::string name = std::to_string(node) + ".registry";
-  Fd file(checked(::openat(directory_.get(), name.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600),
-                  "opening a node's registry"));
+  const long opened = ::syscall(SYS_openat, directory_.get(), name.c_str(),
+                                O_RDWR | O_CREAT | O_CLOEXEC, 0600);  // No cancellation point
+  Fd file(checked(static_cast<int>(opened), "opening a node's registry"));
   // Allocated now, so that a full disk is an error here and not a SIGBUS later.
   if (const int error = ::posix_fallocate(file.get(), 0, sizeof(Table))) {
     throw_errno("making room for a node's registry", error);
