@@ -18,6 +18,10 @@ if(FABRIC_SANITIZE)
   add_link_options(-fsanitize=${FABRIC_SANITIZE})
 endif()
 
+if(FABRIC_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
+
 # The build tree has the shape of an installed one, so the command finds its parts in one way:
 # relative to its own file.
 set(FABRIC_BIN_DIR bin)

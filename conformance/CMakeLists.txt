@@ -1,1 +1,2 @@
 add_subdirectory(dat)
+add_subdirectory(scenarios)

@@ -20,3 +20,9 @@ add_library(fabric-sim::gtest ALIAS fabric_gtest)
 install(TARGETS fabric_api fabric_gtest EXPORT fabric-sim
         LIBRARY DESTINATION ${FABRIC_LIB_DIR} COMPONENT tools INCLUDES DESTINATION include)
 install(DIRECTORY ${headers}/ DESTINATION include COMPONENT tools)
+
+fabric_test_program(api_test SOURCES api_test.cc api_test_in_c.c
+                    LINKS fabric-sim::gtest GTest::gtest_main PkgConfig::ibverbs)
+if(FABRIC_TESTS)
+  set_target_properties(api_test PROPERTIES BUILD_RPATH_USE_ORIGIN ON)  # the tests run a copy
+endif()

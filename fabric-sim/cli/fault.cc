@@ -3,11 +3,13 @@
 
 #include <memory>
 
+#include "backends/vm/relay.h"
 #include "board/run.h"
 #include "cli/subcommands.h"
 #include "faults/language.h"
 #include "faults/quantity.h"
 #include "run/directory.h"
+#include "run/installation.h"
 #include "run/status.h"
 
 namespace fabric::cli {
@@ -68,13 +70,22 @@ void change_faults(const board::Run& run, const run::Words& words) {
   }
 }
 
-Subcommand fault_verb(std::string name, std::string summary, Option words, FaultAction action) {
+int carry_out(const std::string& verb, const FaultRequest& request, FaultAction action) {
+  const std::string directory = run::find_run(request.run);
+  // On the vm back end, the board is in the guest.
+  run::Words again{run::own_executable(), "fault", verb};
+  again.insert(again.end(), request.words.begin(), request.words.end());
+  if (const auto status = backends::vm::ask_guest(directory, again)) return *status;
+  action(*board::Run::open(directory), request.words);
+  return 0;
+}
+
+Subcommand fault_verb(const std::string& name, std::string summary, Option words,
+                      FaultAction action) {
   const auto request = std::make_shared<FaultRequest>();
-  Subcommand verb{
-      .name = std::move(name), .summary = std::move(summary), .action = [request, action] {
-        action(*board::Run::open(run::find_run(request->run)), request->words);
-        return 0;
-      }};
+  Subcommand verb{.name = name, .summary = std::move(summary), .action = [=] {
+                    return carry_out(name, *request, action);
+                  }};
   if (!words.name.empty()) {
     words.set = store(request->words);
     words.repeats = true;

@@ -2,6 +2,7 @@ pkg_check_modules(tomlplusplus REQUIRED IMPORTED_TARGET tomlplusplus)
 fabric_module(scenario SOURCES recipes.cc scenario.cc LINKS fabric_run)
 target_link_libraries(fabric_scenario PRIVATE PkgConfig::tomlplusplus)
 
+fabric_fuzzer(scenario SOURCES scenario_fuzz.cc LINKS fabric_scenario)
 fabric_unit_test(scenario SOURCES scenario_test.cc LINKS fabric_scenario)
 if(FABRIC_TESTS)
   target_compile_definitions(scenario_test PRIVATE SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")

@@ -3,6 +3,7 @@ fabric_module(trace SOURCES line.cc writer.cc LINKS fabric_base)
 fabric_module(trace_reader SOURCES reader.cc LINKS fabric_trace)
 target_link_libraries(fabric_trace_reader PRIVATE nlohmann_json::nlohmann_json)
 
+fabric_fuzzer(trace SOURCES trace_fuzz.cc LINKS fabric_trace_reader)
 fabric_unit_test(trace SOURCES trace_test.cc LINKS fabric_trace_reader)
 if(FABRIC_TESTS)
   target_compile_definitions(trace_test PRIVATE SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")

@@ -1,0 +1,123 @@
+// Failures from the field that come from the adapter or its host.
+#include <fabric-sim/gtest.h>
+
+#include "harness/dat_end.h"
+#include "harness/verbs_end.h"
+
+namespace scenarios {
+namespace {
+
+// The ends have registered most of the recipe's 64 KiB already.
+constexpr std::size_t kTooMuch = 32 << 10;
+constexpr std::size_t kLittle = 1;
+
+TEST(Memlock, Verbs) {
+  play(recipe("memlock"), [](Partner&) {
+    const VerbsDevice device;
+    std::vector<std::uint8_t> memory(kTooMuch);
+    for (int i = 0; i < 10; ++i) {
+      ASSERT_EQ(ibv_reg_mr(device.pd(), memory.data(), kTooMuch, 0), nullptr);
+      EXPECT_EQ(errno, ENOMEM);
+      EXPECT_EQ(
+          ibv_dereg_mr(made(ibv_reg_mr(device.pd(), memory.data(), kLittle, 0), "ibv_reg_mr")), 0);
+    }
+  });
+}
+
+TEST(Memlock, Dat) {
+  play(recipe("memlock"), [](Partner& server) {
+    const DatEnd end(server);
+    std::vector<std::uint8_t> memory(kTooMuch);
+    for (int i = 0; i < 10; ++i) {
+      EXPECT_EQ(end.try_to_register(memory), DAT_INSUFFICIENT_RESOURCES);
+      EXPECT_EQ(end.try_to_register({memory.data(), kLittle}), DAT_SUCCESS);
+    }
+  });
+}
+
+TEST(PortFlap, VerbsLosesNothing) {
+  // Short timeouts mend the loss soon, and 7 of them at 0.27 s outlast the flap by far.
+  constexpr Tuning kTuning{.retries = 7, .ack_timeout = 16};
+  play(
+      recipe("port-flap"),
+      [&](Partner& server) {
+        VerbsEnd end(server, kTuning);
+        end.connect();
+        end.send(1, 11);
+        end.completes(1, 11);
+        EXPECT_EQ(end.next_async_event(), IBV_EVENT_PORT_ERR);
+        end.send(12, 30);
+        EXPECT_EQ(end.next_async_event(), IBV_EVENT_PORT_ACTIVE);
+        EXPECT_EQ(end.next_async_event(), IBV_EVENT_GID_CHANGE);
+        end.completes(12, 30);
+        server.meet();
+      },
+      [&](Partner& client) {
+        VerbsEnd end(client, kTuning);
+        end.serve(30);
+        end.receives(1, 30);
+        client.meet();
+      });
+}
+
+std::string gid_at(const VerbsDevice& device, int index) {
+  ibv_gid gid{};
+  check_call(ibv_query_gid(device.context(), 1, index, &gid), "ibv_query_gid");
+  return {std::begin(gid.raw), std::end(gid.raw)};
+}
+
+TEST(PortFlap, VerbsQueriesChange) {
+  play({}, [](Partner&) {
+    const VerbsDevice device;
+    const std::string gid = gid_at(device, 1);
+    {
+      const fabric_sim::Fault down("port-down node=1");
+      EXPECT_EQ(device.next_async_event(), IBV_EVENT_PORT_ERR);
+      EXPECT_EQ(device.port_state(), IBV_PORT_DOWN);
+    }
+    EXPECT_EQ(device.next_async_event(), IBV_EVENT_PORT_ACTIVE);
+    EXPECT_EQ(device.next_async_event(), IBV_EVENT_GID_CHANGE);
+    EXPECT_EQ(device.port_state(), IBV_PORT_ACTIVE);
+
+    const fabric_sim::Fault new_slot("event type=GID_CHANGE node=1");
+    EXPECT_EQ(device.next_async_event(), IBV_EVENT_GID_CHANGE);
+    EXPECT_NE(gid_at(device, 1), gid);
+    EXPECT_EQ(gid_at(device, 2), gid);
+  });
+}
+
+TEST(DeviceRemoval, Verbs) {
+  play(
+      recipe("device-removal"),
+      [](Partner& server) {
+        VerbsEnd end(server);
+        end.resolve();  // a second id, with no connection
+        end.hears(RDMA_CM_EVENT_ADDR_RESOLVED);
+        end.connect();
+        end.write(1, 20);
+        end.hears(RDMA_CM_EVENT_DEVICE_REMOVAL);
+        end.hears(RDMA_CM_EVENT_DEVICE_REMOVAL);
+        EXPECT_EQ(end.next_async_event(), IBV_EVENT_DEVICE_FATAL);
+        EXPECT_EQ(ibv_alloc_pd(end.context()), nullptr);
+        server.meet();
+      },
+      verbs_server());
+}
+
+TEST(DeviceRemoval, Dat) {
+  play(
+      recipe("device-removal"),
+      [](Partner& server) {
+        DatEnd end(server);
+        end.connect();
+        end.write(1, 11);
+        DatEnd::hears(end.async, DAT_ASYNC_ERROR_IA_CATASTROPHIC);
+        DatEnd::hears(end.connection, DAT_CONNECTION_EVENT_BROKEN);
+        EXPECT_NE(end.try_to_register(end.messages().all()), DAT_SUCCESS);
+        server.meet();
+      },
+      dat_server());
+}
+
+}  // namespace
+}  // namespace scenarios

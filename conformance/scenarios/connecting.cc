@@ -1,0 +1,213 @@
+// Failures from the field that strike while a connection is being made.
+#include <fabric-sim/gtest.h>
+
+#include <csignal>
+
+#include "harness/dat_end.h"
+#include "harness/verbs_end.h"
+
+namespace scenarios {
+namespace {
+
+constexpr int kNoListener = 8;
+constexpr int kStale = 10;
+
+// One attempt to connect ends in this one event.
+void ends_in(DatEnd& end, DAT_EVENT_NUMBER event) {
+  end.request();
+  DatEnd::hears(end.connection, event);
+  DatEnd::hears_nothing(end.connection);
+  EXPECT_EQ(end.state(), DAT_EP_STATE_DISCONNECTED);
+}
+
+TEST(UnansweredAddress, Verbs) {
+  play(recipe("unanswered-address"), [](Partner& server) {
+    VerbsEnd end(server);
+    end.resolve();
+    EXPECT_EQ(end.hears(RDMA_CM_EVENT_ADDR_ERROR), -ETIMEDOUT);
+    end.hears_nothing();
+  });
+}
+
+TEST(UnansweredAddress, Dat) {
+  play(recipe("unanswered-address"), [](Partner& server) {
+    DatEnd end(server);
+    ends_in(end, DAT_CONNECTION_EVENT_UNREACHABLE);
+  });
+}
+
+TEST(RequestOverflow, Dat) {
+  play(
+      recipe("request-overflow"),
+      [](Partner& server) {
+        DatEnd end(server);
+        end.find_listener();
+        ends_in(end, DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+        server.meet();
+      },
+      [](Partner& client) {
+        DatEnd end(client);
+        end.listen();
+        const DAT_EVENT overflow = DatEnd::hears(end.async, DAT_ASYNC_ERROR_EVD_OVERFLOW);
+        EXPECT_EQ(overflow.event_data.asynch_error_event_data.dat_handle, end.requests);
+        client.meet();
+      });
+}
+
+TEST(RequestOverflow, DatWithOneRequestTooMany) {
+  constexpr int kBacklog = 3;
+  play(
+      {},
+      [](Partner& server) {
+        DatEnd end(server);
+        end.find_listener();
+        for (int i = 0; i <= kBacklog; ++i) end.request();
+        DatEnd::hears(end.connection, DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+        server.meet();
+        for (int i = 0; i < kBacklog; ++i)
+          DatEnd::hears(end.connection, DAT_CONNECTION_EVENT_ESTABLISHED);
+        server.meet();
+      },
+      [](Partner& client) {
+        DatEnd end(client);
+        end.listen(kBacklog);
+        const DAT_EVENT overflow = DatEnd::hears(end.async, DAT_ASYNC_ERROR_EVD_OVERFLOW);
+        EXPECT_EQ(overflow.event_data.asynch_error_event_data.dat_handle, end.requests);
+        client.meet();
+        for (int i = 0; i < kBacklog; ++i) end.accept();
+        DatEnd::hears_nothing(end.requests);
+        client.meet();
+      });
+}
+
+TEST(NoListener, Verbs) {
+  play(
+      recipe("no-listener"),
+      [](Partner& server) {
+        VerbsEnd end(server);
+        end.find_listener();
+        end.request();
+        EXPECT_EQ(end.hears(RDMA_CM_EVENT_REJECTED), kNoListener);
+        server.meet();
+      },
+      [](Partner& client) {
+        VerbsEnd end(client);
+        end.listen();
+        client.meet();
+        end.hears_nothing();
+      });
+}
+
+void dat_is_rejected(Partner& server) {
+  DatEnd end(server);
+  ends_in(end, DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+}
+
+TEST(NoListener, Dat) { play(recipe("no-listener"), dat_is_rejected); }
+
+TEST(NoListener, DatWithNoListenerAtAll) { play({}, dat_is_rejected); }
+
+void connects_at_the_second_attempt(Partner& server) {
+  VerbsEnd end(server);
+  end.find_listener();
+  end.request();
+  EXPECT_EQ(end.hears(RDMA_CM_EVENT_REJECTED), kStale);
+  end.request();
+  end.hears(RDMA_CM_EVENT_ESTABLISHED);
+  server.meet();
+  end.send(1, 1);
+  end.completes(1, 1);
+  server.meet();
+}
+
+TEST(StaleConnection, Verbs) {
+  play(recipe("stale-connection"), connects_at_the_second_attempt, verbs_server(1));
+}
+
+// Here node 1 is the server, since it has to outlive its client.
+TEST(StaleConnection, VerbsAfterAPowerCut) {
+  play(
+      {},
+      [](Partner& client) {
+        VerbsEnd end(client);
+        end.serve();
+        {
+          const fabric_sim::Fault power_cut("crash node=2");
+          ASSERT_EQ(client.wait(), 128 + SIGKILL);
+          ASSERT_TRUE(power_cut.wait_fired());
+        }
+        end.hears_nothing();
+
+        client.restart();
+        end.find_listener();
+        end.hears(RDMA_CM_EVENT_DISCONNECTED);
+        end.accept(1);
+        end.hears(RDMA_CM_EVENT_ESTABLISHED);
+        client.meet();
+        end.receives(1, 1);
+        client.meet();
+      },
+      [](Partner& server) {
+        if (server.life() == 2) return connects_at_the_second_attempt(server);
+        VerbsEnd end(server);
+        end.connect();
+        server.meet();
+      });
+}
+
+TEST(DataBeforeEstablished, Verbs) {
+  play(
+      recipe("data-before-established"),
+      [](Partner& server) {
+        VerbsEnd end(server);
+        end.find_listener();
+        end.request();
+        end.hears(RDMA_CM_EVENT_ESTABLISHED);
+        end.send(1, 1);
+        end.completes(1, 1);
+        server.meet();
+      },
+      [](Partner& client) {
+        VerbsEnd end(client);
+        end.listen();
+        end.accept(1);
+        end.receives(1, 1);
+        end.hears_nothing();
+        EXPECT_EQ(end.next_async_event(true), IBV_EVENT_COMM_EST);
+        EXPECT_EQ(rdma_notify(end.id(), IBV_EVENT_COMM_EST), 0);
+        end.hears(RDMA_CM_EVENT_ESTABLISHED);
+        client.meet();
+      });
+}
+
+TEST(DataBeforeEstablished, Dat) {
+  play(
+      recipe("data-before-established"),
+      [](Partner& server) {
+        DatEnd end(server);
+        end.find_listener();
+        end.request();
+        end.post_receives(2, 2);
+        DatEnd::hears(end.connection, DAT_CONNECTION_EVENT_ESTABLISHED);
+        end.send(1, 1);
+        end.completes(1, 1);
+        server.meet();
+        end.receives(2, 2);
+        server.meet();
+      },
+      [](Partner& client) {
+        DatEnd end(client);
+        end.merge_streams();
+        end.listen();
+        end.accept(1);
+        DatEnd::hears(end.transfers, DAT_CONNECTION_EVENT_ESTABLISHED);
+        end.receives(1, 1);
+        client.meet();
+        end.send(2, 2);
+        end.completes(2, 2);
+        client.meet();
+      });
+}
+
+}  // namespace
+}  // namespace scenarios
