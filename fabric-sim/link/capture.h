@@ -10,7 +10,7 @@ namespace fabric::link {
 
 class Capture {
  public:
-  static constexpr const char* kFileName = "packets.pcap";
+  static constexpr const char* kFileName = "capture.pcap";
   static constexpr long kMaxSize = 1L << 30;
 
   // Makes the file if it is not there. Throws std::system_error.
