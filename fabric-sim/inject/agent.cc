@@ -88,8 +88,8 @@ bool sleep_until(Instant deadline) {
 void* work(void* /*unused*/) {
   const Unobserved unobserved;
   for (;;) {
-    const Instant next =
-        std::min({tend_device_rules(), tend_completions(), tend_hidden_receives(), tend_overflows()});
+    const Instant next = std::min(
+        {tend_device_rules(), tend_completions(), tend_hidden_receives(), tend_overflows()});
     send_queued_cm_events();
     if (!sleep_until(next)) break;
 

@@ -10,9 +10,9 @@
 
 namespace fabric::inject {
 
-// find() is safe at any time; everything else needs the domain's lock. A value's memory is only ever
-// reused for another Value, so a thread that races with erase() reads nothing worse than a stale
-// one. Keys are not zero.
+// find() is safe at any time; everything else needs the domain's lock. A value's memory is only
+// ever reused for another Value, so a thread that races with erase() reads nothing worse than a
+// stale one. Keys are not zero.
 template <typename Value, Domain domain = Domain::kObjects>
 class StableMap {
  public:

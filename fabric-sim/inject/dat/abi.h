@@ -25,6 +25,13 @@ constexpr std::uint32_t invalid_first_argument(Abi abi) {
   return DAT_INVALID_ARG1 - (abi == Abi::kDat1 ? 1 : 0);
 }
 
+// How a provider's table begins in both versions. Every handle but an IA's points to its address.
+struct ProviderTable {
+  const char* device_name;
+  void* extension;
+  void* ia_open;
+};
+
 inline bool is(DAT_RETURN result, DAT_RETURN_TYPE type) { return DAT_GET_TYPE(result) == type; }
 inline DAT_RETURN error_return(std::uint32_t type, std::uint32_t subtype = 0) {
   return DAT_CLASS_ERROR | type | subtype;
@@ -73,20 +80,19 @@ consteval CallInfo dat_call_named(const char* symbol) {
 }  // namespace fabric::inject
 
 // libdat's own function, for calls of ours that have one signature in both versions.
-#define FABRIC_DAT(abi, name)                                          \
-  (reinterpret_cast<decltype(&::name)>(                                \
-      (abi) == Abi::kDat1 ? next_address<Abi::kDat1, #name>()          \
-                          : next_address<Abi::kDat2, #name>()))
+#define FABRIC_DAT(abi, name)                                                                  \
+  (reinterpret_cast<decltype(&::name)>((abi) == Abi::kDat1 ? next_address<Abi::kDat1, #name>() \
+                                                           : next_address<Abi::kDat2, #name>()))
 
 // Defines one version of a hooked function. The expression that follows its parameters is its
 // body, in which `call` is the DatCall.
-#define FABRIC_DAT_FORM(abi, version, name, parameters, ...)                               \
-  asm(".symver fabric_" #abi "_" #name ", " #name version);                                \
-  FABRIC_HOOK DAT_RETURN fabric_##abi##_##name parameters {                                \
-    const DatCall call{Abi::abi, dat_call_named(#name),                                    \
-                       reinterpret_cast<decltype(&fabric_##abi##_##name)>(                 \
-                           next_address<Abi::abi, #name>())};                              \
-    return __VA_ARGS__;                                                                    \
+#define FABRIC_DAT_FORM(abi, version, name, parameters, ...)                                  \
+  asm(".symver fabric_" #abi "_" #name ", " #name version);                                   \
+  FABRIC_HOOK DAT_RETURN fabric_##abi##_##name parameters {                                   \
+    const DatCall call{                                                                       \
+        Abi::abi, dat_call_named(#name),                                                      \
+        reinterpret_cast<decltype(&fabric_##abi##_##name)>(next_address<Abi::abi, #name>())}; \
+    return __VA_ARGS__;                                                                       \
   }
 #define FABRIC_DAT1_HOOK(...) FABRIC_DAT_FORM(kDat1, "@DAT_1.2", __VA_ARGS__)
 #define FABRIC_DAT2_HOOK(...) FABRIC_DAT_FORM(kDat2, "@@DAT_2.0", __VA_ARGS__)

@@ -79,11 +79,10 @@ void redirect_slot(const char* symbol, void** slot) {
   Allocator<"_ZnamRKSt9nothrow_t", kNull, void*, Size, const void*>::redirect(symbol, slot);
 }
 
-void redirect_allocations(const DAT_PROVIDER& provider) {
+void redirect_allocations(const ProviderTable& provider) {
   Dl_info info;
   link_map* object = nullptr;
-  if (dladdr1(reinterpret_cast<void*>(provider.ia_open_func), &info,
-              reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP) == 0 ||
+  if (dladdr1(provider.ia_open, &info, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP) == 0 ||
       object->l_name[0] == '\0') {  // the program is its own provider
     return;
   }
@@ -92,7 +91,7 @@ void redirect_allocations(const DAT_PROVIDER& provider) {
   for (const auto& [table, size] : {std::pair(DT_JMPREL, DT_PLTRELSZ), {DT_RELA, DT_RELASZ}}) {
     const std::span relocations(dynamic_table<ElfW(Rela)>(*object, table),
                                 dynamic_value(*object, size) / sizeof(ElfW(Rela)));
-    for (const ElfW(Rela)& relocation : relocations) {
+    for (const ElfW(Rela) & relocation : relocations) {
       redirect_slot(strings + symbols[ELF64_R_SYM(relocation.r_info)].st_name,
                     reinterpret_cast<void**>(object->l_addr + relocation.r_offset));
     }
@@ -100,7 +99,7 @@ void redirect_allocations(const DAT_PROVIDER& provider) {
 }
 
 template <Abi abi>
-DAT_RETURN add_provider(const DAT_PROVIDER* provider, const void* info) {
+DAT_RETURN add_provider(const ProviderTable* provider, const void* info) {
   const auto next = reinterpret_cast<decltype(&add_provider<abi>)>(
       next_address<abi, "dat_registry_add_provider">());
   const DAT_RETURN result = next(provider, info);
@@ -111,12 +110,12 @@ DAT_RETURN add_provider(const DAT_PROVIDER* provider, const void* info) {
 }  // namespace
 
 asm(".symver fabric_add_provider1, dat_registry_add_provider@DAT_1.2");
-FABRIC_HOOK DAT_RETURN fabric_add_provider1(const DAT_PROVIDER* provider, const void* info) {
+FABRIC_HOOK DAT_RETURN fabric_add_provider1(const ProviderTable* provider, const void* info) {
   return add_provider<Abi::kDat1>(provider, info);
 }
 
 asm(".symver fabric_add_provider2, dat_registry_add_provider@@DAT_2.0");
-FABRIC_HOOK DAT_RETURN fabric_add_provider2(const DAT_PROVIDER* provider, const void* info) {
+FABRIC_HOOK DAT_RETURN fabric_add_provider2(const ProviderTable* provider, const void* info) {
   return add_provider<Abi::kDat2>(provider, info);
 }
 

@@ -33,14 +33,16 @@ class Consumer {
 
 void expect_any(Evd& evd) {
   if (!run().listens(faults::Point::kEvdEvent)) return;
-  if ((evd.flags & (DAT_EVD_DTO_FLAG | DAT_EVD_RMR_BIND_FLAG)) != 0) expect_event(&evd, Stream::kDto);
+  if ((evd.flags & (DAT_EVD_DTO_FLAG | DAT_EVD_RMR_BIND_FLAG)) != 0)
+    expect_event(&evd, Stream::kDto);
   if ((evd.flags & DAT_EVD_CR_FLAG) != 0) expect_event(&evd, Stream::kCr);
   if ((evd.flags & DAT_EVD_CONNECTION_FLAG) != 0) expect_event(&evd, Stream::kConnection);
   if ((evd.flags & DAT_EVD_ASYNC_FLAG) != 0) expect_event(&evd, Stream::kAsync);
 }
 
 void fulfil(Evd& evd, const DAT_EVENT& event) {
-  if (evd.expecting.load(std::memory_order_relaxed) != 0) evd.expecting &= ~stream_bit(stream_of(event));
+  if (evd.expecting.load(std::memory_order_relaxed) != 0)
+    evd.expecting &= ~stream_bit(stream_of(event));
 }
 
 // One try, by way of ask(), which is the provider's wait or dequeue. Nothing if the program is to
@@ -100,7 +102,8 @@ DAT_RETURN wait_for_event(const Call& call, DAT_EVD_HANDLE handle, DAT_TIMEOUT t
   };
   bool asked = false;
   const auto ask = [&] {
-    return call.next(handle, std::exchange(asked, true) ? time_left() : timeout, threshold, out, more);
+    return call.next(handle, std::exchange(asked, true) ? time_left() : timeout, threshold, out,
+                     more);
   };
 
   return call.around(handle, [&] {
@@ -183,8 +186,8 @@ DAT_RETURN query_evd(const Call& call, DAT_EVD_HANDLE handle, unsigned mask, DAT
   const Lock lock(Domain::kDat);
   if (evd->clamped_from != 0) out->evd_qlen = evd->clamped_from;
   if (evd->muted) {
-    out->evd_state =
-        static_cast<DAT_EVD_STATE>((out->evd_state & ~DAT_EVD_STATE_DISABLED) | DAT_EVD_STATE_ENABLED);
+    out->evd_state = static_cast<DAT_EVD_STATE>((out->evd_state & ~DAT_EVD_STATE_DISABLED) |
+                                                DAT_EVD_STATE_ENABLED);
   }
   return result;
 }

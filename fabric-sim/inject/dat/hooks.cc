@@ -76,7 +76,8 @@ DAT_RETURN close_ia(const Call& call, Handle handle, unsigned flags) {
     const std::uint64_t key = ia_key(call.abi, handle);
     const DAT_RETURN result = free_item(Object::kIa, key, [&] {
       return ias.retire(
-          key, prepare, [&] { return call.next(handle, flags); }, [](Ia& ia) { ia.closing = false; });
+          key, prepare, [&] { return call.next(handle, flags); },
+          [](Ia& ia) { ia.closing = false; });
     });
     if (result == DAT_SUCCESS && serial != 0) forget_children(serial);
     return result;
@@ -97,7 +98,8 @@ DAT_RETURN made(DAT_RETURN result, Object kind, const Handle* out, std::uint64_t
 }
 
 template <typename Call, typename... Arguments>
-DAT_RETURN make(Object kind, const Handle* out, const Call& call, Handle ia, Arguments... arguments) {
+DAT_RETURN make(Object kind, const Handle* out, const Call& call, Handle ia,
+                Arguments... arguments) {
   return made(call(ia, arguments...), kind, out, serial_of_ia(call.abi, ia));
 }
 
@@ -105,7 +107,8 @@ template <typename Call>
 DAT_RETURN make_rmr(const Call& call, Handle pz, Handle* out) {
   const DAT_RETURN result = call(pz, out);
   if (current_run() == nullptr) return result;
-  return made(result, Object::kRmr, out, find_item(Object::kPz, handle_of(pz)).value_or(Item{}).owner);
+  return made(result, Object::kRmr, out,
+              find_item(Object::kPz, handle_of(pz)).value_or(Item{}).owner);
 }
 
 template <typename Call>
@@ -115,7 +118,8 @@ DAT_RETURN unmake(Object kind, const Call& call, Handle handle) {
 
 // Makes a call on an EP that leads to an event on one of its EVDs, and notes the QP that it uses.
 template <typename Call, typename... Arguments>
-DAT_RETURN on_ep(Handle handle, std::atomic<Evd*> Ep::*evd, const Call& call, Arguments... arguments) {
+DAT_RETURN on_ep(Handle handle, std::atomic<Evd*> Ep::*evd, const Call& call,
+                 Arguments... arguments) {
   Ep* ep = eps.find(handle);
   if (ep == nullptr) return call(arguments...);
   expect_event((ep->*evd).load(std::memory_order_relaxed),
@@ -164,7 +168,8 @@ DAT_RETURN modify_ep(const Call& call, Handle handle, Mask mask, const DAT_EP_PA
   };
   update(ep->receives, DAT_EP_FIELD_RECV_EVD_HANDLE, offsetof(DAT_EP_PARAM, recv_evd_handle));
   update(ep->requests, DAT_EP_FIELD_REQUEST_EVD_HANDLE, offsetof(DAT_EP_PARAM, request_evd_handle));
-  update(ep->connection, DAT_EP_FIELD_CONNECT_EVD_HANDLE, offsetof(DAT_EP_PARAM, connect_evd_handle));
+  update(ep->connection, DAT_EP_FIELD_CONNECT_EVD_HANDLE,
+         offsetof(DAT_EP_PARAM, connect_evd_handle));
   return result;
 }
 
@@ -181,7 +186,8 @@ DAT_RETURN reset_ep(const Call& call, Handle handle) {
 template <typename Call>
 DAT_RETURN free_ep(const Call& call, Handle handle) {
   return eps.retire(
-      handle_of(handle), [](const Lock&, const Ep&) {}, [&] { return unmake(Object::kEp, call, handle); });
+      handle_of(handle), [](const Lock&, const Ep&) {},
+      [&] { return unmake(Object::kEp, call, handle); });
 }
 
 // The rules are met before it listens, since the first request may come at once.

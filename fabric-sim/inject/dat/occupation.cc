@@ -30,9 +30,9 @@ DAT_EVD_PARAM parameters_of(const Evd& evd) {
 
 // libdaplrxe reaps its CQs by itself. OFA's provider does so only inside a consumer's call.
 bool reaps_by_itself(const Evd& evd) {
-  const DAT_PROVIDER* provider = *static_cast<DAT_PROVIDER* const*>(evd.handle);
+  const ProviderTable* provider = *static_cast<ProviderTable* const*>(evd.handle);
   Dl_info library{};
-  return dladdr(reinterpret_cast<void*>(provider->ia_open_func), &library) != 0 &&
+  return dladdr(provider->ia_open, &library) != 0 &&
          std::strstr(library.dli_fname, "libdaplrxe") != nullptr;
 }
 
@@ -49,7 +49,8 @@ void keep(Evd& evd, const DAT_EVENT& event) {
 }
 
 void empty_queue(Evd& evd) {
-  for (DAT_EVENT event{}; FABRIC_DAT(evd.abi, dat_evd_dequeue)(evd.handle, &event) == DAT_SUCCESS;) {
+  for (DAT_EVENT event{};
+       FABRIC_DAT(evd.abi, dat_evd_dequeue)(evd.handle, &event) == DAT_SUCCESS;) {
     keep(evd, event);
   }
   evd.fillers = 0;
@@ -128,7 +129,8 @@ void occupy(const Lock& /*lock*/, Evd& evd) {
   const DAT_EVD_PARAM parameters = parameters_of(evd);
   evict_consumers(evd, parameters);
   empty_queue(evd);
-  evd.muted = parameters.cno_handle != nullptr && (parameters.evd_state & DAT_EVD_STATE_ENABLED) != 0;
+  evd.muted =
+      parameters.cno_handle != nullptr && (parameters.evd_state & DAT_EVD_STATE_ENABLED) != 0;
   if (evd.muted) FABRIC_DAT(evd.abi, dat_evd_disable)(evd.handle);
 
   // Fewer marks fit if a real event slips in, and the program may need it in order to go on.
@@ -200,7 +202,8 @@ bool confirm_death(const Lock& /*lock*/, Evd& async) {
     // OFA's provider gives the subtype only while the EVD lives.
     DAT_COUNT more = 0;
     FABRIC_DAT(async.abi, dat_evd_set_unwaitable)(async.handle);
-    const DAT_RETURN refusal = FABRIC_DAT(async.abi, dat_evd_wait)(async.handle, 0, 1, &event, &more);
+    const DAT_RETURN refusal =
+        FABRIC_DAT(async.abi, dat_evd_wait)(async.handle, 0, 1, &event, &more);
     FABRIC_DAT(async.abi, dat_evd_clear_unwaitable)(async.handle);
     if (!is(refusal, DAT_INVALID_STATE) || DAT_GET_SUBTYPE(refusal) != 0) return false;
   }

@@ -159,7 +159,8 @@ FABRIC_HOOK ibv_context* ibv_open_device(ibv_device* device) {
 
 FABRIC_HOOK int ibv_close_device(ibv_context* raw) {
   return destroy_object("ibv_close_device", Object::kContext, raw, [&] {
-    return contexts.retire(handle_of(raw), forget_objects, [&] { return FABRIC_NEXT(ibv_close_device)(raw); });
+    return contexts.retire(handle_of(raw), forget_objects,
+                           [&] { return FABRIC_NEXT(ibv_close_device)(raw); });
   });
 }
 

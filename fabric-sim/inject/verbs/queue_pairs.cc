@@ -213,7 +213,8 @@ FABRIC_HOOK int ibv_destroy_qp(ibv_qp* raw) {
     if (on_kernel()) run().board().connections().forget(endpoint_of(qp.number));
   };
   return destroy_object("ibv_destroy_qp", Object::kQp, raw, [&] {
-    return qps.retire(handle_of(raw), prepare, [&] { return FABRIC_NEXT(ibv_destroy_qp)(raw); }, attach);
+    return qps.retire(
+        handle_of(raw), prepare, [&] { return FABRIC_NEXT(ibv_destroy_qp)(raw); }, attach);
   });
 }
 
