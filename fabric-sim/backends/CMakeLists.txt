@@ -20,3 +20,5 @@ foreach(script guest-init prepare-guest)
   configure_file(vm/${script} ${PROJECT_BINARY_DIR}/${FABRIC_LIBEXEC_DIR}/${script} COPYONLY)
   install(PROGRAMS vm/${script} DESTINATION ${FABRIC_LIBEXEC_DIR} COMPONENT tools)
 endforeach()
+
+fabric_test_program(link_filter_check SOURCES rxe/filter_test.cc LINKS fabric_backends GTest::gtest_main)

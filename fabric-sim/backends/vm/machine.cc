@@ -62,6 +62,12 @@ std::optional<bool> kvm_known_to_work(const Image& image) {
   return std::nullopt;
 }
 
+Size machine_size() {
+  const unsigned cores = std::clamp(std::thread::hardware_concurrency(), 1U, 4U);
+  return {size_from("FABRIC_VM_CPUS", cores, 1, 64),
+          size_from("FABRIC_VM_MEMORY", 2048, 256, 1 << 20)};
+}
+
 run::Words outermost(const run::Words& directories) {
   run::Words real;
   for (const std::string& directory : directories) {
@@ -120,7 +126,7 @@ Machine::Machine(const Image& image, const run::Words& writable, std::string scr
 }
 
 run::Words Machine::command(bool kvm, const std::string& kernel_arguments) const {
-  const unsigned cores = std::clamp(std::thread::hardware_concurrency(), 1U, 4U);
+  const Size size = machine_size();
   // clang-format off
   return {kQemu, "-nodefaults", "-no-user-config", "-no-reboot",
           "-display", "none",
@@ -128,8 +134,8 @@ run::Words Machine::command(bool kvm, const std::string& kernel_arguments) const
           "-machine", "q35,sata=off,smbus=off",
           "-accel", kvm ? "kvm" : "tcg",
           "-cpu", kvm ? "host" : "max,la57=off",
-          "-smp", size_from("FABRIC_VM_CPUS", cores, 1, 64),
-          "-m", size_from("FABRIC_VM_MEMORY", 2048, 256, 1 << 20),
+          "-smp", size.cpus,
+          "-m", size.mebibytes,
           "-kernel", image_.kernel(),
           "-initrd", initramfs(),
           "-append", kKernelArguments + kernel_arguments,

@@ -19,6 +19,13 @@ std::optional<bool> kvm_known_to_work(const Image& image);
 // The directories, without links, those within another, and the root, which stays read-only.
 run::Words outermost(const run::Words& directories);
 
+struct Size {
+  std::string cpus;
+  std::string mebibytes;
+};
+// Throws run::Refusal for a bad FABRIC_VM_CPUS or FABRIC_VM_MEMORY.
+Size machine_size();
+
 class Machine {
  public:
   // Switches it on. `scratch` is a private directory; notes go to `errors`. Throws Stopped.

@@ -71,6 +71,7 @@ Obstacles obstacles() {
 
 int run_in_guest(const Delegation& delegation) try {
   const run::Words variables = guest_variables(delegation.options);
+  machine_size();  // a mistake in it should not wait for a download
   const Image image;
   image.prepare(delegation.streams.err, delegation.stop);
   const Machine machine(image, writable_directories(delegation.options), delegation.directory,
