@@ -4,6 +4,10 @@
 include(CMakePackageConfigHelpers)
 set(generated ${PROJECT_BINARY_DIR}/package)
 
+# So that building the command alone, as a parent project may, gives one that works.
+add_dependencies(fabric-sim fabric-sim-device fabric-sim-inject daplrxe1 daplrxe2 dat fabric_api
+                 fabric_demo)
+
 # For find_package(fabric-sim) and pkg-config.
 write_basic_package_version_file(${generated}/fabric-sim-config-version.cmake
                                  COMPATIBILITY SameMinorVersion)

@@ -7,7 +7,6 @@
 
 #include "base/error.h"
 #include "base/fd.h"
-#include "run/files.h"
 #include "run/installation.h"
 #include "run/status.h"
 
@@ -17,8 +16,7 @@ namespace {
 class Sim : public Backend {
  public:
   explicit Sim(const run::Options& options)
-      : nodes_(options.nodes),
-        library_(run::installation_prefix() + "/lib/fabric-sim/libfabric-sim-device.so") {}
+      : nodes_(options.nodes), library_(run::installed("lib/fabric-sim/libfabric-sim-device.so")) {}
 
   std::vector<run::Node> set_up(const std::string&) override {
     const std::string network = claim_network();

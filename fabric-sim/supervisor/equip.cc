@@ -34,8 +34,6 @@ class Libraries {
   std::map<std::string, std::string> made_;
 };
 
-std::string part(const std::string& name) { return run::installation_prefix() + '/' + name; }
-
 // In a sanitizer build our libraries need that runtime, and it has to be loaded first.
 run::Words own_sanitizer_runtime() {
   run::Words paths;
@@ -59,8 +57,8 @@ struct DatEntry {
 };
 
 std::vector<DatEntry> dat_entries(const run::Options& options, Libraries& libraries) {
-  const std::string dat2 = libraries.name(part("lib/libdaplrxe.so.2"));
-  const std::string dat1 = libraries.name(part("lib/libdaplrxe.so.1"));
+  const std::string dat2 = libraries.name(run::installed("lib/libdaplrxe.so.2"));
+  const std::string dat1 = libraries.name(run::installed("lib/libdaplrxe.so.1"));
   std::vector<DatEntry> entries;
   const auto lacks = [&](const std::string& name) {
     return std::ranges::find(entries, name, &DatEntry::name) == entries.end();
@@ -92,7 +90,8 @@ std::string dat_conf(const std::vector<DatEntry>& entries, const run::Node& node
 void equip_nodes(std::vector<run::Node>& nodes, const run::Options& options,
                  const std::string& directory) {
   Libraries libraries(directory);
-  libraries.link(part("lib/libdat.so.1"));
+  libraries.link(run::installed("lib/libdat.so.1"));
+  libraries.link(run::installed("lib/libfabric-sim.so.1"));
   run::make_directories(directory + "/bin");
   run::make_link(run::own_executable(), directory + "/bin/fabric-sim");
 
@@ -109,7 +108,7 @@ void equip_nodes(std::vector<run::Node>& nodes, const run::Options& options,
   for (const run::Node& node : nodes) {
     common[fmt::format("FABRIC_ADDR_{}", node.number)] = node.address;
   }
-  preloads.push_back(libraries.name(part("lib/fabric-sim/libfabric-sim-inject.so")));
+  preloads.push_back(libraries.name(run::installed("lib/fabric-sim/libfabric-sim-inject.so")));
 
   for (run::Node& node : nodes) {
     const std::string home = run::node_directory(directory, node.number);
@@ -118,7 +117,6 @@ void equip_nodes(std::vector<run::Node>& nodes, const run::Options& options,
 
     for (std::string& path : node.preloads) path = libraries.name(path);
     node.preloads.insert(node.preloads.begin(), preloads.begin(), preloads.end());
-    std::erase_if(node.preloads, [](const std::string& path) { return !run::exists(path); });
     node.environment.insert(common.begin(), common.end());
     node.environment.insert({{"FABRIC_NODE", std::to_string(node.number)},
                              {"FABRIC_ADDR", node.address},

@@ -236,11 +236,19 @@ void count_rules(const Plan& plan, board::RuleTable& table, Outcome& outcome) {
   }
 }
 
-void keep_files(const run::Options& options, const board::Run& run) {
+void keep_files(const run::Options& options, const board::Run& run, Outcome& outcome) {
   if (!options.out.empty()) {
     run::copy_file(run.trace_path(), fmt::format("{}/{}", options.out, trace::kFileName));
   }
-  if (!options.pcap.empty()) run::copy_file(run.directory() + "/capture.pcap", options.pcap);
+  if (!options.pcap.empty()) {
+    // The first process to use the link makes the file.
+    const std::string capture = run.directory() + "/capture.pcap";
+    if (run::exists(capture)) {
+      run::copy_file(capture, options.pcap);
+    } else {
+      outcome.remarks.push_back("no program used the fabric, so " + options.pcap + " is empty");
+    }
+  }
   if (const int error = run.board().trace_budget().error) {
     throw_errno("events were lost: cannot write " + run.trace_path(), error);
   }
@@ -271,7 +279,7 @@ void supervise(const Plan& plan, const Post& post, Outcome& outcome) {
   }
   count_rules(plan, run->board().rules(), outcome);
   outcome.status = exit_status(outcome);
-  keep_files(plan.options, *run);
+  keep_files(plan.options, *run, outcome);
 }
 
 }  // namespace fabric::supervisor

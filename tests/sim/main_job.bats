@@ -67,7 +67,8 @@ transact() {
 @test "dtestcm" {
   run -0 --separate-stderr fabric-sim run --server 'dtestcm -P fabric -c 20' -- \
     dtestcm -P fabric -c 20 -h '{server}'
-  contains "$output" PASSED
+  contains "$output" 'ALL 20 CONNECTED on Client'
+  contains "$output" 'Connection Test Complete'
 }
 
 @test "under loss every byte arrives once and in order" {
