@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <fstream>
 #include <sstream>
@@ -64,9 +65,10 @@ int exit_status(pid_t pid) {
 }
 
 void play_in_a_new_run(const Options& options) {
-  Options words{"run", "--timeout", "5m"};
+  Options words{"run"};
   words.insert(words.end(), options.begin(), options.end());
   words.insert(words.end(), extra_options.begin(), extra_options.end());
+  if (std::ranges::count(words, "--timeout") == 0) words.insert(words.end(), {"--timeout", "3m"});
   const int log = ::memfd_create("log", MFD_CLOEXEC);
   const int status = exit_status(start_copy(words, 0, log, {STDOUT_FILENO, STDERR_FILENO}));
   std::ostringstream output;
