@@ -32,11 +32,11 @@ constexpr std::array kStories{
     Story{"A transfer that survives loss",
           "The link loses 2% of its packets. The transport sends them again, and neither\n"
           "program notices.",
-          "drop rate=2%", "DAT_CONNECTION_EVENT_DISCONNECTED", 0},
+          "drop rate=2%", "DISCONNECTED", 0},
     Story{"A broken connection",
           "The link is cut in mid-transfer. When its retries run out the oldest send fails,\n"
           "the others are flushed, and the connection is BROKEN. The idle server hears nothing.",
-          "partition after=40", "DAT_CONNECTION_EVENT_BROKEN", 1},
+          "partition after=40", "BROKEN", 1},
     Story{"A catastrophic overflow",
           "The client's EVD fills up, and the asynchronous EVD has no room for the report of\n"
           "that. So it dies, and the client learns of it from DAT_INVALID_STATE.",

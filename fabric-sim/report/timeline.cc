@@ -95,10 +95,12 @@ std::vector<Entry> as_programs_saw_it(std::span<const Entry> entries) {
   }
   std::vector<Entry> kept;
   for (const Entry& entry : entries) {
-    const bool layered = entry.kind == Kind::kEvent || entry.kind == Kind::kCompletion;
+    const bool layered =
+        entry.kind == Kind::kEvent || entry.kind == Kind::kCompletion || entry.kind == Kind::kCall;
     if (layered && dat_processes.contains(entry.pid) && !is_dat(entry)) continue;
     if (entry.kind == Kind::kMessage || entry.kind == Kind::kState) continue;
-    if (entry.kind == Kind::kRule && kept.empty()) continue;
+    if (entry.status == "DAT_TIMEOUT_EXPIRED") continue;  // how a program waits in slices
+    if (entry.kind == Kind::kRun || (entry.kind == Kind::kRule && kept.empty())) continue;
     kept.push_back(entry);
   }
   return kept;
