@@ -56,7 +56,8 @@ void Inbox::deliver(ProcessId sender, const Envelope& envelope, wire::Bytes rest
 void Inbox::hold(Instant until, Held held) {
   held_bytes_ += held.rest.size();
   overtakable_ += held.envelope.has(Envelope::kOvertakable) ? 1 : 0;
-  if (held_.emplace(until, std::move(held)) == held_.begin()) timer_.start_at(until);
+  const auto position = held_.emplace(until, std::move(held));
+  if (position == held_.begin()) timer_.start_at(until);
 }
 
 void Inbox::release(Queue::iterator held) {

@@ -9,6 +9,8 @@ using wire::Syndrome;
 
 constexpr std::uint8_t kEndlessRetries = 7;
 
+unsigned kind_of(Syndrome syndrome) { return wire::raw(syndrome) & 0xe0; }
+
 ibv_wc_opcode completion_opcode(Operation operation) {
   constexpr auto kAtomicWriteCompletion = static_cast<ibv_wc_opcode>(9);  // Not in older headers
   switch (operation) {
@@ -26,7 +28,7 @@ ibv_wc_opcode completion_opcode(Operation operation) {
 
 }  // namespace
 
-void Requester::receive(const wire::Packet& response) {
+void Requester::receive(const wire::Packet& response, Round round) {
   const Psn psn = response.header.psn;
   if (works_.empty() || psn < unacked_) return;  // A duplicate, or late.
   if (psn >= sent_) {
@@ -34,21 +36,24 @@ void Requester::receive(const wire::Packet& response) {
     note_loss(unacked_, round_);
     return;
   }
-  if (response.header.opcode == wire::Opcode::kAcknowledge) {
-    on_acknowledge(response.header);
+  const bool has_data = response.header.opcode != wire::Opcode::kAcknowledge;
+  // An ACK covers its own packet. A NAK, or data, covers only those before it.
+  const bool ack = !has_data && kind_of(response.header.syndrome) == 0;
+  if (!acknowledge_before(ack ? psn + 1 : psn)) {
+    // This answer is thrown away, so it is lost even if the missing one is only late.
+    note_loss(psn, round);
+    retry_once();
+  } else if (!has_data) {
+    if (!ack) on_nak(response.header.syndrome);
   } else {
     on_data(response);
   }
   run();
 }
 
-void Requester::on_acknowledge(const wire::Header& header) {
-  const unsigned kind = wire::raw(header.syndrome) & 0xe0;
-  // An ACK covers its own packet. A NAK covers only those before it.
-  if (!acknowledge_before(kind == 0 ? header.psn + 1 : header.psn)) return retry_once();
-  if (kind == 0) return;
-  if (kind == wire::raw(Syndrome::kRnrNak)) return on_rnr_nak(wire::raw(header.syndrome));
-  switch (header.syndrome) {
+void Requester::on_nak(Syndrome syndrome) {
+  if (kind_of(syndrome) == wire::raw(Syndrome::kRnrNak)) return on_rnr_nak(wire::raw(syndrome));
+  switch (syndrome) {
     case Syndrome::kSequenceError: return retry_once();
     case Syndrome::kInvalidRequest: return fail(IBV_WC_REM_INV_REQ_ERR);
     case Syndrome::kRemoteAccessError: return fail(IBV_WC_REM_ACCESS_ERR);
@@ -59,8 +64,6 @@ void Requester::on_acknowledge(const wire::Header& header) {
 
 void Requester::on_data(const wire::Packet& response) {
   const wire::Header& header = response.header;
-  if (!acknowledge_before(header.psn)) return retry_once();
-
   const Work& work = works_.front();
   const bool atomic = header.is(wire::kAtomic);
   const wire::Bytes data = atomic ? std::as_bytes(std::span(&header.operand, 1)) : response.payload;
@@ -94,9 +97,15 @@ void Requester::on_timer() {
 }
 
 void Requester::note_loss(Psn psn, Round round) {
-  if (!qp_.reliable() || round != round_ || works_.empty() || psn < unacked_) return;
+  if (!qp_.reliable() || round != round_ || !is_outstanding(psn)) return;
   lost_ = lost_ ? std::max(*lost_, psn) : psn;
   if (!timer_.running()) start_ack_timer();
+}
+
+// A read's request stands for all of its data, though some of that may come from an earlier round.
+bool Requester::is_outstanding(Psn psn) {
+  if (works_.empty()) return false;
+  return psn >= (works_.front().awaits_data() ? works_.front().first_psn : unacked_);
 }
 
 void Requester::note_peer_gone() {
@@ -121,15 +130,11 @@ bool Requester::acknowledge_before(Psn end) {
 void Requester::advance_to(Psn psn) {
   unacked_ = psn;
   retries_ = rnr_retries_ = 0;
-  if (lost_ && !rnr_waiting_) {
-    timer_.stop();
-    if (*lost_ < unacked_) {
-      lost_.reset();
-    } else {
-      start_ack_timer();
-    }
-  }
   retire();
+  if (!lost_ || rnr_waiting_) return;
+  if (is_outstanding(*lost_)) return start_ack_timer();
+  lost_.reset();
+  timer_.stop();
 }
 
 void Requester::retire() {

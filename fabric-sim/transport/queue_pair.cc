@@ -77,7 +77,7 @@ bool QueuePair::can_receive(const wire::Header& header) const {
 bool QueuePair::receive(const wire::Packet& packet, Round round) {
   if (!can_receive(packet.header)) return false;
   if (packet.header.is(wire::kResponse)) {
-    requester_.receive(packet);
+    requester_.receive(packet, round);
   } else {
     if (std::exchange(announce_, false)) setup.host.raise(IBV_EVENT_COMM_EST);
     responder_.receive(packet, round);

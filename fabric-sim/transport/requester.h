@@ -26,7 +26,7 @@ class Requester {
   // Throws away what was posted in a state that takes no requests.
   void discard_posted();
 
-  void receive(const wire::Packet& response);
+  void receive(const wire::Packet& response, Round round);
   void note_loss(wire::Psn psn, Round round);
   void note_peer_gone();
 
@@ -58,7 +58,7 @@ class Requester {
   wire::Header header_for(const Work& work, std::uint32_t packet) const;
 
   // completer.cc
-  void on_acknowledge(const wire::Header& header);
+  void on_nak(wire::Syndrome syndrome);
   void on_data(const wire::Packet& response);
   void on_rnr_nak(unsigned code);
   void on_timer();
@@ -71,6 +71,7 @@ class Requester {
   void retry();
   void go_back();
   void start_ack_timer();
+  bool is_outstanding(wire::Psn psn);
 
   QpCore& qp_;
   Timer timer_;

@@ -13,7 +13,7 @@ void Responder::reset() {
   responses_.abandon();
   remembered_.clear();
   message_ = Message::kNone;
-  messages_ = 0;
+  accepted_ = messages_ = 0;
   nak_sent_ = has_receive_ = false;
   while (!qp_.setup.shared_receives && qp_.setup.receives.take(receive_)) continue;
 }
@@ -35,7 +35,9 @@ void Responder::receive(const wire::Packet& request, Round round) {
 
   const Outcome outcome = execute(request);
   if (outcome != Outcome::kDone) return refuse(outcome);
-  expected_ = expected_ + (header.is(wire::kRead) ? qp_.packets_for(header.length) : 1);
+  const std::uint32_t packets = header.is(wire::kRead) ? qp_.packets_for(header.length) : 1;
+  expected_ = expected_ + packets;
+  accepted_ += packets;
   if (header.is(wire::kLast)) {
     message_ = Message::kNone;
     ++messages_;
@@ -51,6 +53,11 @@ bool Responder::in_sequence(const wire::Header& header) {
   }
   if (header.psn == expected_) return true;
   if (header.psn < expected_) {
+    // From before our first PSN, it is no duplicate: the two ends were set up differently.
+    if (static_cast<std::uint64_t>(expected_ - header.psn) > accepted_) {
+      qp_.setup.host.report_loss(header.psn, round_);
+      return false;
+    }
     on_duplicate(header);
   } else {
     if (!std::exchange(nak_sent_, true))

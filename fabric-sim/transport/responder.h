@@ -65,6 +65,7 @@ class Responder {
   QpCore& qp_;
   Responses responses_;
   wire::Psn expected_;
+  std::uint64_t accepted_ = 0;  // PSNs so far.
   Round round_{};               // Of the packet in hand.
   std::uint32_t messages_ = 0;  // Finished so far.
   bool nak_sent_ = false;       // Silence follows a NAK, until the expected packet comes.

@@ -1,1 +1,2 @@
 fabric_module(wire SOURCES cm_message.cc packet.cc roce.cc LINKS fabric_base)
+fabric_unit_test(wire SOURCES wire_test.cc LINKS fabric_wire)
