@@ -172,3 +172,21 @@ load ../lib/fabric
     int main(void) { int n = 0; ibv_free_device_list(ibv_get_device_list(&n)); return n != 1; }'
   run -0 fabric-sim run -- ./asan
 }
+
+@test "the last of 250 nodes reaches the server, and a node can have four devices" {
+  run -0 fabric-sim run --nodes 250 --server 'rping -s -C 1' -- \
+    fabric-sim on 250 -- rping -c -a '{server}' -C 1 -V
+  run -0 fabric-sim run --devices 4 -- ibv_devices
+  equals "$(grep -c rxe <<<"$output")" 4
+}
+
+@test "a run inside a run is a fabric of its own" {
+  run -0 fabric-sim run --fault 'fail call=ibv_reg_mr' -- sh -c '
+    fabric-sim run --server "rping -s -C 1" -- sh -c "rping -c -a \$FABRIC_ADDR_2 -C 1" &&
+      ! ibv_rc_pingpong -g 1'
+}
+
+@test "--pcap says when there was nothing to capture" {
+  run -0 fabric-sim run --pcap none.pcap -- true
+  contains "$output" 'none.pcap is empty'
+}

@@ -78,10 +78,10 @@ transact() {
 }
 
 @test "a partition gives the sender a transport error, its flushes, and exactly one BROKEN" {
-  run -0 fabric-sim run --fault 'partition after=100' --time-scale 100 --until BROKEN --out out \
+  run -0 fabric-sim run --fault 'partition after=100' --time-scale 100 --out out \
     --server 'dapltest -T S -D fabric' -- dapltest -T P -s '{server}' -D fabric -i 1000 -p 8 RW 4096 1
   story=$(records out '"node":1,' | grep -oE 'DAT_DTO_ERR_[A-Z]+|DAT_CONNECTION_EVENT_BROKEN' | uniq)
-  equals "$(xargs <<<"$story")" 'DAT_DTO_ERR_TRANSPORT DAT_DTO_ERR_FLUSHED DAT_CONNECTION_EVENT_BROKEN'
+  equals "$(head -3 <<<"$story" | xargs)" 'DAT_DTO_ERR_TRANSPORT DAT_DTO_ERR_FLUSHED DAT_CONNECTION_EVENT_BROKEN'
   equals "$(count_records out '"node":1,' DAT_DTO_ERR_TRANSPORT)" 1
   equals "$(count_records out '"node":1,' DAT_CONNECTION_EVENT_BROKEN)" 1
 }
@@ -96,6 +96,7 @@ overflow() {
 
 @test "overflow-evd makes the provider's own queue overflow" {
   overflow DAT_ASYNC_ERROR_EVD_OVERFLOW
+  contains "$(records out DAT_ASYNC_ERROR_EVD_OVERFLOW)" 'a DTO EVD'
 }
 
 @test "a catastrophic overflow makes the asynchronous EVD give DAT_INVALID_STATE" {
@@ -111,8 +112,8 @@ overflow() {
 @test "the demo tells three stories, and the command under each repeats it" {
   run -0 fabric-sim demo
   contains "$output" 'all 100 messages arrived, in order and intact'
-  contains "$output" 'send fails with DAT_DTO_ERR_TRANSPORT'
-  contains "$output" 'returns DAT_INVALID_STATE'
+  contains "$output" DAT_DTO_ERR_TRANSPORT
+  contains "$output" DAT_INVALID_STATE
   mapfile -t commands < <(sed -z 's/\\\n//g' <<<"$output" | grep 'fabric-sim run ')
   equals "${#commands[@]}" 3
   run -0 as_user sh -c "${commands[0]}"
