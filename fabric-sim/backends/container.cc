@@ -101,16 +101,14 @@ Words working_directory_mount() {
 
 // A node gets the limits that it would have outside. An engine's own may be more than it can grant.
 Words inherited_limits() {
-  Words words;
-  for (const auto& [name, resource] :
-       {std::pair{"nofile", RLIMIT_NOFILE}, {"nproc", RLIMIT_NPROC}}) {
-    rlimit limit{};
-    ::getrlimit(resource, &limit);
-    words =
-        words + Words{"--ulimit", fmt::format("{}={}:{}", name, static_cast<long>(limit.rlim_cur),
-                                              static_cast<long>(limit.rlim_max))};
-  }
-  return words;
+  rlimit files{};
+  rlimit processes{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  ::getrlimit(RLIMIT_NPROC, &processes);
+  // podman may lower its own limit to this, and be unable to raise it again.
+  const rlim_t pids = std::stoul(run::read_file("/proc/sys/kernel/pid_max"));
+  return {"--ulimit", fmt::format("nofile={}:{}", files.rlim_cur, files.rlim_max), "--ulimit",
+          fmt::format("nproc={0}:{0}", std::min(processes.rlim_cur, pids))};
 }
 
 class Containers : public Backend {

@@ -109,10 +109,21 @@ class Agent {
 
   void start(const run::Words& words) {
     if (::chdir(words.at(0).c_str()) != 0) throw_errno("cannot enter " + words[0]);
+    keep_cached(words.at(1));
     command_ = run::spawn({.words = {words.begin() + 1, words.end()},
                            .streams = {in_.theirs.get(), out_.theirs.get(), err_.theirs.get()},
                            .group = 0});
     for (Pipe* pipe : {&in_, &out_, &err_}) pipe->theirs.reset();
+  }
+
+  // In a writable share, a file's pages are forgotten whenever nobody has it open. Every process
+  // of the run loads these, and QEMU would have to translate them anew each time.
+  void keep_cached(const std::string& command) {
+    const std::string libraries = command.substr(0, command.rfind('/')) + "/../lib/";
+    for (const std::string& file : {command, libraries + "fabric-sim/libfabric-sim-inject.so",
+                                    libraries + "libdaplrxe.so.2"}) {
+      kept_.emplace_back(::open(file.c_str(), O_RDONLY | O_CLOEXEC));
+    }
   }
 
   void answer(const run::Words& words) const {
@@ -157,6 +168,7 @@ class Agent {
 
   Channel host_{open_port()};
   Fd children_;
+  std::vector<Fd> kept_;
   Pipe in_{true};
   Pipe out_{false};
   Pipe err_{false};

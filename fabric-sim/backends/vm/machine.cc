@@ -22,10 +22,11 @@ namespace {
 constexpr auto kProbePatience = std::chrono::seconds(10);
 
 // A panic ends QEMU. The rest leaves out hardening and checks that cost seconds under emulation, in
-// a guest whose only user is root; no_timer_check keeps a loaded host from failing the boot.
+// a guest whose only user is root: with norandmaps QEMU translates a library once, not once in each
+// process. no_timer_check keeps a loaded host from failing the boot.
 constexpr const char* kKernelArguments =
     "console=ttyS0 quiet panic=-1 no_timer_check mitigations=off cryptomgr.notests "
-    "init_on_alloc=0 audit=0 nosoftlockup";
+    "init_on_alloc=0 audit=0 nosoftlockup norandmaps";
 
 std::string host_boot() { return run::read_file("/proc/sys/kernel/random/boot_id"); }
 std::string kvm_note(const Image& image) { return image.directory() + "/kvm"; }
