@@ -95,6 +95,8 @@ TEST(DeviceRemoval, Verbs) {
         end.hears(RDMA_CM_EVENT_ADDR_RESOLVED);
         end.connect();
         end.write(1, 20);
+        end.completes(1, 10);
+        end.next_completion();
         end.hears(RDMA_CM_EVENT_DEVICE_REMOVAL);
         end.hears(RDMA_CM_EVENT_DEVICE_REMOVAL);
         EXPECT_EQ(end.next_async_event(), IBV_EVENT_DEVICE_FATAL);

@@ -61,9 +61,12 @@ TEST(CqOverrun, Verbs) {
         end.write(1, 4);
         end.completes(1, 4);
         end.write(5, 8);
+        await("the overrun", [&] {
+          EXPECT_FALSE(end.poll().has_value());
+          return readable(end.context()->async_fd);
+        });
         overruns(end);
-        ibv_wc completion{};
-        EXPECT_LE(ibv_poll_cq(end.cq(), 1, &completion), 0) << "not even the flushes come";
+        end.stays_empty();  // not even the flushes come
         server.meet();
       },
       verbs_server());
