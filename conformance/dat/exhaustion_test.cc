@@ -130,7 +130,8 @@ const bool kExhaustionTests = [] {
     add_test("Exhaustion", std::string(trial.name) + "SurvivesEachFailureInTurn", [&] {
       Pair pair;
       int failures = 0;
-      for (const char* calls : {"malloc", "ibv_*", "rdma_*"}) {
+      for (const char* calls :
+           {"malloc", "ibv_alloc_*", "ibv_create_*", "ibv_modify_*", "ibv_reg_mr", "rdma_*"}) {
         InTurn in_turn(calls);
         trial.run(pair, in_turn);
         failures += in_turn.failures;
@@ -201,6 +202,15 @@ TEST_F(Shortage, OfLockableMemoryRefusesOnlyWhatDoesNotFit) {
              memory)
       .gives(out_of(DAT_RESOURCE_MEMORY_REGION));
   ia.new_memory();
+}
+
+TEST_F(Shortage, OfThreadsLeavesNobodyToHandleErrors) {
+  pthread_attr_t impossible;
+  pthread_attr_init(&impossible);
+  pthread_attr_setstacksize(&impossible, SIZE_MAX / 4);
+  pthread_setattr_default_np(&impossible);
+  mark_provoked();
+  open().gives(out_of(DAT_RESOURCE_ERROR_HANDLER));
 }
 
 TEST_F(Shortage, OfPortsLeavesNoQualifier) {

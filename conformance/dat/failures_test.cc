@@ -167,9 +167,12 @@ TEST_F(Device, ACqThatCannotBeArmedIsAnInternalErrorOfTheIa) {
   ia.reports(DAT_ASYNC_ERROR_PROVIDER_INTERNAL_ERROR, ia, DAT_IA_OTHER_ERROR);
 }
 
-TEST_F(Device, ACqThatCannotBePolledIsAnInternalErrorOfItsEvds) {
+using Polling = Unconnected;
+
+TEST_F(Polling, AFailureIsAnInternalErrorOfTheEvd) {
+  dat::ep_free(client);
   client = Ep(ia, {.receives = client.requests, .requests = client.requests});
-  connect(client, Ep(server_ia));
+  connect();
   const Fault fault("fail call=ibv_poll_cq");
   client.write(1, server.memory.remote());
   ia.reports(DAT_ASYNC_ERROR_PROVIDER_INTERNAL_ERROR, client.requests, DAT_EVD_OTHER_ERROR);

@@ -104,6 +104,13 @@ TEST_F(PostLimits, TheDestinationOfAnRdmaMustBeLongEnough) {
   client.write(2, server.memory.remote(0, 63)).gives(DAT_LENGTH_ERROR);
 }
 
+TEST_F(PostLimits, AMessageMustFitTheEndpointsMaximum) {
+  const Ep active(ia, {with(&DAT_EP_ATTR::max_message_size, 64U)});
+  connect(active, Ep(server_ia));
+  active.send(1, {active.memory.local(0, 65)}).gives(DAT_LENGTH_ERROR);
+  active.send(2);
+}
+
 TEST_F(PostLimits, AFullReceiveQueueRefusesUntilOneCompletes) {
   const DAT_COUNT depth = server.query().ep_attr.max_recv_dtos;
   for (int n = 0; n < depth; ++n) server.recv(n);

@@ -39,8 +39,8 @@ TEST_F(Registry, CallsCheckTheirArguments) {
   const char* subtype = nullptr;
   dat::observed("dat_strerror", dat_strerror(DAT_CLASS_ERROR | DAT_QUEUE_FULL, &type, &subtype));
   EXPECT_STREQ(type, "DAT_QUEUE_FULL");
-  dat::observed("dat_strerror", dat_strerror(0x80FF0000, &type, &subtype))
-      .gives(DAT_INVALID_PARAMETER);
+  EXPECT_EQ(dat::observed("dat_strerror", dat_strerror(0x80FF0000, &type, &subtype)).type(),
+            DAT_INVALID_PARAMETER);
 }
 
 TEST_F(Registry, AnOpenMustMatchAnEntry) {

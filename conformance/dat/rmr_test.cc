@@ -164,6 +164,13 @@ TEST_F(Rmr, ALateFailureOfABindBreaksTheConnection) {
 }
 
 #if SUITE_DAT == 2
+TEST_F(Rmr, ZeroBasedAddressingWorksOnlyIfAdvertised) {
+  const DAT_LMR_TRIPLET range = server.memory.local();
+  Result result = dat::rmr_bind(rmr, server.memory.handle, &range, DAT_MEM_PRIV_ALL_FLAG,
+                                DAT_VA_TYPE_ZB, server, cookie_of(kBindCookie), kNoFlags, &context);
+  if (!server_ia.attr.zb_supported) result.gives(DAT_MODEL_NOT_SUPPORTED);
+}
+
 struct EpRmr : Rmr {
   EpRmr() { dat::rmr_create_for_ep(server_ia.pz, &rmr); }
 

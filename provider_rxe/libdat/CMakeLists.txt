@@ -28,6 +28,8 @@ fabric_unit_test(libdat SOURCES conf_test.cc registry_test.cc LINKS dat dat_conf
 target_compile_definitions(libdat_test PRIVATE TEST_PROVIDER="$<TARGET_FILE:libdat_test_provider>")
 add_dependencies(libdat_test libdat_test_provider)
 
+fabric_fuzzer(conf SOURCES conf_fuzz.cc LINKS dat_conf)
+
 if(CMAKE_SIZEOF_VOID_P EQUAL 8)
   include(abi_checks.cmake)
   fabric_test_program(libdat_abi_test SOURCES abi_test.c LINKS dat ${CMAKE_DL_LIBS})

@@ -33,7 +33,7 @@ void observe(const char* group, const std::string& value) {
 }
 
 void observe_return(const char* call, DAT_RETURN status) {
-  if (!first_in_this_thread(call, status)) return;
+  if (observations_fd < 0 || !first_in_this_thread(call, status)) return;
   const std::string type = name_of("DAT_RETURN_TYPE", DAT_GET_TYPE(status));
   observe(call, type);
   observe("DAT_RETURN_TYPE", type);
