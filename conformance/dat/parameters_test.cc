@@ -2,6 +2,8 @@
 #include <dlfcn.h>
 #include <ifaddrs.h>
 
+#include <fstream>
+
 #include "harness/suite.h"
 
 namespace conformance {
@@ -25,20 +27,14 @@ struct Parameters : OneIa {
       fail("expected " + expected + ", got " + output, where);
   }
 
-  // Calls visit(interface, address) for each address of the machine.
-  static void for_each_address(const std::function<void(std::string, std::string)>& visit) {
-    ifaddrs* list = nullptr;
-    getifaddrs(&list);
-    for (const ifaddrs* each = list; each; each = each->ifa_next)
-      visit(each->ifa_name, address_text(each->ifa_addr));
-    freeifaddrs(list);
-  }
-
   std::string interface() const {
     std::string found;
-    for_each_address([&](const std::string& name, const std::string& its_address) {
-      if (its_address == address) found = name;
-    });
+    ifaddrs* list = nullptr;
+    getifaddrs(&list);
+    for (const ifaddrs* each = list; each; each = each->ifa_next) {
+      if (address_text(each->ifa_addr) == address) found = each->ifa_name;
+    }
+    freeifaddrs(list);
     return found;
   }
 
@@ -63,14 +59,16 @@ TEST_F(Parameters, AHostName) {
         address);
 }
 
+// On RoCE, a port's GIDs are its IP addresses.
 TEST_F(Parameters, AnIpv6Address) {
-  std::string found;
-  for_each_address([&, own = interface()](const std::string& name, const std::string& candidate) {
-    if (name == own && candidate.find(':') != candidate.npos && !candidate.starts_with("fe80:"))
-      found = candidate;
-  });
-  if (found.empty()) skip("the IA's interface has no routable IPv6 address");
-  opens(found + " 0", found);
+  const std::string gids =
+      std::string("/sys/class/infiniband/") + ia.attr.adapter_name + "/ports/1/gids/";
+  std::string gid;
+  for (int index = 0; std::ifstream(gids + std::to_string(index)) >> gid; ++index) {
+    if (gid.starts_with("fe80:") || gid.starts_with("0000:")) continue;  // link-local, IPv4, none
+    return opens(gid + " 0", address_text(Address(gid)));
+  }
+  skip("the port has no routable IPv6 address");
 }
 
 TEST_F(Parameters, AFailedOpenSaysWhy) {
