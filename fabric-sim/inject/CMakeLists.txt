@@ -18,3 +18,10 @@ target_link_options(fabric-sim-inject PRIVATE LINKER:--exclude-libs,ALL)
 # The file says why.
 set_source_files_properties(loader/dlsym_hooks.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
   COMPILE_OPTIONS "-O2;-foptimize-sibling-calls;-fno-sanitize=all;-fno-builtin")
+
+# Each action is tested from outside, in conformance/scenarios; the rest in tests/*/interposer.bats.
+if(FABRIC_TESTS)
+  fabric_test_program(late_loader SOURCES test/late_loader.c LINKS ${CMAKE_DL_LIBS})
+  target_include_directories(late_loader PRIVATE
+                             $<TARGET_PROPERTY:dat,INTERFACE_INCLUDE_DIRECTORIES>)
+endif()

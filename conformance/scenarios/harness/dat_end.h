@@ -45,6 +45,7 @@ class DatEnd {
   // From now on, transfers and connection events share one EVD, which shows their order.
   void merge_streams() { connection = transfers; }
 
+  DAT_IA_HANDLE ia() const { return ia_; }
   DAT_EP_HANDLE ep() const { return eps_.back(); }
   DAT_EP_STATE state() const;
   Messages& messages() { return messages_; }
