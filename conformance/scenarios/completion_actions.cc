@@ -150,13 +150,14 @@ class ExtendedLoop {
                              .send_ops_flags = IBV_QP_EX_WITH_RDMA_WRITE};
     qp_ = ibv_qp_to_qp_ex(made(ibv_create_qp_ex(device_.context(), &attr), "ibv_create_qp_ex"));
 
-    ibv_qp_attr path{.path_mtu = IBV_MTU_1024,
-                     .dest_qp_num = qp_->qp_base.qp_num,
-                     .qp_access_flags = IBV_ACCESS_REMOTE_WRITE,
-                     .ah_attr = {.grh = {.sgid_index = 1, .hop_limit = 1}, .is_global = 1, .port_num = 1},
-                     .port_num = 1,
-                     .timeout = 18,
-                     .retry_cnt = 6};
+    ibv_qp_attr path{
+        .path_mtu = IBV_MTU_1024,
+        .dest_qp_num = qp_->qp_base.qp_num,
+        .qp_access_flags = IBV_ACCESS_REMOTE_WRITE,
+        .ah_attr = {.grh = {.sgid_index = 1, .hop_limit = 1}, .is_global = 1, .port_num = 1},
+        .port_num = 1,
+        .timeout = 18,
+        .retry_cnt = 6};
     check_call(ibv_query_gid(device_.context(), 1, 1, &path.ah_attr.grh.dgid), "ibv_query_gid");
     const auto enter = [&](ibv_qp_state state, int mask) {
       path.qp_state = state;

@@ -103,7 +103,8 @@ TEST(CmEvent, GoesWithItsId) {
     rdma_event_channel* channel = made(rdma_create_event_channel(), "rdma_create_event_channel");
     rdma_cm_id* id = nullptr;
     ASSERT_EQ(rdma_create_id(channel, &id, nullptr, RDMA_PS_TCP), 0);
-    ASSERT_EQ(rdma_resolve_addr(id, nullptr, SocketAddress(server.address(), kPort).get(), 1000), 0);
+    ASSERT_EQ(rdma_resolve_addr(id, nullptr, SocketAddress(server.address(), kPort).get(), 1000),
+              0);
     await_readable(channel->fd, "the event");
     EXPECT_EQ(rdma_destroy_id(id), 0);
     EXPECT_FALSE(readable(channel->fd));

@@ -22,7 +22,11 @@ constinit std::atomic<std::uint32_t> stocked_epoch{0};
   if (Lock::held_by_this_thread()) return;
   const Lock lock;
   const Inventory& inventory = per_process<Inventory>();
-  for (std::size_t kind = 0; kind < kObjectNames.size(); ++kind) {
+  // While an IA is open, the verbs objects are likely to be its provider's, and no leak of their
+  // own.
+  constexpr auto kFirstOfDat = static_cast<std::size_t>(Object::kIa);
+  const std::size_t first = inventory.items[kFirstOfDat].empty() ? 0 : kFirstOfDat;
+  for (std::size_t kind = first; kind < kObjectNames.size(); ++kind) {
     const auto& left = inventory.items[kind];
     if (left.empty()) continue;
     run().trace().write({.kind = trace::Kind::kLeak,

@@ -75,13 +75,21 @@ std::optional<DAT_RETURN> try_take(Evd& evd, DAT_EVENT* out, DAT_COUNT* more, As
   }
 }
 
+DAT_RETURN taken(DAT_RETURN result, const DAT_EVENT& event) {
+  if (result == DAT_SUCCESS && stream_of(event) == Stream::kConnection) {
+    record_ep_state(event.event_data.connect_event_data.ep_handle);
+  }
+  return result;
+}
+
 template <typename Call>
 DAT_RETURN dequeue(const Call& call, DAT_EVD_HANDLE handle, DAT_EVENT* out) {
   Evd* evd = evds.find(handle);
   if (evd == nullptr || out == nullptr) return call(handle, out);
   return call.around(handle, [&] {
-    return try_take(*evd, out, nullptr, [&] { return call.next(handle, out); })
-        .value_or(error_return(DAT_QUEUE_EMPTY));
+    return taken(try_take(*evd, out, nullptr, [&] { return call.next(handle, out); })
+                     .value_or(error_return(DAT_QUEUE_EMPTY)),
+                 *out);
   });
 }
 
@@ -108,7 +116,8 @@ DAT_RETURN wait_for_event(const Call& call, DAT_EVD_HANDLE handle, DAT_TIMEOUT t
 
   return call.around(handle, [&] {
     for (; evds.find(handle) == evd; std::this_thread::sleep_for(microseconds(500))) {
-      if (const std::optional<DAT_RETURN> result = try_take(*evd, out, more, ask)) return *result;
+      if (const std::optional<DAT_RETURN> result = try_take(*evd, out, more, ask))
+        return taken(*result, *out);
       asked = true;
       *more = 0;
       if (time_left() == 0) return error_return(DAT_TIMEOUT_EXPIRED);

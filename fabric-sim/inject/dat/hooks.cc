@@ -131,6 +131,7 @@ DAT_RETURN on_ep(Handle handle, std::atomic<Evd*> Ep::*evd, const Call& call,
     ep->qp = touched_qp;
     conn_of(*ep);
   }
+  if (evd == &Ep::connection) record_ep_state(handle);
   return result;
 }
 
@@ -145,6 +146,7 @@ DAT_RETURN make_ep(const Handle* out, const Call& call, Handle ia, Handle pz, Ha
   const Lock lock(Domain::kDat);
   eps.insert(handle_of(*out), [&](Ep& ep) {
     ep.handle = *out;
+    ep.ia = ias.find(ia_key(call.abi, ia));
     ep.ia_serial = ia_serial;
     ep.receives = evds.find(receives);
     ep.requests = evds.find(requests);
@@ -177,6 +179,7 @@ template <typename Call>
 DAT_RETURN reset_ep(const Call& call, Handle handle) {
   const DAT_RETURN result = call(handle);
   if (Ep* ep = eps.find(handle); ep != nullptr && result == DAT_SUCCESS) {
+    record_ep_state(handle);
     ep->qp = nullptr;
     ep->conn = 0;
   }
@@ -186,8 +189,8 @@ DAT_RETURN reset_ep(const Call& call, Handle handle) {
 template <typename Call>
 DAT_RETURN free_ep(const Call& call, Handle handle) {
   return eps.retire(
-      handle_of(handle), [](const Lock&, const Ep&) {},
-      [&] { return unmake(Object::kEp, call, handle); });
+      handle_of(handle), [](const Lock&, Ep& ep) { ep.freeing = true; },
+      [&] { return unmake(Object::kEp, call, handle); }, [](Ep& ep) { ep.freeing = false; });
 }
 
 // The rules are met before it listens, since the first request may come at once.

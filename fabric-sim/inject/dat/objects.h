@@ -53,6 +53,9 @@ struct Evd {
 
 struct Ep {
   DAT_EP_HANDLE handle = nullptr;
+  const Ia* ia = nullptr;
+  DAT_EP_STATE state = DAT_EP_STATE_UNCONNECTED;  // the last that was traced
+  bool freeing = false;
   std::uint64_t ia_serial = 0;
   std::atomic<Evd*> receives{nullptr};
   std::atomic<Evd*> requests{nullptr};

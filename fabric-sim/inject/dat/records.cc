@@ -86,6 +86,31 @@ std::uint32_t conn_of(Ep& ep) {
   return ep.conn;
 }
 
+void record_ep_state(Handle handle) {
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"UNCONNECTED", "UNCONFIGURED_UNCONNECTED", "RESERVED", "UNCONFIGURED_RESERVED",
+       "PASSIVE_CONNECTION_PENDING", "UNCONFIGURED_PASSIVE", "ACTIVE_CONNECTION_PENDING",
+       "TENTATIVE_CONNECTION_PENDING", "UNCONFIGURED_TENTATIVE", "CONNECTED", "DISCONNECT_PENDING",
+       "DISCONNECTED", "COMPLETION_PENDING"});
+  if (!run().trace().detailed() || Lock::held_by_this_thread()) return;
+  const Lock lock(Domain::kDat);
+  Ep* ep = eps.find(handle);
+  if (ep == nullptr || ep->freeing || ep->ia->closing || ep->ia->serial != ep->ia_serial) return;
+  const Unobserved unobserved;
+  DAT_EP_STATE state{};
+  DAT_BOOLEAN idle[2];
+  if (FABRIC_DAT(ep->ia->abi, dat_ep_get_status)(handle, &state, &idle[0], &idle[1]) !=
+          DAT_SUCCESS ||
+      std::exchange(ep->state, state) == state || state >= kNames.size()) {
+    return;
+  }
+  run().trace().write_detail({.kind = trace::Kind::kState,
+                              .name = "ep",
+                              .status = kNames[state],
+                              .conn = conn_of(*ep),
+                              .object = handle_of(handle)});
+}
+
 void observe_event(Evd& evd, const DAT_EVENT& event) {
   const Stream stream = stream_of(event);
   if (stream == Stream::kDto) return record_completion(evd, event);
