@@ -1,0 +1,77 @@
+#!/usr/bin/env bats
+# The interposer under other people's programs. Each action's own test is in conformance/scenarios.
+
+load ../lib/fabric
+
+# transact IA OPTIONS...: stock dapltest, which drains its EVDs promptly and never reads the async one.
+transact() {
+  fabric-sim run "${@:2}" --out out --server "dapltest -T S -D $1" -- \
+    dapltest -T T -s '{server}' -D "$1" -i 50 client SR 256 server SR 256
+}
+
+@test "rules reach a program that loads libibverbs privately" {
+  run -0 fabric-sim run --quiet -- late_loader verbs
+  equals "$output" $'dlvsym: a PD\ndlsym: a PD'
+  run -0 fabric-sim run --quiet --fault 'fail call=ibv_alloc_pd errno=EPERM' -- late_loader verbs
+  equals "$output" $'Operation not permitted\nOperation not permitted'
+}
+
+@test "rules reach a DAT 1.2 program that loads libdat privately" {
+  run -0 fabric-sim run --quiet --fault 'overflow-evd stream=software nth=2' -- \
+    late_loader dat "$PREFIX/lib/libdat.so.1"
+  equals "$output" $'posted\nfull\nintact'
+}
+
+@test "RTLD_NEXT still counts from the caller" {
+  run -0 fabric-sim run --quiet -- late_loader next
+  # A sanitizer's runtime comes before the interposer, and may define the function too.
+  [[ $output == *libfabric-sim-inject.so || $output == *san.so* ]]
+}
+
+@test "the trace marks a forged failure, and lists what was never freed" {
+  run -0 fabric-sim run --fault 'fail call=ibv_alloc_pd nth=2' --out out -- late_loader verbs
+  equals "$(count_records out '"call"' ibv_alloc_pd ENOMEM '"forged":true')" 1
+  equals "$(count_records out '"leak"' '"ibv_pd"' '"value":1')" 1
+  equals "$(count_records out '"leak"')" 2
+}
+
+@test "a program that frees everything has no leaks" {
+  run -0 fabric-sim run --out out -- late_loader dat "$PREFIX/lib/libdat.so.1"
+  equals "$(records out '"leak"')" ''
+}
+
+@test "a process that opens no device gets no thread and no descriptor" {
+  # shellcheck disable=SC2016
+  local list='ls /proc/$$/task | wc -l; ls /proc/$$/fd' bare
+  bare=$(fabric-sim run --quiet -- env -u LD_PRELOAD sh -c "$list")
+  run -123 --separate-stderr fabric-sim run --fault 'event type=DEVICE_FATAL' -- sh -c "$list"
+  equals "$output" "$bare"
+}
+
+@test "overflow-evd overflows each of the provider's streams under dapltest" {
+  local stream
+  for stream in cr connection; do
+    rm -rf out
+    run -0 transact fabric --fault "overflow-evd stream=$stream node=2" --until EVD_OVERFLOW
+    lacks "$(records out EVD_OVERFLOW '"event"')" forged
+  done
+  rm -rf out
+  run -0 transact fabric --fault 'overflow-evd stream=async after=10' --until DAT_INVALID_STATE
+  contains "$(records out DAT_INVALID_STATE '"call"')" 'the async EVD'
+}
+
+@test "overflow-evd overflows OFA's provider too" {
+  run -0 transact ofa --fault 'overflow-evd stream=dto after=10' --until EVD_OVERFLOW
+  lacks "$(records out EVD_OVERFLOW '"event"')" forged
+  rm -rf out
+  run -0 transact ofa --fault 'overflow-evd stream=dto after=10 catastrophic=true' \
+    --until DAT_INVALID_STATE
+  contains "$(records out DAT_INVALID_STATE '"call"')" 'the async EVD'
+}
+
+@test "programs that sleep on their CQs survive late completions" {
+  run -0 fabric-sim run --fault 'delay-completion by=2ms rate=30%' --server 'rping -s -V -C 20' -- \
+    rping -c -a '{server}' -V -C 20
+  run -0 transact fabric --fault 'delay-completion by=2ms rate=30%'
+  contains "$output" 'Total WQE'
+}
