@@ -96,7 +96,7 @@ TEST(HoldCompletion, KeepsTheMeaningOfSolicited) {
         end.serve();
         client.meet();
         end.post_all(end.id()->qp, 1, 2, [](int n) -> ibv_send_wr {
-          return {.opcode = IBV_WR_SEND, .send_flags = n == 2 ? IBV_SEND_SOLICITED : 0U};
+          return {.opcode = IBV_WR_SEND, .send_flags = n == 2 ? unsigned{IBV_SEND_SOLICITED} : 0U};
         });
         client.meet();
       });

@@ -57,7 +57,7 @@ transact() {
   done
   rm -rf out
   run -0 transact fabric --fault 'overflow-evd stream=async after=10' --until DAT_INVALID_STATE
-  contains "$(records out DAT_INVALID_STATE '"call"')" 'the async EVD'
+  contains "$(records out DAT_INVALID_STATE '"call"')" DAT_INVALID_STATE_EVD_ASYNC
 }
 
 @test "overflow-evd overflows OFA's provider too" {

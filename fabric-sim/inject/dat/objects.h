@@ -45,6 +45,7 @@ struct Evd {
   Doom doom = Doom::kNone;
   board::RuleId doomed_by = 0;
   bool occupied = false;
+  bool dead = false;           // it has not come back from an overflow
   bool lazy = false;           // its provider reaps completions only when the program asks for one
   bool muted = false;          // we have disabled it, so that our marks trigger no CNO
   int fillers = 0;             // real async events that occupy it in place of marks

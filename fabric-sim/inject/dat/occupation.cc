@@ -48,12 +48,15 @@ void keep(Evd& evd, const DAT_EVENT& event) {
   evd.set_aside.push_back(event);
 }
 
-void empty_queue(Evd& evd) {
-  for (DAT_EVENT event{};
-       FABRIC_DAT(evd.abi, dat_evd_dequeue)(evd.handle, &event) == DAT_SUCCESS;) {
+// False if the provider refuses, as it does for an EVD that an overflow has killed.
+bool empty_queue(Evd& evd) {
+  DAT_EVENT event{};
+  DAT_RETURN result = DAT_SUCCESS;
+  while ((result = FABRIC_DAT(evd.abi, dat_evd_dequeue)(evd.handle, &event)) == DAT_SUCCESS) {
     keep(evd, event);
   }
   evd.fillers = 0;
+  return is(result, DAT_QUEUE_EMPTY);
 }
 
 // The waiter comes back through our hook, which sees why and does not let it return.
@@ -156,12 +159,16 @@ void occupy(const Lock& /*lock*/, Evd& evd) {
 void vacate(const Lock& /*lock*/, Evd& evd) {
   if (!evd.occupied) return;
   const Unobserved unobserved;
-  // First, so that no event can arrive without its trigger.
-  if (std::exchange(evd.muted, false)) FABRIC_DAT(evd.abi, dat_evd_enable)(evd.handle);
   if (const DAT_COUNT length = std::exchange(evd.clamped_from, 0)) {
     FABRIC_DAT(evd.abi, dat_evd_resize)(evd.handle, length);
   }
-  empty_queue(evd);
+  evd.dead = !empty_queue(evd);
+  if (std::exchange(evd.muted, false)) {
+    FABRIC_DAT(evd.abi, dat_evd_enable)(evd.handle);
+    // What arrived while it was muted has triggered nothing, so a mark does it.
+    empty_queue(evd);
+    if (!evd.set_aside.empty()) post_mark(evd.abi, evd.handle);
+  }
   evd.occupied = false;
   update_diversion(evd);
 }

@@ -23,7 +23,7 @@ const board::Firing* worst_of(const board::Firings& firings) {
 }
 
 void decide_for(const Lock& lock, Evd& evd, Stream stream) {
-  if (evd.doom != Doom::kNone || evd.ia->async_dead || evd.ia->closing) return;
+  if (evd.doom != Doom::kNone || evd.dead || evd.ia->async_dead || evd.ia->closing) return;
   faults::Site site = site_at(faults::Point::kEvdEvent);
   site.stream = stream;
   const board::Firings firings = run().decide(site);
