@@ -1,0 +1,9 @@
+#!/usr/bin/env bats
+# The DAT conformance suite, for both versions, on kernel Soft-RoCE.
+
+load ../lib/fabric
+
+@test "the conformance suite passes on vm" {
+  XDG_CACHE_HOME=$FABRIC_BUILD/tests/cache run -0 timeout 850 \
+    "$PREFIX/bin/fabric-sim" conformance --backend vm 3>&-
+}

@@ -1,0 +1,72 @@
+#!/usr/bin/env bats
+# --image, under podman, with an image made from this machine's apt sources.
+# shellcheck disable=SC2016  # the containers' shells expand these
+
+load ../lib/guest
+
+setup_file() {
+  fabric_setup_file
+  export IMAGE=localhost/fabric-sim-test:$$ FABRIC_ENGINE=podman FABRIC_TEST_LIMIT=400
+  "$BATS_TEST_DIRNAME/../../scripts/make-image" "$IMAGE" test
+}
+
+teardown_file() {
+  podman rmi --force "$IMAGE"
+  fabric_teardown_file
+}
+
+# As whoever made the image, and with that user's HOME, in which podman may keep it.
+setup() { cd "$(mktemp -d "$SUITE_DIR/XXXXXX")" || return; }
+contained() { timeout -k 10 "$FABRIC_TEST_LIMIT" "$PREFIX/bin/fabric-sim" run --image "$IMAGE" "$@" 3>&-; }
+no_containers() { [[ -z $(podman ps --all --quiet --filter "ancestor=$IMAGE") ]]; }
+
+# Each node writes down what kind of place it is in, and then does its half of the test.
+WHERE='{ readlink /proc/self/ns/mnt; cat /proc/self/status; ls /sys/class/net /dev/infiniband; } >node$FABRIC_NODE 2>&1'
+transact() {
+  run -0 contained "$@" --server "$WHERE; dapltest -T S -D fabric" -- sh -c "$WHERE
+    dapltest -T T -s {server} -D fabric -i 20 -V client SR 4096 server RR 4096 server SR 256"
+  dapltest_passed "$output"
+  equals "$(head -qn 1 node1 node2 | grep '^mnt:' | sort -u | wc -l)" 2
+  contains "$(<node1)" $'CapBnd:\t0000000000000000'
+  contains "$(<node2)" $'CapBnd:\t0000000000000000'
+}
+
+@test "two containers with no network and no privileges talk over sim" {
+  transact
+  for node in node1 node2; do
+    equals "$(sed -n '/^\/sys\/class\/net/,/^$/p' $node | xargs)" '/sys/class/net: lo'
+  done
+  no_containers
+}
+
+@test "they can meet over TCP too, and rules and the exit status reach through" {
+  run -9 contained --fault 'drop nth=3' --time-scale 100 --server 'ibv_rc_pingpong -g 1 -e -n 10' -- \
+    sh -c 'ibv_rc_pingpong -g 1 -e -n 10 {server} && exit 9'
+  contains "$output" '10 iters in'
+  contains "$output" "'drop nth=3' fired once"
+}
+
+@test "the containers go even if every process of ours is killed" {
+  "$PREFIX/bin/fabric-sim" run --image "$IMAGE" -- sh -c 'touch up; exec sleep 1000' 3>&- &
+  eventually test -e up
+  run -1 no_containers
+  # shellcheck disable=SC2046
+  kill -KILL $(pgrep --parent $!) $!
+  eventually no_containers
+}
+
+@test "an image that is not there is refused, and not pulled" {
+  IMAGE=localhost/fabric-sim-absent run -125 contained -- true
+  contains "$output" 'podman has no image localhost/fabric-sim-absent'
+  IMAGE=localhost/fabric-sim-absent run -125 contained --backend vm -- true
+  contains "$output" 'docker save localhost/fabric-sim-absent | podman load'
+}
+
+@test "dapltest passes in two containers in the guest, with its packets counted on the qdisc" {
+  transact --backend vm
+  for node in 1 2; do
+    equals "$(grep -c '^uverbs' node$node)" 1
+    read -r packets _ < <(counted "$output" $node)
+    ((packets >= 40))
+  done
+}
