@@ -1,0 +1,87 @@
+# shellcheck shell=bash
+# The single measurements of scripts/benchmark. Each function prints one number.
+
+run() { fabric-sim run --quiet --timeout 600s "${OPTIONS[@]}" "$@" 2>/dev/null </dev/null; }
+OPTIONS=()
+
+# column N: that column of the last line that starts with a number.
+column() { awk -v n="$1" '$1 ~ /^[0-9]+$/ { value = $n } END { if (value == "") exit 1; print value }'; }
+# figure NAME: the sum over lines "NAME VALUE".
+figure() { awk -v name="$1" '$1 == name { sum += $2; seen = 1 } END { if (!seen) exit 1; print sum }'; }
+
+# seconds COMMAND...
+seconds() {
+  local start=$EPOCHREALTIME
+  "$@" >/dev/null || return
+  awk -v start="$start" -v end="$EPOCHREALTIME" 'BEGIN { print end - start }'
+}
+
+# with OPTION... -- COMMAND...: adds options to the runs of COMMAND.
+with() {
+  local OPTIONS=("${OPTIONS[@]}")
+  while [[ $1 != -- ]]; do
+    OPTIONS+=("$1")
+    shift
+  done
+  "${@:2}"
+}
+
+# A rule that never fires gives status 123, which is what is wanted here.
+unfired() { "$@" || (($? == 123)); }
+
+perftest() { unfired run --server "$* -F -x 1 -d {device}" -- "$@" -F -x 1 -d '{device}' '{server}'; }
+send_latency() { perftest ib_send_lat -s 8 -n "${1:-200000}" | column 6; }            # mean, in us
+write_latency() { perftest ib_write_lat -s 8 -n 100000 | column 6; }                  # likewise
+write_bandwidth() { perftest ib_write_bw -s 65536 -n "${1:-40000}" | column 4; }      # MiB/s
+
+# The peers run under fabric-sim only to be started in order, on a private address. They get none of
+# its libraries.
+ucx() {
+  run --server 'UCX_TLS=posix,self ucx_perftest' -- \
+    env -u LD_PRELOAD UCX_TLS=posix,self ucx_perftest '{server}' -f "$@"
+}
+ucx_latency() { ucx -t tag_lat -s 8 -n 200000 | column 4; }
+ucx_bandwidth() { ucx -t tag_bw -s 65536 -n 40000 | column 6; }
+tcp_latency() {
+  run --server qperf -- env -u LD_PRELOAD qperf '{server}' -t 1 -m 8 -uu tcp_lat |
+    awk '$1 == "latency" { print $3 / 1000 }'
+}
+
+# dapltest_seconds IA ARGUMENT...
+dapltest_seconds() {
+  seconds finished run --server "dapltest -T S -D $1" -- dapltest -s '{server}' -D "$@"
+}
+# dapltest exits with 0 whatever happens.
+finished() { "$@" | awk '/Total Time/ { done = 1 } /[Ee]rror/ { bad = 1 } END { exit bad || !done }'; }
+dapltest_p() { dapltest_seconds "$1" -T P -i 20000 RW 65536 1; }
+dapltest_t() { dapltest_seconds "$1" -T T -i 20000 client SR 256 server SR 256; }
+dtestcm_seconds() {
+  seconds run --server "dtestcm -s -c 1000 -P $1" -- dtestcm -h '{server}' -c 1000 -P "$1"
+}
+
+# dat FIGURE EPS BYTES ROUNDS
+dat() { run --server "dat_load pingpong ${*:2}" -- dat_load pingpong "${@:2}" '{server}' | figure "$1"; }
+
+# mesh NODES
+mesh() {
+  # shellcheck disable=SC2016
+  run --nodes "$1" -- bash -c \
+    'for n in $(seq "$FABRIC_NODES"); do fabric-sim on "$n" -- dat_load mesh & done; wait'
+}
+mesh_mebibytes() { mesh "$1" | figure pss_kib | awk '{ print $1 / 1024 }'; }
+
+# traced_seconds EVENTS: records that many completions, and draws their timeline.
+traced_seconds() { seconds trace_and_report "$1"; }
+trace_and_report() {
+  with --out "$WORK/trace" -- dat one_way_us 1 8 $(($1 / 8)) && fabric-sim report "$WORK/trace"
+}
+
+# The processor time that a server takes in a second of waiting for a client, in milliseconds.
+idle_cost() {
+  # shellcheck disable=SC2016
+  run --server "echo \$\$ >'$WORK/pid'; exec dat_load pingpong 1 8 1" -- bash -c '
+    used() { cat /proc/"$(<"$0/pid")"/task/*/schedstat | awk "{ ns += \$1 } END { printf \"%d\", ns }"; }
+    sleep 0.2; before=$(used); sleep 1; echo $((($(used) - before) / 1000))e-3' "$WORK"
+}
+
+one_core() { (taskset -pc 0 "$BASHPID" >/dev/null && "$@"); }
