@@ -75,9 +75,11 @@ struct Call<DAT_RETURN (*)(DAT_HANDLE, Arguments...)> {
 
 namespace dat {
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `call` is the name being declared
 #define SUITE_CALL(call, wrapper)                                  \
   inline constexpr Call<decltype(DAT_PROVIDER::call##_func)> call{ \
       "dat_" #call, &DAT_PROVIDER::call##_func, wrapper};
+// NOLINTEND(bugprone-macro-parentheses)
 #define SUITE_WRAPPED_CALL(call, kind) SUITE_CALL(call, ::dat_##call)
 #define SUITE_TABLE_CALL(call, kind) SUITE_CALL(call, nullptr)
 SUITE_CALLS_OF_1_2(SUITE_WRAPPED_CALL)

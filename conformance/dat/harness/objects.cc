@@ -170,7 +170,7 @@ Ia::Ia(DAT_COUNT async_qlen, Where where) {
 Ia::~Ia() {
   if (settings.lenient) {
     // The IA stays open, and may still write to its memory.
-    new auto(std::move(buffers_));
+    new (std::nothrow) auto(std::move(buffers_));
   } else if (handle) {
     close();
   }
