@@ -20,8 +20,7 @@ int drain(const Lock& lock, Cq& cq) {
   if (!cq.diverted.load(std::memory_order_relaxed)) cq.diverted = true;
   if (cq.extended && cq.extended->direct_batches != 0) {
     // The program holds the driver's lock until end_poll, and may want ours before then.
-    cq.missed_drain = true;
-    wake_agent();
+    if (!std::exchange(cq.missed_drain, true)) wake_agent();
     return 0;
   }
   cq.missed_drain = false;
