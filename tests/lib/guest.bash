@@ -6,6 +6,9 @@ load ../lib/fabric
 # One cache for all the suites, and not the user's own.
 export XDG_CACHE_HOME=$FABRIC_BUILD/tests/cache
 
+# Two emulated processors spin on each other whenever the host is busy. These programs all block.
+export FABRIC_VM_CPUS=1
+
 # What the guest does: runs each script that it is told of, and answers with the exit status.
 serve_scripts() {
   local script

@@ -6,7 +6,7 @@ load ../lib/fabric
 
 setup_file() {
   fabric_setup_file
-  export XDG_CACHE_HOME="$SUITE_DIR/a cache" FABRIC_TEST_LIMIT=400
+  export XDG_CACHE_HOME="$SUITE_DIR/a cache" FABRIC_TEST_LIMIT=400 FABRIC_VM_CPUS=1
   mkdir -m 777 "$XDG_CACHE_HOME"
 }
 

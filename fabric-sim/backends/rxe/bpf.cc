@@ -99,7 +99,8 @@ Fd load_classifier(std::span<const bpf_insn> code) {
   request.insns = reinterpret_cast<std::uintptr_t>(code.data());
   request.insn_cnt = static_cast<std::uint32_t>(code.size());
   request.license = reinterpret_cast<std::uintptr_t>("BSD-2-Clause");
-  return create_object(BPF_PROG_LOAD, request, "cannot load the tc filter, which needs Linux 5.12");
+  return create_object(BPF_PROG_LOAD, request,
+                       "cannot load the tc filter (it needs Linux 5.12 or later)");
 }
 
 }  // namespace fabric::backends::rxe

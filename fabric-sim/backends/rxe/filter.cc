@@ -74,14 +74,14 @@ Reach reach_of(const faults::Rule& rule) {
   return reach;
 }
 
-// Each rule that fires adds to a packet's verdict: its lane's bit, or one of these. Adding, to a
-// value read from memory, hides the verdict from the verifier, which would else try every one.
+// Each rule that fires adds its weight to a packet's verdict: its lane's bit, or one of these.
 constexpr std::int32_t kVerdictTwice = 1 << 8;
 constexpr std::int32_t kVerdictLost = 1 << 16;
 constexpr std::int32_t kVerdictCut = 1 << 24;
 
 struct Cell {
   Word opens, closes;  // on the monotonic clock
+  Word weight;         // not a constant, or the verifier would follow every possible verdict
   Word matched, picked, fired;
 };
 
@@ -238,10 +238,15 @@ class Compiler : Assembler {
     jump_if(value, BPF_JLE, R2, otherwise);
   }
 
+  // By a difference, from which the verifier learns nothing about `value`. It would go through the
+  // rest of the program once for each range that it could tell apart.
   void need_within(Register value, faults::Range range, Label otherwise) {
     if (range.everything()) return;
-    need_above(value, range.first - 1, otherwise);
-    if (range.last != faults::Range::kOpen) need_at_most(value, range.last, otherwise);
+    set(R3, value);
+    set_wide(R2, range.first);
+    compute(BPF_SUB, R3, R2);
+    const bool open = range.last == faults::Range::kOpen;
+    need_at_most(R3, open ? INT64_MAX : range.last - range.first, otherwise);
   }
 
   template <typename First, typename Second>
@@ -302,10 +307,8 @@ class Compiler : Assembler {
   void fire(const FilterRule& entry, Label done) {
     const faults::Rule& rule = entry.rule;
     load(BPF_DW, R0, kFrame, kVerdict);
-    compute(BPF_ADD, R0,
-            effect_of(rule).lose                ? kVerdictLost
-            : rule.action == Action::kDuplicate ? kVerdictTwice
-                                                : static_cast<std::int32_t>(entry.mask));
+    load(BPF_DW, R2, R1, offsetof(Cell, weight));
+    compute(BPF_ADD, R0, R2);
     store(BPF_DW, kFrame, kVerdict, R0);
 
     increment(R1, offsetof(Cell, fired), R0);
@@ -365,6 +368,12 @@ Filter::Filter()
     : map_(make_shared_map(sizeof(State))), memory_(Mapping::shared(map_.get(), sizeof(State))) {}
 
 Fd Filter::load(std::span<const FilterRule> rules) const {
+  for (const FilterRule& entry : rules) {
+    memory_.as<State>().cells.at(entry.id).weight = effect_of(entry.rule).lose ? kVerdictLost
+                                                    : entry.rule.action == Action::kDuplicate
+                                                        ? kVerdictTwice
+                                                        : entry.mask;
+  }
   return load_classifier(Compiler(map_.get()).compile(rules));
 }
 

@@ -140,7 +140,7 @@ INSTANTIATE_TEST_SUITE_P(
     testing::Values(run::Words{"drop"},
                     run::Words{"drop op=send from=1", "drop op=write to=2", "drop op=read node=3",
                                "drop op=atomic", "drop op=response from=2..3", "drop op=ack nth=4"},
-                    run::Words{"drop nth=3..5", "drop after=700", "drop every=7",
+                    run::Words{"drop nth=3..5", "drop after=400", "drop every=7",
                                "drop after=10 every=9 count=4"},
                     run::Words{"partition from=1 to=2 after=20", "partition node=3 after=300"},
                     run::Words{"drop-cm message=req", "drop-cm message=rep nth=2",
