@@ -18,9 +18,16 @@ class Fifo {
   T& back() { return (*this)[size_ - 1]; }
 
   T& push(T value) {
-    if (slots_.empty() || size_ > mask_) grow();
-    return (*this)[size_++] = std::move(value);
+    next() = std::move(value);
+    return keep_next();
   }
+
+  // To build a large element in place. It holds whatever was there before.
+  T& next() {
+    if (slots_.empty() || size_ > mask_) grow();
+    return (*this)[size_];
+  }
+  T& keep_next() { return (*this)[size_++]; }
 
   void pop() {
     head_ = (head_ + 1) & mask_;

@@ -102,10 +102,13 @@ bool Requester::fetch() {
   if (qp_.state() != IBV_QPS_RTS) return false;
   // The longest message is half a window, so what is outstanding always has an order.
   if (next_psn_ - unacked_ >= static_cast<std::int32_t>(wire::Psn::kWindow / 2)) return false;
-  SendRequest request;
-  if (!qp_.setup.sends.fetch(request)) return false;
+  if (!qp_.setup.sends.fetch(works_.next().request)) return false;
 
-  Work& work = works_.push({.request = request, .first_psn = next_psn_});
+  Work& work = works_.keep_next();
+  const SendRequest& request = work.request;
+  work.first_psn = next_psn_;
+  work.packets = work.length = 0;
+  work.executed = false;
   const std::uint64_t length =
       request.is_inline ? request.inline_data.size() : total_length(request.segments);
   work.status = check(work, length);

@@ -74,7 +74,7 @@ struct ReceiveRequest {
 class SendQueue {
  public:
   virtual ~SendQueue() = default;
-  // Reads the next request, whose slot stays occupied.
+  // Reads the next request, whose slot stays occupied, over whatever `request` held.
   virtual bool fetch(SendRequest& request) = 0;
   // Gives the oldest `count` occupied slots back to the program.
   virtual void release(std::uint32_t count) = 0;

@@ -104,6 +104,8 @@ bool RxeSendQueue::fetch(transport::SendRequest& request) {
   request.flags = wqe.wr.send_flags;
   request.operation =
       static_cast<Operation>(std::min<std::uint32_t>(opcode, wire::raw(Operation::kInvalid)));
+  request.segments = {};
+  request.inline_data = {};
   read_target(wqe.wr, request);
   // The extended QP calls mark inline data only by a length with no segments.
   request.is_inline = (request.flags & IBV_SEND_INLINE) != 0 || (segments == 0 && length != 0);

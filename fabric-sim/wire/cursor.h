@@ -62,9 +62,7 @@ class Reader {
 
   template <std::size_t Size, typename T>
   void field(T& value) {
-    std::uint64_t number = 0;
-    bytes(&number, Size);
-    number = be64toh(number) >> (64 - 8 * Size);
+    const std::uint64_t number = load<Size>();
     if constexpr (std::is_same_v<T, Psn>) {
       value = Psn(static_cast<std::uint32_t>(number));
     } else {
@@ -89,6 +87,19 @@ class Reader {
   void skip(std::size_t size) { at_ += size; }
 
  private:
+  template <std::size_t Size>
+  std::uint64_t load() {
+    if constexpr (Size == 3) {
+      // In two loads, since widening three bytes through memory stalls the processor.
+      const std::uint64_t high = load<1>();
+      return high << 16 | load<2>();
+    } else {
+      std::uint64_t number = 0;
+      bytes(&number, Size);
+      return be64toh(number) >> (64 - 8 * Size);
+    }
+  }
+
   const std::byte* at_;
 };
 
