@@ -15,7 +15,7 @@ jobs:
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v4
-      - run: scripts/test sim
+      - run: scripts/test sim package lint
 
   sanitizers:
     runs-on: ubuntu-24.04
