@@ -37,6 +37,23 @@ bool floods(const CallInfo& call, std::uint32_t code) {
   return ++streak.length > kEachSecond;
 }
 
+bool is_named(faults::Call call) {
+  board::Board& board = run().board();
+  const std::uint32_t generation = board.generation();
+  const auto index = static_cast<std::size_t>(call);
+  static constinit std::array<std::atomic<std::uint32_t>, unnamed_in.size()> named_in{};
+  if (named_in[index] == generation + 1) return true;
+
+  bool named = false;
+  for (board::RuleId id = 1; id <= board.rules().size() && !named; ++id) {
+    const board::RuleSlot* slot = board.rules().find(id);
+    named = slot != nullptr && slot->live() && slot->point == faults::Point::kCall &&
+            slot->rule.where.call.has(index) && slot->rule.where.node.has(run().node());
+  }
+  (named ? named_in : unnamed_in)[index] = generation + 1;
+  return named;
+}
+
 }  // namespace
 
 faults::Site site_at(faults::Point point, const board::Connection& link) {
@@ -47,7 +64,7 @@ std::uint32_t provoke(const CallInfo& call, const board::Connection& link) {
   if (call.needs_device && device_lost()) {
     return faults::name_of(call.id).starts_with("rdma_") ? ENODEV : EIO;
   }
-  if (!run().listens(faults::Point::kCall)) return 0;
+  if (!may_be_provoked(run(), call.id) || !is_named(call.id)) return 0;
 
   faults::Site site = site_at(faults::Point::kCall, link);
   site.call = call.id;

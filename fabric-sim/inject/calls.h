@@ -61,6 +61,15 @@ inline bool selects_link(const faults::Selectors& where, const board::Connection
          (where.side == faults::Side::kNone || where.side == link.side);
 }
 
+// By call: the board's generation, plus one, in which no rule was found to name it on this node.
+inline constinit std::array<std::atomic<std::uint32_t>, faults::kCallNames.size() + 1> unnamed_in{};
+
+inline bool may_be_provoked(const board::Run& joined, faults::Call call) {
+  return joined.listens(faults::Point::kCall) &&
+         unnamed_in[static_cast<std::size_t>(call)].load(std::memory_order_relaxed) !=
+             joined.board().generation() + 1;
+}
+
 // Carries out the rules that fire at the call. Gives the code to fail it with, or zero.
 std::uint32_t provoke(const CallInfo& call, const board::Connection& link = {});
 
@@ -101,7 +110,7 @@ template <typename Body>
   const board::Run* joined = current_run();
   if (joined == nullptr || Unobserved::active()) return body();
 
-  if (call.needs_device || joined->listens(faults::Point::kCall)) [[unlikely]] {
+  if (call.needs_device || may_be_provoked(*joined, call.id)) [[unlikely]] {
     if (const std::uint32_t code = provoke(call, link)) {
       record_failure(call, {.conn = link.number, .forged = true}, code);
       return failure<Result>(call, static_cast<int>(code));

@@ -22,6 +22,9 @@ constinit Monitors* monitors = nullptr;
 
 Monitor& monitor_of(Domain domain) { return (*monitors)[static_cast<std::size_t>(domain)]; }
 
+constinit thread_local std::array<unsigned, 2> depths{};
+unsigned& depth_in(Domain domain) { return depths[static_cast<std::size_t>(domain)]; }
+
 // The thread that held a lock is gone, and what it was changing is left behind with the epoch.
 void enter_child() {
   std::construct_at(monitors);
@@ -49,7 +52,16 @@ void note(std::string_view text) {
   run().trace().write({.kind = trace::Kind::kNote, .detail = text});
 }
 
-Lock::Lock(Domain domain) : domain_(domain), held_(monitor_of(domain).mutex) {}
+Lock::Lock(Domain domain) : domain_(domain), held_(monitor_of(domain).mutex, std::defer_lock) {
+  if (depth_in(domain)++ == 0) held_.lock();
+}
+
+Lock::~Lock() {
+  if (held_) held_.unlock();
+  --depth_in(domain_);
+}
+
+bool Lock::held_by_this_thread() { return depths != decltype(depths){}; }
 
 void Lock::wait_for_zero(const int& count) {
   monitor_of(domain_).changed.wait(held_, [&] { return count == 0; });

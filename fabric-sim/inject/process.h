@@ -64,19 +64,20 @@ class Uncancellable {
 // So a holder of kObjects may call libibverbs, but neither librdmacm nor DAT.
 enum class Domain : std::uint8_t { kDat, kObjects };
 
+// A thread may take one again: a provider that we call may call the program's proxy agent.
 class Lock {
  public:
   explicit Lock(Domain domain = Domain::kObjects);
   Lock(const Lock&) = delete;
+  ~Lock();
 
   // Lets go until the count is zero. Whoever lowers it calls announce().
   void wait_for_zero(const int& count);
   void announce();
 
-  static bool held_by_this_thread() { return Scope<Lock>::active(); }
+  static bool held_by_this_thread();
 
  private:
-  Scope<Lock> scope_;
   Domain domain_;
   Uncancellable uncancellable_;
   std::unique_lock<std::mutex> held_;

@@ -76,6 +76,13 @@ class StableMap {
     }
   }
 
+  template <typename Visit>
+  void for_each_even_inherited(Visit visit) const {
+    for (Node* node = oldest_; node != nullptr; node = node->younger) {
+      if (node->key != 0) visit(node->value);
+    }
+  }
+
  private:
   struct Node {
     std::atomic<std::uint64_t> key{0};

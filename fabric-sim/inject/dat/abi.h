@@ -55,7 +55,7 @@ struct DatCall {
   DAT_RETURN around(const void* object, Body body) const {
     const board::Run* joined = current_run();
     if (joined == nullptr || InsideRegistry::active()) return body();
-    if (joined->listens(faults::Point::kCall)) [[unlikely]] {
+    if (may_be_provoked(*joined, info.id)) [[unlikely]] {
       if (const std::uint32_t type = provoke(info)) {
         record_dat_failure(abi, info, object, error_return(type), true);
         return error_return(type);

@@ -80,6 +80,7 @@ bool admit(const Lock& lock, Cq& cq, const ibv_wc& wc) {
       forge_failure(completion, static_cast<ibv_wc_status>(rule.code));
       if (qp != nullptr) {
         qp->failed_on = &cq;
+        cq.forges_flushes = true;
         fail_qp(lock, *qp);
       }
     } else if (rule.action == Action::kOverrunCq) {
@@ -148,16 +149,8 @@ void discard_completions(const Lock& /*lock*/, const Qp& qp) {
   }
 }
 
-void observe(const Cq& cq, const ibv_wc& wc, const Completion* kept) {
-  Qp* qp = find_qp(*cq.context, wc.qp_num);
-  if (qp != nullptr) {
-    if (wc.status != IBV_WC_SUCCESS) {
-      qp->failed.store(true, std::memory_order_relaxed);
-    } else {
-      ((wc.opcode & IBV_WC_RECV) != 0 ? qp->receives : qp->sends).reaped.add(1);
-    }
-  }
-
+void trace_completion(const Cq& cq, Qp* qp, const ibv_wc& wc, const Completion* kept) {
+  if (qp != nullptr && wc.status != IBV_WC_SUCCESS) qp->failed = true;
   const trace::Writer& trace = run().trace();
   const bool rare = is_rare(qp, wc.status);
   if (!rare && !trace.detailed()) return;

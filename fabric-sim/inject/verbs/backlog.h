@@ -20,7 +20,17 @@ void overrun(const Lock& lock, Cq& cq);
 // Drops what we keep for a QP that is being reset or destroyed, as a driver cleans its CQs.
 void discard_completions(const Lock& lock, const Qp& qp);
 
+void trace_completion(const Cq& cq, Qp* qp, const ibv_wc& wc, const Completion* kept);
+
 // Counts and traces a completion on its way to the program.
-void observe(const Cq& cq, const ibv_wc& wc, const Completion* kept = nullptr);
+inline void observe(const Cq& cq, const ibv_wc& wc, const Completion* kept = nullptr) {
+  Qp* qp = find_qp(*cq.context, wc.qp_num);
+  const bool succeeded = wc.status == IBV_WC_SUCCESS;
+  if (succeeded && qp != nullptr)
+    ((wc.opcode & IBV_WC_RECV) != 0 ? qp->receives : qp->sends).reaped.add(1);
+  if (!succeeded || run().trace().detailed()) [[unlikely]] {
+    trace_completion(cq, qp, wc, kept);
+  }
+}
 
 }  // namespace fabric::inject

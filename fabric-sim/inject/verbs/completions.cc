@@ -1,6 +1,7 @@
 // Polling, arming and notification, for CQs whose completions may be kept back.
 #include "inject/verbs/completions.h"
 
+#include <algorithm>
 #include <array>
 #include <span>
 
@@ -8,6 +9,7 @@
 #include "inject/calls.h"
 #include "inject/loader/next.h"
 #include "inject/verbs/backlog.h"
+#include "inject/verbs/queue_pairs.h"
 
 namespace fabric::inject {
 namespace {
@@ -94,29 +96,42 @@ int take_ready(Cq& cq, int capacity, ibv_wc* out) {
     out[count] = cq.ready.front().wc;
     observe(cq, out[count], &cq.ready.front());
   }
-  if (cq.channel == nullptr && !cq.overrun && cq.ready.empty() && cq.waiting.empty()) {
+  if (cq.channel == nullptr && !cq.overrun && !cq.forges_flushes && cq.ready.empty() &&
+      cq.waiting.empty()) {
     cq.diverted.store(false, std::memory_order_release);
   }
   return count;
 }
 
-int poll_tracked(Cq& cq, int capacity, ibv_wc* out) {
-  const bool listening = run().listens(faults::Point::kCompletion);
-  // The agent drains CQs that have a channel, so those are polled under the lock or not at all.
-  if (cq.diverted.load(std::memory_order_acquire) || (listening && cq.channel != nullptr)) {
-    return poll_diverted(Lock(), cq, capacity, out);
-  }
+// Whether completions that have just been polled may go straight to the program.
+bool untouched(const Cq& cq, std::span<const ibv_wc> polled) {
+  return !run().listens(faults::Point::kCompletion) ||
+         std::ranges::none_of(polled, [&](const ibv_wc& wc) {
+           const Qp* qp = find_qp(*cq.context, wc.qp_num);
+           return may_be_selected(qp, faults::Point::kCompletion, op_of(cq, qp, wc));
+         });
+}
 
-  const int count = cq.context->ops.poll_cq(cq.raw, capacity, out);
-  if (count <= 0) return count;
-  if (!run().listens(faults::Point::kCompletion)) [[likely]] {
-    for (const ibv_wc& wc : std::span(out, count)) observe(cq, wc);
-    return count;
-  }
+// `count` completions have been polled into `out` already.
+[[gnu::noinline]] int poll_through_rules(Cq& cq, int capacity, ibv_wc* out, int count) {
   const Lock lock;
+  if (count == 0) return poll_diverted(lock, cq, capacity, out);
   for (const ibv_wc& wc : std::span(out, count)) admit(lock, cq, wc);
   ripen(lock, cq);
   return take_ready(cq, capacity, out);
+}
+
+int poll_tracked(Cq& cq, int capacity, ibv_wc* out) {
+  // The agent drains CQs that have a channel, so those are polled under the lock or not at all.
+  if (cq.channel != nullptr ? must_divert(cq) : cq.diverted.load(std::memory_order_acquire)) {
+    return poll_through_rules(cq, capacity, out, 0);
+  }
+  const int count = cq.context->ops.poll_cq(cq.raw, capacity, out);
+  if (count <= 0) return count;
+  const std::span polled(out, count);
+  if (!untouched(cq, polled)) return poll_through_rules(cq, capacity, out, count);
+  for (const ibv_wc& wc : polled) observe(cq, wc);
+  return count;
 }
 
 int arm_tracked(Cq& cq, int solicited_only) {

@@ -34,7 +34,7 @@ std::int64_t real_descriptor(std::int64_t shown, bool of_channel) {
     if (holder.relay.fd() == shown) real = holder.relay.real();
   };
   const Lock lock;
-  of_channel ? channels.for_each(match) : contexts.for_each(match);
+  of_channel ? channels.for_each_even_inherited(match) : contexts.for_each_even_inherited(match);
   return real;
 }
 

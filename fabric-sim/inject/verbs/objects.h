@@ -82,6 +82,7 @@ struct Cq {
   std::uint32_t generation = 0;  // of the board, when `waiting` was last examined
   bool missed_drain = false;
   bool overrun = false;
+  bool forges_flushes = false;  // a QP has `failed_on` here, perhaps by a rule that is gone
 
   Unacknowledged notifications = 0;
   Unacknowledged async_events = 0;
@@ -138,6 +139,8 @@ struct Qp {
   std::uint32_t batch = 0;              // signalled requests since wr_start
 
   std::atomic<std::uint64_t> packed_link{0};
+  // A generation of the board, and a bit for each kind of site that no rule could then select.
+  mutable std::atomic<std::uint64_t> unselected{0};
   Tally sends;
   Tally receives;
   std::atomic<bool> failed{false};  // and so the tallies mean nothing
@@ -161,6 +164,7 @@ struct Qp {
   void set_link(const board::Connection& link) {
     packed_link = link.number | std::uint64_t{link.peer_node} << 32 |
                   static_cast<std::uint64_t>(link.side) << 56;
+    unselected = 0;
   }
 };
 

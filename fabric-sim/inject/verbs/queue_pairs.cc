@@ -156,7 +156,16 @@ faults::Site transfer_site(faults::Point point, const Qp* qp, faults::Op op) {
   site.op = op;
   site.from = op == faults::Op::kRecv ? link.peer_node : site.node;
   site.to = op == faults::Op::kRecv ? site.node : link.peer_node;
+  if (point == faults::Point::kRemoteAccess) site.node = site.to;  // the key's owner
   return site;
+}
+
+bool look_for_rules(const Qp& qp, faults::Point point, faults::Op op, std::uint64_t known) {
+  const std::uint64_t link = qp.packed_link;
+  if (run().board().rules().lanes(transfer_site(point, &qp, op)) != 0) return true;
+  qp.unselected = known | site_bit(point, op);
+  if (qp.packed_link != link) qp.unselected = 0;  // it has just been connected
+  return false;
 }
 
 std::string_view name_of(ibv_qp_state state) {

@@ -20,6 +20,26 @@ board::Endpoint endpoint_of(std::uint32_t qp_number);
 // The site of one of the QP's transfers, which for a receive comes from the peer.
 faults::Site transfer_site(faults::Point point, const Qp* qp, faults::Op op);
 
+// Whether a rule might select that site, at kCompletion, kPostRecv or kRemoteAccess. The answer is
+// remembered, so that rules about other connections cost this one's data path only a few loads.
+bool look_for_rules(const Qp& qp, faults::Point point, faults::Op op, std::uint64_t known);
+
+constexpr std::uint64_t site_bit(faults::Point point, faults::Op op) {
+  const unsigned row = point == faults::Point::kCompletion ? 0
+                       : point == faults::Point::kPostRecv ? 1
+                                                           : 2;
+  return std::uint64_t{1} << (row * 10 + static_cast<unsigned>(op));
+}
+
+inline bool may_be_selected(const Qp* qp, faults::Point point, faults::Op op) {
+  if (!run().listens(point)) return false;
+  if (qp == nullptr) return true;
+  const std::uint64_t generation = run().board().generation();
+  std::uint64_t known = qp->unselected.load(std::memory_order_relaxed);
+  if (known >> 32 != generation) known = generation << 32;
+  return (known & site_bit(point, op)) == 0 && look_for_rules(*qp, point, op, known);
+}
+
 std::string_view name_of(ibv_qp_state state);
 
 // Puts the QP in error, so that the device flushes it.

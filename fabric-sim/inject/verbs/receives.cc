@@ -46,10 +46,9 @@ Instant reveal_due(Queue& queue, Instant now) {
 }
 
 template <typename Queue>
-int post_or_hide(Queue& queue, const board::Connection& link, const ibv_recv_wr& request) {
-  faults::Site site = site_at(faults::Point::kPostRecv, link);
-  site.op = faults::Op::kRecv;
-  const board::Firings firings = run().decide(site);
+int post_or_hide(Queue& queue, const Qp* qp, const ibv_recv_wr& request) {
+  const board::Firings firings =
+      run().decide(transfer_site(faults::Point::kPostRecv, qp, faults::Op::kRecv));
 
   HiddenReceives& hidden = queue.hidden;
   if (firings.empty() && hidden.receives.empty()) {
@@ -69,19 +68,25 @@ int post_or_hide(Queue& queue, const board::Connection& link, const ibv_recv_wr&
 }
 
 template <typename Queue>
-int post_receives(Queue& queue, const board::Connection& link, ibv_recv_wr* requests,
-                  ibv_recv_wr** refused) {
-  if (!queue.hidden.any && !run().listens(faults::Point::kPostRecv)) [[likely]] {
-    return post_to_device(queue, requests, refused);
-  }
+[[gnu::noinline]] int post_each(Queue& queue, const Qp* qp, ibv_recv_wr* requests,
+                                ibv_recv_wr** refused) {
   const Lock lock;
   for (ibv_recv_wr* request = requests; request != nullptr; request = request->next) {
-    if (const int code = post_or_hide(queue, link, *request)) {
+    if (const int code = post_or_hide(queue, qp, *request)) {
       *refused = request;
       return code;
     }
   }
   return 0;
+}
+
+// An SRQ has no QP of its own.
+template <typename Queue>
+int post_receives(Queue& queue, const Qp* qp, ibv_recv_wr* requests, ibv_recv_wr** refused) {
+  if (queue.hidden.any || may_be_selected(qp, faults::Point::kPostRecv, faults::Op::kRecv)) {
+    return post_each(queue, qp, requests, refused);
+  }
+  return post_to_device(queue, requests, refused);
 }
 
 }  // namespace
@@ -96,7 +101,7 @@ int post_recv(ibv_qp* raw, ibv_recv_wr* requests, ibv_recv_wr** refused) {
 
     std::uint32_t count = 0;
     for (const ibv_recv_wr* next = requests; next != nullptr; next = next->next) ++count;
-    const int code = post_receives(*qp, qp->link(), requests, refused);
+    const int code = post_receives(*qp, qp, requests, refused);
     if (code == 0) qp->receives.posted.add(count);
     return code;
   };
@@ -109,7 +114,7 @@ int post_srq_recv(ibv_srq* raw, ibv_recv_wr* requests, ibv_recv_wr** refused) {
   bool reached = false;
   const int code = intercept("ibv_post_srq_recv", [&] {
     reached = true;
-    if (Srq* srq = srqs.find(raw)) return post_receives(*srq, {}, requests, refused);
+    if (Srq* srq = srqs.find(raw)) return post_receives(*srq, nullptr, requests, refused);
     return contexts.find(raw->context)->ops.post_srq_recv(raw, requests, refused);
   });
   if (!reached && refused != nullptr) *refused = requests;

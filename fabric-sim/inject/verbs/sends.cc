@@ -11,10 +11,10 @@ using faults::Op;
 // The key to send. A revoked one keeps its index and loses its tag, which is just what a stale key
 // looks like to the responder; so it is the device that refuses it, with all that follows.
 std::uint32_t key_to_use(const Qp& qp, Op op, std::uint32_t rkey) {
-  if (!run().listens(faults::Point::kRemoteAccess)) return rkey;
-  faults::Site site = transfer_site(faults::Point::kRemoteAccess, &qp, op);
-  site.node = site.to;
-  return run().decide(site).empty() ? rkey : rkey ^ 0xff;
+  constexpr faults::Point kPoint = faults::Point::kRemoteAccess;
+  const bool revoked =
+      may_be_selected(&qp, kPoint, op) && !run().decide(transfer_site(kPoint, &qp, op)).empty();
+  return revoked ? rkey ^ 0xff : rkey;
 }
 
 void check_key(const Qp& qp, ibv_send_wr& request) {
@@ -32,6 +32,13 @@ void check_key(const Qp& qp, ibv_send_wr& request) {
       break;
     default: break;
   }
+}
+
+bool may_revoke(const Qp& qp) {
+  constexpr faults::Point kPoint = faults::Point::kRemoteAccess;
+  return run().listens(kPoint) &&
+         (may_be_selected(&qp, kPoint, Op::kWrite) || may_be_selected(&qp, kPoint, Op::kRead) ||
+          may_be_selected(&qp, kPoint, Op::kAtomic));
 }
 
 // One at a time, and from a copy, since the list is the program's.
@@ -105,9 +112,8 @@ int post_send(ibv_qp* raw, ibv_send_wr* requests, ibv_send_wr** refused) {
     for (const ibv_send_wr* request = requests; request != nullptr; request = request->next) {
       count += qp->completions_of(request->send_flags);
     }
-    const int code = run().listens(faults::Point::kRemoteAccess)
-                         ? post_with_keys_checked(*qp, requests, refused)
-                         : qp->context->ops.post_send(raw, requests, refused);
+    const int code = may_revoke(*qp) ? post_with_keys_checked(*qp, requests, refused)
+                                     : qp->context->ops.post_send(raw, requests, refused);
     if (code == 0) qp->sends.posted.add(count);
     return code;
   };
