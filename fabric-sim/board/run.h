@@ -20,6 +20,8 @@ struct Firing {
 // The rules that fire at one site, in order of id. Any beyond the capacity do not fire.
 class Firings {
  public:
+  Firings() {}
+
   const Firing* begin() const { return items_.data(); }
   const Firing* end() const { return items_.data() + size_; }
   bool empty() const { return size_ == 0; }
@@ -35,7 +37,9 @@ class Firings {
 
  private:
   std::size_t size_ = 0;
-  std::array<Firing, 6> items_;
+  union {  // left unset: clearing it would cost more than the whole of most decisions
+    std::array<Firing, 6> items_;
+  };
 };
 
 // Throws std::invalid_argument if such a run could not carry out the rule.

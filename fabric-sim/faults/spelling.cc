@@ -1,8 +1,10 @@
 #include "faults/spelling.h"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
-#include <vector>
+#include <numeric>
+#include <utility>
 
 namespace fabric::faults {
 namespace {
@@ -15,29 +17,35 @@ bool same_letter(char left, char right) {
          std::tolower(static_cast<unsigned char>(right));
 }
 
-// Insertions, deletions, changes, and swaps of neighbours.
-std::size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<std::vector<std::size_t>> cost(a.size() + 1, std::vector<std::size_t>(b.size() + 1));
-  for (std::size_t i = 0; i <= a.size(); ++i) {
-    for (std::size_t j = 0; j <= b.size(); ++j) {
-      if (i == 0 || j == 0) {
-        cost[i][j] = i + j;
-        continue;
-      }
-      cost[i][j] = std::min({cost[i - 1][j] + 1, cost[i][j - 1] + 1,
-                             cost[i - 1][j - 1] + (same_letter(a[i - 1], b[j - 1]) ? 0 : 1)});
-      if (i > 1 && j > 1 && same_letter(a[i - 1], b[j - 2]) && same_letter(a[i - 2], b[j - 1])) {
-        cost[i][j] = std::min(cost[i][j], cost[i - 2][j - 2] + 1);
+// Insertions, deletions, changes, and swaps of neighbours. The word has at most kLongestWord
+// letters.
+std::size_t edit_distance(std::string_view word, std::string_view candidate) {
+  using Row = std::array<std::size_t, kLongestWord + 1>;
+  Row older{};
+  Row old{};
+  Row row{};
+  std::iota(row.begin(), row.end(), 0);
+  for (std::size_t i = 0; i < candidate.size(); ++i) {
+    older = std::exchange(old, row);
+    row[0] = i + 1;
+    for (std::size_t j = 0; j < word.size(); ++j) {
+      const std::size_t change = same_letter(candidate[i], word[j]) ? 0 : 1;
+      row[j + 1] = std::min({old[j + 1] + 1, row[j] + 1, old[j] + change});
+      if (i > 0 && j > 0 && same_letter(candidate[i], word[j - 1]) &&
+          same_letter(candidate[i - 1], word[j])) {
+        row[j + 1] = std::min(row[j + 1], older[j - 1] + 1);
       }
     }
   }
-  return cost[a.size()][b.size()];
+  return row[word.size()];
 }
 
 // A word that was only cut short, such as "overflow", is as near as one slip.
 std::size_t remoteness(std::string_view word, std::string_view candidate) {
   const std::size_t edits = 2 * edit_distance(word, candidate);
-  const bool part = word.size() >= 3 && !std::ranges::search(candidate, word, same_letter).empty();
+  const bool part =
+      word.size() >= 3 && std::search(candidate.begin(), candidate.end(), word.begin(), word.end(),
+                                      same_letter) != candidate.end();
   return part ? std::min<std::size_t>(edits, 3) : edits;
 }
 
