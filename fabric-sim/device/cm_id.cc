@@ -10,6 +10,7 @@ using wire::CmKind;
 using wire::CmMessage;
 
 constexpr std::uint32_t kMaxBacklog = 1024;
+constexpr Duration kRouteInterval = std::chrono::milliseconds(10);
 
 void store_private_data(CmMessage& message, std::size_t offset, wire::Bytes data) {
   const std::size_t room = wire::private_data_size(message.kind) - offset;
@@ -47,6 +48,7 @@ CmId::CmId(Engine& engine, std::uint16_t port_space, wire::Service service)
       port_space_(port_space),
       service_(service),
       resolution_(engine.timers(), [this] {
+        if (stage_ == Stage::kRouting) return find_route();
         stage_ = Stage::kBound;
         report({CmEventType::kAddressError, -ETIMEDOUT});
       }) {
@@ -63,7 +65,9 @@ bool CmId::covers(const wire::Gid& bound, const wire::Gid& ip) const {
 void CmId::bind(const SocketAddress& address) {
   require(stage_ == Stage::kIdle);
   std::optional<link::Port> port;
-  if (!address.ip.is_any()) {
+  // As in Linux, localhost picks no device. That is how libfabric knows to look for a better
+  // address.
+  if (!address.ip.is_any() && !is_localhost(address.ip)) {
     port = engine_.connector().find_local(address.ip);
     require(port.has_value(), EADDRNOTAVAIL);
   }
@@ -107,6 +111,19 @@ void CmId::resolve_address(const std::optional<SocketAddress>& source, SocketAdd
 
 void CmId::resolve_route() {
   require(stage_ == Stage::kAddressResolved);
+  stage_ = Stage::kRouting;
+  route_patience_ = engine_.profile().route_patience;
+  find_route();
+}
+
+void CmId::find_route() {
+  const SocketAddress destination = destination_.value_or(SocketAddress{});
+  const auto remote = link::port_of(engine_.run().settings(), remote_gid_);
+  if (route_patience_ > Duration{} && remote && destination.port != 0 &&
+      engine_.link().registry().port_owner(remote->node, space(), destination.port) == 0) {
+    route_patience_ -= kRouteInterval;
+    return resolution_.start_scaled(kRouteInterval);
+  }
   stage_ = Stage::kRouteResolved;
   report({CmEventType::kRouteResolved});
 }

@@ -103,6 +103,7 @@ class CmId final : cm::Owner {
     kListening,
     kResolving,
     kAddressResolved,
+    kRouting,
     kRouteResolved,
     kConnecting,  // And whatever follows: the connection has its own states.
   };
@@ -119,6 +120,7 @@ class CmId final : cm::Owner {
   };
 
   void on_event(cm::Event event, const wire::CmMessage* message) override;
+  void find_route();
   void report(const CmEvent& event);
   void adopt_terms(const wire::CmMessage& message);
   void announce_early_data(bool announce);
@@ -137,6 +139,7 @@ class CmId final : cm::Owner {
   std::optional<link::Port> local_;
   wire::Gid remote_gid_;
   Timer resolution_;
+  Duration route_patience_{};
   Terms terms_;
   std::unique_ptr<cm::Connection> connection_;
 };

@@ -39,7 +39,8 @@ Connector::Connector(Engine& engine)
     : engine_(engine),
       manager_(*this, engine.timers(),
                engine.link().self().slot << 24 | (engine.link().registry().life() & 15) << 20),
-      next_port_(engine.link().self().slot * 97U) {}
+      // Apart for each node too, since a port is all that tells their loopback addresses apart.
+      next_port_(engine.link().self().slot * 97U + engine.link().self().node * 2503U) {}
 
 link::Envelope Connector::envelope_for(const cm::Route& route) const {
   const board::Settings& settings = engine_.run().settings();

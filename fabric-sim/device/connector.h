@@ -26,6 +26,7 @@ struct SocketAddress {
 std::optional<SocketAddress> from_sockaddr(const sockaddr& address);
 // A sockaddr_in if the address is IPv4.
 sockaddr_in6 to_sockaddr(const SocketAddress& address);
+bool is_localhost(const wire::Gid& ip);
 
 class Connector final : cm::Host {
  public:

@@ -16,9 +16,7 @@ constexpr std::uint32_t kFirstEphemeralPort = 32768;
 constexpr std::uint32_t kEphemeralPorts = 28232;
 
 bool is_loopback(const wire::Gid& ip) {
-  wire::Gid ipv6_loopback;
-  ipv6_loopback.bytes[15] = 1;
-  return ip == ipv6_loopback || ip == wire::Gid::ipv4(INADDR_LOOPBACK) ||
+  return is_localhost(ip) ||
          ip == wire::Gid::ipv4(0x7f000101);  // Where Debian puts the host's name
 }
 
@@ -43,6 +41,10 @@ bool overlap(const CmId& a, const wire::Gid& ip, const CmId& b) {
 }
 
 }  // namespace
+
+bool is_localhost(const wire::Gid& ip) {
+  return ip == wire::Gid::from(in6addr_loopback.s6_addr) || ip == wire::Gid::ipv4(INADDR_LOOPBACK);
+}
 
 std::optional<SocketAddress> from_sockaddr(const sockaddr& address) {
   if (address.sa_family == AF_INET) {

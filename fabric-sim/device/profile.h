@@ -12,6 +12,9 @@ struct Profile {
   bool exact_queue_sizes = false;  // Otherwise they are rounded up, which hides over-posting.
   bool reuses_qp_numbers = false;
   bool data_overtakes_rtu = false;
+  // How long route resolution waits for somebody to take the destination port. On a real network
+  // it is slow enough for a server to get there first, and perftest's -R counts on that.
+  Duration route_patience = std::chrono::milliseconds(250);
 
   // Like a current Mellanox adapter's.
   std::uint32_t max_qp_wr = 32'767;
@@ -42,7 +45,8 @@ constexpr Profile profile_for(board::Profile choice) {
       return {.transport = {.junk_in_undefined_fields = true, .flushes_receives_first = true},
               .exact_queue_sizes = true,
               .reuses_qp_numbers = true,
-              .data_overtakes_rtu = true};
+              .data_overtakes_rtu = true,
+              .route_patience = {}};
     case board::Profile::kHardware: break;
   }
   return {};

@@ -32,6 +32,12 @@ class TreeWriter {
     checked(::pwrite(file.get(), text.data(), text.size(), 0), kDoing);
   }
 
+  // UCX passes over a node that stat() does not call a character device. open() never gets here.
+  void add_device_node(const std::string& name) {
+    add(std::string(kDeviceDirectory));
+    checked(::symlink("/dev/null", (root_ + std::string(kDeviceDirectory) + name).c_str()), kDoing);
+  }
+
  private:
   static constexpr const char* kDoing = "describing the device in the run's directory";
   std::string root_;
@@ -63,7 +69,7 @@ void describe(TreeWriter& tree, const board::Run& run, std::uint32_t device) {
   tree.add(verbs + "/ibdev", name);
   tree.add(verbs + "/abi_version", "2");
   tree.add(verbs + "/dev", std::to_string(major(node)) + ":" + std::to_string(minor(node)));
-  tree.add(std::string(kDeviceDirectory) + "uverbs" + number);
+  tree.add_device_node("uverbs" + number);
 
   const std::string root = "/sys/class/infiniband/" + name;
   const std::uint64_t guid = htobe64(link::guid_of(run.node(), device));
@@ -84,13 +90,14 @@ void describe(TreeWriter& tree, const board::Run& run, std::uint32_t device) {
   tree.add(port + "/link_layer", "Ethernet");
   tree.add(port + "/lid", "0x0");
   tree.add(port + "/pkeys/0", "0xffff");
-  for (std::uint32_t gid = 0; gid < link::kGidCount; ++gid) {
+  for (std::uint32_t gid = 0; gid < kGidTableSize; ++gid) {
     const auto entry = [&](const char* table) { return port + table + std::to_string(gid); };
-    tree.add(
-        entry("/gids/"),
-        hex_groups(link::gid_of(run.settings(), link::Port::of(run.node(), device, gid)).bytes));
-    tree.add(entry("/gid_attrs/types/"), "RoCE v2");
-    tree.add(entry("/gid_attrs/ndevs/"), interface);
+    const bool used = gid < link::kGidCount;
+    const wire::Gid value =
+        used ? link::gid_of(run.settings(), link::Port::of(run.node(), device, gid)) : wire::Gid{};
+    tree.add(entry("/gids/"), hex_groups(value.bytes));
+    tree.add(entry("/gid_attrs/types/"), used ? "RoCE v2" : "IB/RoCE v1");
+    if (used) tree.add(entry("/gid_attrs/ndevs/"), interface);
   }
   tree.add("/sys/class/net/" + synthetic + "/operstate", "up");
 }
@@ -107,7 +114,7 @@ std::string make_tree(const board::Run& run) {
   TreeWriter tree(draft);
   tree.add("/sys/class/infiniband_verbs/abi_version", "6");
   tree.add("/sys/class/misc/rdma_cm/abi_version", "4");
-  tree.add(std::string(kDeviceDirectory) + "rdma_cm");
+  tree.add_device_node("rdma_cm");
   tree.add("/etc/libibverbs.d/rxe.driver", "driver rxe");  // Spares loading a dozen others.
   for (std::uint32_t device = 0; device < run.settings().devices; ++device)
     describe(tree, run, device);

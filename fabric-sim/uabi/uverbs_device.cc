@@ -2,6 +2,7 @@
 #include <endian.h>
 
 #include "uabi/descriptors.h"
+#include "uabi/sysfs.h"
 #include "uabi/uverbs.h"
 
 namespace fabric::uabi {
@@ -76,7 +77,7 @@ void query_port(Context& /*context*/, const ib_uverbs_query_port& request, Reply
   require(request.port_num == 1);
   reply.core(ib_uverbs_query_port_resp{.port_cap_flags = IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS,
                                        .max_msg_sz = transport::kMaxMessageSize,
-                                       .gid_tbl_len = link::kGidCount,
+                                       .gid_tbl_len = kGidTableSize,
                                        .pkey_tbl_len = 1,
                                        .state = IBV_PORT_ACTIVE,
                                        .max_mtu = IBV_MTU_4096,
