@@ -37,7 +37,7 @@ constexpr Profile profile_for(board::Profile choice) {
                             .reports_last_wqe = false,
                             .unsignalled_sends_keep_slots = false},
               .overrun_kills_cq = false,
-              .max_qp_wr = 1'048'575,
+              .max_qp_wr = 1'048'576,
               .max_sge = 32,
               .max_inline = 512,
               .max_cqe = 32'767};

@@ -124,3 +124,10 @@ FABRIC_HOOK int __fxstat(int /*version*/, int fd, struct stat* status) { return 
 FABRIC_HOOK int __fxstat64(int /*version*/, int fd, struct stat64* status) {
   return fstat64(fd, status);
 }
+
+#ifndef __SANITIZE_THREAD__
+// ThreadSanitizer would see the device's copies, but not the completion that orders them.
+FABRIC_HOOK const char* __tsan_default_suppressions() {
+  return "called_from_lib:libfabric-sim-device.so\n";
+}
+#endif

@@ -218,6 +218,10 @@ void Responder::receive_datagram(const wire::Packet& request, const wire::Grh& g
   wc.wc_flags |= IBV_WC_GRH;
   wc.src_qp = wire::raw(header.source);
   wc.pkey_index = wc.slid = 0;
+  // RoCE has no service level. Mellanox adapters put the kind of header there, and UCX reads it.
+  constexpr std::uint8_t kIpv6Header = 1;
+  constexpr std::uint8_t kIpv4Header = 2;
+  wc.sl = grh[0] == std::byte{} ? kIpv4Header : kIpv6Header;
   qp_.setup.host.complete_receive(wc, header.solicited);
 }
 

@@ -82,7 +82,8 @@ class Context final : public File {
   template <typename T>
   T& get(std::uint32_t handle) const {
     const auto found = objects_.find(handle);
-    require(found != objects_.end() && found->second->kind == T::kKind);
+    require(found != objects_.end(), ENOENT);
+    require(found->second->kind == T::kKind);
     return static_cast<T&>(*found->second);
   }
 

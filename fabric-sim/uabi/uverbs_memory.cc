@@ -21,7 +21,12 @@ void require_memory(std::uint64_t start, std::uint64_t length, bool writable) {
   const std::uint64_t first = start & -page;
   const std::uint64_t last = (start + length - 1) & -page;
   require(length != 0 && start + length > start && last + page > last);
-  require(::syscall(SYS_msync, first, last + page - first, MS_ASYNC) == 0, EFAULT);
+  // Not msync, of which valgrind would complain that it touches the neighbours of a heap block.
+  std::array<unsigned char, 4096> resident;
+  for (std::uint64_t left = last + page - first, size = 0; left != 0; left -= size) {
+    size = std::min(left, resident.size() * page);
+    require(::syscall(SYS_mincore, last + page - left, size, resident.data()) == 0, EFAULT);
+  }
   static const bool can_populate = ::madvise(nullptr, 0, kPopulateRead) == 0;
   for (const std::uint64_t end : {first, last}) {
     require(!can_populate || ::madvise(reinterpret_cast<void*>(end), page,
