@@ -1,4 +1,7 @@
 #include <fmt/core.h>
+#include <unistd.h>
+
+#include <csignal>
 
 #include "run/files.h"
 #include "run/status.h"
@@ -20,9 +23,17 @@ void delegate(const Plan& plan, const Post& post, Outcome& outcome) {
   run::Words arguments{"run", "--quiet", "--result", result};
   for (std::string& word : run::to_arguments(inner)) arguments.push_back(std::move(word));
 
+  // We carry CMD's streams. So we must be allowed to read its terminal, and outlive its reader.
+  if (post.foreground && ::isatty(post.streams.in) != 0) ::setpgid(0, *post.foreground);
+  std::signal(SIGPIPE, [](int) {});
+
   const Processes leftovers(post.directory);
   const int status = plan.delegate({outer, arguments, post.directory, post.streams, post.channel});
 
+  // Ctrl-C may have reached us directly. It comes as a request too.
+  ::setpgid(0, 0);
+  while (post.signals.take()) {
+  }
   if (const auto request = take_request(post.channel)) {
     outcome.ending = Ending::kInterrupted;
     outcome.status = run::kSignalled + (*request == kKeyboardRequest ? SIGINT : *request);

@@ -118,12 +118,14 @@ class Supervisor {
   // Waits for anything to happen, and deals with it. False if that ends the run.
   bool serve(Instant latest = faults::kNever) {
     const Instant node_due = ending_ ? faults::kNever : node_faults_.perform(Clock::now());
-    sleep_until(std::min({latest, deadline_, backend_due_, node_due}));
+    sleep_until(behind_ ? Clock::now() : std::min({latest, deadline_, backend_due_, node_due}));
 
     if (!take_requests()) return false;
     processes_.reap();
     note_exits();
-    if (witness_.fd() >= 0) witness_.catch_up();
+    // A few at a time: a busy program writes records faster than we read them.
+    constexpr std::size_t kRecordsAtOnce = 64;
+    behind_ = witness_.fd() >= 0 && !witness_.catch_up(kRecordsAtOnce);
     if (bell_.take() || Clock::now() >= backend_due_) backend_due_ = update_backend();
     if (Clock::now() < deadline_ || processes_.command().exit || witness_.until_met()) return true;
     outcome_.ending = Ending::kTimeout;
@@ -203,6 +205,7 @@ class Supervisor {
   Instant backend_due_ = faults::kNever;
   Instant last_keyboard_ = Instant::min();
   bool ending_ = false;
+  bool behind_ = false;  // with the trace
 };
 
 void check_programs(const run::Options& options, const run::Node& node, Outcome& outcome) {

@@ -29,18 +29,19 @@ Witness::Witness(const std::string& trace_path, Outcome& outcome) : outcome_(out
   }
 }
 
-void Witness::catch_up() {
-  for (;;) {
+bool Witness::catch_up(std::size_t most) {
+  for (; most != 0; --most) {
     try {
       std::optional<trace::Entry> entry;
       if (follower_) entry = follower_->next();
       if (reader_) entry = reader_->next();
-      if (!entry) return;
+      if (!entry) return true;
       observe(*entry);
     } catch (const trace::FormatError&) {
       remark("the trace has a damaged line, so an event may have been missed");
     }
   }
+  return false;
 }
 
 bool Witness::until_met() const { return std::ranges::any_of(outcome_.until, was_seen); }

@@ -19,7 +19,8 @@ class Witness {
   // Readable when there is more. Negative if nothing in the trace is urgent.
   int fd() const { return follower_ ? follower_->fd() : -1; }
 
-  void catch_up();
+  // With a limit on the records, false if there may be more.
+  bool catch_up(std::size_t most = SIZE_MAX);
 
   bool heard_listener() const { return heard_listener_; }
   bool until_met() const;

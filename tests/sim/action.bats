@@ -4,7 +4,7 @@
 load ../lib/fabric
 
 install_for() {
-  BACKEND=$1 RUNNER_TEMP=$PWD GITHUB_PATH=$PWD/path GITHUB_ENV=$PWD/env GITHUB_OUTPUT=$PWD/output \
+  BACKEND=$1 RUNNER_TEMP=$PWD GITHUB_PATH=$PWD/path GITHUB_ENV=$PWD/variables GITHUB_OUTPUT=$PWD/output \
     timeout "$FABRIC_TEST_LIMIT" "$BATS_TEST_DIRNAME/../../.github/actions/setup/install"
 }
 
@@ -12,7 +12,7 @@ install_for() {
   run -0 install_for sim
   run -0 "$(<path)/fabric-sim" doctor --backend sim
   equals "$(<output)" "prefix=$PWD/fabric-sim"
-  contains "$(<env)" "CMAKE_PREFIX_PATH=$PWD/fabric-sim"
+  contains "$(<variables)" "CMAKE_PREFIX_PATH=$PWD/fabric-sim"
 }
 
 @test "the action refuses a back end that a runner cannot have" {

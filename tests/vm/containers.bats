@@ -55,6 +55,20 @@ transact() {
   eventually no_containers
 }
 
+# As in docker/compose.yaml, where they share nothing but a volume.
+@test "a container joins the run that another holds" {
+  mkdir volume
+  node=(podman run --rm --network none --cap-drop all --ulimit nofile=1024 --ulimit nproc=1024
+    --volume "$PREFIX:/opt/fabric:ro" --volume "$PWD/volume:/tmp" "$IMAGE" /opt/fabric/bin/fabric-sim)
+  "${node[@]}" run --timeout 5m --fault 'drop nth=9' --time-scale 100 --server 'dapltest -T S -D fabric' -- \
+    sh -c 'touch /tmp/up; until test -e /tmp/over; do sleep 0.1; done' 3>&- &
+  eventually test -e volume/up
+  run "${node[@]}" on 1 -- dapltest -T T -s '{server}' -D fabric -i 20 -V client SR 4096 server SR 4096
+  touch volume/over
+  wait $!
+  dapltest_passed "$output"
+}
+
 @test "an image that is not there is refused, and not pulled" {
   IMAGE=localhost/fabric-sim-absent run -125 contained -- true
   contains "$output" 'podman has no image localhost/fabric-sim-absent'

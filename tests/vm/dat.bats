@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The provider on kernel Soft-RoCE: the same file that the sim suites test.
+# shellcheck disable=SC2030,SC2031  # the functions run in the subshell of their test
 
 load ../lib/guest
 

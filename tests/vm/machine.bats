@@ -94,8 +94,17 @@ nothing_left() { [[ -z $(compgen -G "$PWD/fabric-run-*") ]] && ! pgrep -f "$PWD/
   eventually nothing_left
 }
 
-@test "a guest that dies is our error, and says why" {
-  run -125 fabric-sim run --backend vm -- sh -c 'echo c >/proc/sysrq-trigger'
+@test "the guest reads a terminal and outlives its reader; if it dies, that is our error" {
+  cat >job <<'END'
+read -r line
+yes
+echo "$line $?" >seen
+echo c >/proc/sysrq-trigger
+END
+  # script(1) gives the command a terminal, and types our input there.
+  run -125 as_user env SHELL=/bin/bash script --quiet --return /dev/null --command \
+    'set -o pipefail; fabric-sim run --backend vm -- sh job | head -n 1' <<<typed
+  equals "$(<seen)" 'typed 141'
   contains "$output" 'the guest ended or hung before the run was over'
   contains "$output" 'Kernel panic - not syncing: sysrq triggered crash'
 }
