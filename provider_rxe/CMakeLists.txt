@@ -37,3 +37,8 @@ daplrxe_library(2 ${DAT2_LIBRARY} dat2/calls.cc dat2/extensions.cc dat2/version.
 # Half of these files' build time is headers, so they are one unit in every kind of build.
 set_target_properties(daplrxe_core daplrxe1 daplrxe2 PROPERTIES UNITY_BUILD ON
                       UNITY_BUILD_BATCH_SIZE 0)
+
+fabric_unit_test(private_data SOURCES core/private_data_test.cc core/private_data.cc)
+if(FABRIC_TESTS)
+  target_include_directories(private_data_test PRIVATE .)
+endif()

@@ -1,0 +1,103 @@
+#!/usr/bin/env bats
+# The OFA project's DAT test programs, on our provider and between it and theirs.
+# They exit with 0 after most failures, so each is judged by what it prints.
+# shellcheck disable=SC2030,SC2031  # each test is a subshell
+
+load ../lib/fabric
+
+PAIRS=('fabric fabric' 'fabric ofa' 'ofa fabric')
+
+no_complaint() {
+  if grep -iE 'error|fail|mismatch' <<<"$1"; then fail "the program complained"; fi
+}
+
+# dapltest_against SERVER_IA CLIENT_IA MODE ARGUMENT...
+dapltest_against() {
+  run -0 fabric-sim run --server "dapltest -T S -D $1" -- \
+    dapltest -T "$3" -s '{server}' -D "$2" "${@:4}"
+  no_complaint "$output"
+}
+
+# on_every_pair SUCCESS PROGRAM ARGUMENT...
+# The programs sleep for seconds, so the runs go side by side. A client opens the IA that its server
+# names; when the two providers meet, each node gives that name to its own choice.
+on_every_pair() {
+  local pair server client jobs=()
+  cat >as-ia <<'EOF'
+grep "^$1 " "$DAT_OVERRIDE" | sed "s/^$1 /ia /" >"$$.conf"
+shift
+DAT_OVERRIDE=$PWD/$$.conf exec "$@" -P ia
+EOF
+  for pair in "${PAIRS[@]}"; do
+    read -r server client <<<"$pair"
+    fabric-sim run --server "sh as-ia $server ${*:2}" -- \
+      sh as-ia "$client" "${@:2}" -h '{server}' >"$pair.log" 2>&1 &
+    jobs+=($!)
+  done
+  for pair in "${PAIRS[@]}"; do
+    wait "${jobs[0]}" || fail "$pair:" "$(<"$pair.log")"
+    jobs=("${jobs[@]:1}")
+    contains "$(<"$pair.log")" "$1"
+    no_complaint "$(<"$pair.log")"
+  done
+}
+
+@test "dapltest T: every kind of transfer, in several segments, on public and reserved points" {
+  for pair in "${PAIRS[@]}"; do
+    # shellcheck disable=SC2086  # two words
+    dapltest_against $pair T -i 20 -w 2 -V client SR 1024 3 client RW 8192 2 server RR 8192 2 \
+      server SR 64 client SR 64
+    contains "$output" 'Total WQE'
+  done
+  dapltest_against fabric fabric T -i 20 -r -V client SR 256 server SR 256
+  contains "$output" 'Total WQE'
+}
+
+@test "dapltest P: writes and reads, blocking and polling" {
+  for pair in "${PAIRS[@]}"; do
+    # shellcheck disable=SC2086  # two words
+    dapltest_against $pair P -i 100 -p 8 RW 65536 2
+    contains "$output" 'raw: RW, 100, 65536'
+  done
+  dapltest_against fabric fabric P -i 100 -p 8 -m p RR 4096 1
+  contains "$output" 'raw: RR, 100, 4096'
+}
+
+@test "dapltest F: each functional test" {
+  for subject in hwconn endpoint pz mem connmgt; do
+    run -0 fabric-sim run --server 'dapltest -T S -D fabric' -- \
+      dapltest -T F -s '{server}' -D fabric -f "$subject"
+    contains "$output" PASSED
+    lacks "$output" FAILED
+  done
+}
+
+@test "dapltest L: each limit" {
+  for object in ia pz evd rsp psp ep lmr rpost; do
+    run -0 fabric-sim run -- dapltest -T L -D fabric -m 40 "limit_$object"
+    no_complaint "$output"
+    grep -E 'At least [1-9]|[1-9][0-9]* .*(created|posted|opened)' <<<"$output"
+  done
+}
+
+@test "dapltest Q: the server quits when it is asked to" {
+  # shellcheck disable=SC2016  # for the inner shell
+  run -0 fabric-sim run --server 'dapltest -T S -D fabric; touch quit' -- sh -c '
+    dapltest -T Q -s {server} -D fabric && until test -e quit; do sleep 0.02; done'
+  no_complaint "$output"
+}
+
+@test "dtest" { on_every_pair PASSED dtest -b 4096; }
+
+@test "dtest waits on a CNO" { PAIRS=('fabric fabric') && on_every_pair PASSED dtest -b 4096 -c; }
+
+@test "dtestcm" { on_every_pair PASSED dtestcm -c 50; }
+
+@test "dtestsrq" { on_every_pair 'SRQ Test Complete' dtestsrq -c 4 -B 4; }
+
+@test "dtestx: atomics and immediate data" { on_every_pair 'DAT extensions' dtestx; }
+
+@test "dtestx opens an IA only to query it" {
+  run -0 fabric-sim run -- dtestx -q -P fabric
+  contains "$output" DAT_IB_FETCH_AND_ADD=TRUE
+}
