@@ -41,7 +41,7 @@ Completions::Room::~Room() {
 Completions::Completions(Ia& ia) : ia_(ia), channel_(ia.device()) {}
 
 Completions::Room Completions::reserve(int entries, const Evd* solicited_for) {
-  reap();  // A destroyed QP may have left completions in the room that it gave back.
+  if (std::exchange(may_hold_leftovers_, false)) reap();
   queues_.remove_if(
       [](const Queue& queue) { return queue.users == 0 && (queue.dead || queue.is_solicited()); });
   for (Queue& queue : queues_) {

@@ -56,6 +56,9 @@ class Completions {
 
   Room reserve(int entries, const Evd* solicited_for = nullptr);
 
+  // A destroyed QP may have left completions in the room that it gave back.
+  void note_leftovers() { may_hold_leftovers_ = true; }
+
   // Turns every completion into its event. Nothing that a completion causes may call these.
   void reap();
   // For a consumer that polls: CQs that have long been empty are seldom looked at.
@@ -80,6 +83,7 @@ class Completions {
   verbs::CompletionChannel channel_;
   std::list<Queue> queues_;
   uint32_t rounds_ = 0;
+  bool may_hold_leftovers_ = false;
 };
 
 }  // namespace daplrxe::core

@@ -49,6 +49,7 @@ class Connection final : public LinkClient {
   explicit Connection(Ep& ep);
 
   EpState state() const { return state_; }
+  bool is_under_way() const { return phase_ != Phase::kIdle; }
   // For service points and requests, which hold an EP that has no connection yet.
   void set_state(EpState state) { state_ = state; }
 

@@ -97,6 +97,7 @@ void Transfers::release_windows() {
 
 void Transfers::write_off() {
   release_windows();
+  if (!is_quiet() || ep_.srq() != nullptr) ep_.ia().completions().note_leftovers();
   hardware_.reset();
   requests_with_device_ = receives_with_device_ = 0;
   started_ = false;

@@ -2,6 +2,7 @@
 #include "verbs/locate.h"
 
 #include <ifaddrs.h>
+#include <net/if.h>
 #include <netdb.h>
 
 #include <charconv>
@@ -29,7 +30,7 @@ unsigned port_number(std::string_view word) {
   return number;
 }
 
-// Those of every interface, if `name` is empty.
+// If `name` is empty, those of every interface but loopback, which no peer could reach.
 Addresses interface_addresses(const std::string& name) {
   ifaddrs* first = nullptr;
   check("getifaddrs", getifaddrs(&first));
@@ -37,7 +38,9 @@ Addresses interface_addresses(const std::string& name) {
   Addresses found;
   for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
     const auto address = Address::from(entry->ifa_addr);
-    if (address && (name.empty() || name == entry->ifa_name)) found.push_back(*address);
+    const bool wanted =
+        name.empty() ? (entry->ifa_flags & IFF_LOOPBACK) == 0 : name == entry->ifa_name;
+    if (address && wanted) found.push_back(*address);
   }
   return found;
 }

@@ -57,7 +57,8 @@ class Owned {
     return *this;
   }
   ~Owned() {
-    if (object_ == nullptr) return;
+    // Nobody can be told of a refusal here, and the object would pin those that it uses: try twice.
+    if (object_ == nullptr || destroy(object_).code == 0) return;
     const Error error = destroy(object_);
     attempt(error.call, error.code);
   }
