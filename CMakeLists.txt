@@ -5,6 +5,7 @@ project(fabric-sim VERSION 0.1.0 LANGUAGES C CXX
 option(FABRIC_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(FABRIC_WERROR "Treat compiler warnings as errors" OFF)
 option(FABRIC_FUZZ "Build the libFuzzer programs; needs Clang" OFF)
+option(FABRIC_COVERAGE "Count which lines of the provider run" OFF)
 set(FABRIC_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
 
 include(cmake/Settings.cmake)

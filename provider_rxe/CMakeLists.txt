@@ -1,3 +1,8 @@
+if(FABRIC_COVERAGE)
+  add_compile_options(--coverage -fprofile-update=atomic -fprofile-abs-path)
+  add_link_options(--coverage)
+endif()
+
 add_subdirectory(libdat)
 
 add_library(daplrxe_core OBJECT

@@ -1,6 +1,4 @@
 // Opening, describing and closing an IA, and the protection zones within it.
-#include <dirent.h>
-
 #include "harness/suite.h"
 
 namespace conformance {
@@ -134,14 +132,6 @@ TEST_F(AbruptClose, FreesEveryKindOfObjectAndTellsThePeers) {
   client.hears(kDisconnected);
   unanswered.hears(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
   dat::evd_free(watched).gives(DAT_INVALID_HANDLE);
-}
-
-int entries_of(const char* directory) {
-  DIR* const listing = opendir(directory);
-  int count = 0;
-  while (readdir(listing)) ++count;
-  closedir(listing);
-  return count;
 }
 
 TEST(Reopening, LeavesNoDescriptorOrThreadBehind) {

@@ -72,8 +72,7 @@ void Ia::on_lost_completions(EventNumber number, Reason reason) {
     if (!ep.transfers().has_lost_a_cq()) return;
     for (Evd* evd : {ep.receive_evd(), ep.request_evd()}) {
       if (evd == nullptr || !ep.connection().is_under_way()) continue;
-      if (std::exchange(evd->last_loss, loss) != loss)
-        raise(number, *evd, reason);
+      if (std::exchange(evd->last_loss, loss) != loss) raise(number, *evd, reason);
     }
     ep.connection().on_completions_lost();
   });

@@ -60,8 +60,7 @@ void Transfers::end_request(TransferStatus status) {
     event.subject = {entry.rmr.slot, entry.rmr.generation};
     if (status > TransferStatus::kFlushed) event.status = TransferStatus::kBindFailed;
   }
-  const bool reported =
-      succeeded ? entry.report == Report::kAlways : entry.report != Report::kNot;
+  const bool reported = succeeded ? entry.report == Report::kAlways : entry.report != Report::kNot;
   if (reported && ep_.request_evd() != nullptr) {
     ep_.request_evd()->post(event, entry.notifies || !succeeded);
   }

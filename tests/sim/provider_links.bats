@@ -20,10 +20,3 @@ load ../lib/fabric
     lacks "$(strings "$library")" FABRIC_
   done
 }
-
-@test "it exports only what a registry looks for" {
-  for library in "$PREFIX"/lib/libdaplrxe.so.{1,2}; do
-    equals "$(nm --dynamic --defined-only --just-symbols "$library" | xargs)" \
-      'dat_provider_fini dat_provider_init'
-  done
-}

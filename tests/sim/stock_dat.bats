@@ -67,17 +67,19 @@ EOF
   for subject in hwconn endpoint pz mem connmgt; do
     run -0 fabric-sim run --server 'dapltest -T S -D fabric' -- \
       dapltest -T F -s '{server}' -D fabric -f "$subject"
-    contains "$output" PASSED
-    lacks "$output" FAILED
+    contains "$output" 'Result: PASS'
+    no_complaint "$output"
   done
 }
 
 @test "dapltest L: each limit" {
-  for object in ia pz evd rsp psp ep lmr rpost; do
+  for object in ia pz evd rsp psp ep lmr; do
     run -0 fabric-sim run -- dapltest -T L -D fabric -m 40 "limit_$object"
     no_complaint "$output"
-    grep -E 'At least [1-9]|[1-9][0-9]* .*(created|posted|opened)' <<<"$output"
+    grep -E '(created|opened): 40$' <<<"$output"
   done
+  run -0 fabric-sim run -- dapltest -T L -D fabric -m 40 limit_rpost
+  contains "$output" 'recv buffers posted per EP: 16'
 }
 
 @test "dapltest Q: the server quits when it is asked to" {
@@ -91,11 +93,11 @@ EOF
 
 @test "dtest waits on a CNO" { PAIRS=('fabric fabric') && on_every_pair PASSED dtest -b 4096 -c; }
 
-@test "dtestcm" { on_every_pair PASSED dtestcm -c 50; }
+@test "dtestcm" { on_every_pair 'Connection Test Complete' dtestcm -c 50; }
 
 @test "dtestsrq" { on_every_pair 'SRQ Test Complete' dtestsrq -c 4 -B 4; }
 
-@test "dtestx: atomics and immediate data" { on_every_pair 'DAT extensions' dtestx; }
+@test "dtestx: atomics and immediate data" { on_every_pair PASSED dtestx; }
 
 @test "dtestx opens an IA only to query it" {
   run -0 fabric-sim run -- dtestx -q -P fabric

@@ -1,0 +1,293 @@
+// Rare turns of a connection's life, unusual environments, and bad input that no other topic owns.
+#include <cstdlib>
+
+#include "harness/suite.h"
+
+namespace conformance {
+namespace {
+
+using namespace std::string_literals;
+
+std::string latest_connection() { return " conn=" + std::to_string(fabric_sim_connections()); }
+
+using Edge = Unconnected;
+using ConnectedEdge = Connected;
+
+TEST_F(Edge, DataThatOvertakesTheConfirmationStillFollowsEstablished) {
+  const Evd all = server_ia.new_evd(DAT_EVD_DTO_FLAG | DAT_EVD_CONNECTION_FLAG);
+  server = Ep(server_ia, {.receives = all, .connection = all});
+  const Fault fault("drop-cm message=rtu");
+  server.recv(1);
+  client.connect(listener);
+  server.accept(listener.next_request());
+  client.hears(kEstablished);
+  client.send(2);
+  all.next(kEstablished);
+  all.completes(1);
+}
+
+TEST_F(Edge, ADisconnectThatOvertakesTheConfirmationStillFollowsEstablished) {
+  const Fault fault("drop-cm message=rtu");
+  client.connect(listener);
+  server.accept(listener.next_request());
+  client.hears(kEstablished);
+  client.disconnect();
+  server.connection.next(kEstablished);
+  server.hears(kDisconnected);
+}
+
+TEST_F(Edge, AFailedResolutionIsRetriedIfItTimedOut) {
+  for (const char* step : {"ADDR_ERROR", "ROUTE_ERROR"}) {
+    const Fault fault("cm-event nth=1 type="s + step);
+    connect(Ep(ia), Ep(server_ia));
+  }
+}
+
+TEST_F(Edge, PrivateDataThatLooksLikeFramingArrivesAsItWas) {
+  const std::string frame = "\xd4part\x01"s + std::string(50, '\x01');
+  const std::string trailer = std::string(52, '\0') + "\xd4\x70\x1e\x02";
+  const std::string overlong_trailer = std::string(52, '\0') + "\xd4\x70\x1e\x7f";
+  for (const std::string& data : {frame, trailer, overlong_trailer}) {
+    Ep(ia).connect(listener, data);
+    EXPECT_TRUE(carries(query_request(listener.next_request()), data));
+  }
+}
+
+TEST_F(Edge, FreeingAnEvdRejectsTheRequestsThatWaitInIt) {
+  client.connect(listener);
+  listener.evd.fills_to(1);
+  dat::psp_free(listener.handle);
+  dat::evd_free(listener.evd);
+  client.hears(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+}
+
+TEST_F(Edge, UnansweredRequestsDoNotHoldUpAGracefulClose) {
+  DAT_HANDLE async = nullptr;
+  DAT_HANDLE other = nullptr;
+  dat::ia_open(8, &async, &other);
+  Listener bare;
+  dat::evd_create(other, 4, nullptr, DAT_EVD_CR_FLAG, &bare.evd.handle);
+  dat::psp_create_any(other, &bare.qualifier, bare.evd, DAT_PSP_PROVIDER_FLAG, &bare.handle);
+  bare.address = listener.address;
+  client.connect(bare);
+  bare.next_request();
+  dat::psp_free(bare.handle);
+  dat::evd_free(bare.evd);
+  dat::ia_close(other, DAT_CLOSE_GRACEFUL_FLAG);
+  client.hears(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+}
+
+TEST_F(Edge, NoMemoryForTheProvidersEndpointRejectsThePeer) {
+  listener = Listener(server_ia, DAT_PSP_PROVIDER_FLAG);
+  for (int nth = 1;; ++nth) {
+    const Ep active(ia);
+    // The request stays on the wire until the rule stands, so only the listener meets it.
+    Fault held("drop-cm message=req nth=1");
+    active.connect(listener);
+    held.fires();
+    const Fault fault("fail call=malloc nth=" + std::to_string(nth), Fault::kMayNotFire);
+    DAT_EVENT event{};
+    eventually([&] {
+      return fault.fired() > 0 || dat::evd_dequeue(listener.evd, &event).type() == DAT_SUCCESS;
+    });
+    if (fault.fired() == 0) break;
+    active.hears(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+    server_ia.reports(DAT_ASYNC_ERROR_PROVIDER_INTERNAL_ERROR, server_ia, DAT_IA_OTHER_ERROR);
+  }
+}
+
+TEST_F(Edge, AListenerThatCannotBindSaysWhy) {
+  const std::pair<const char*, Error> outcomes[] = {{"EACCES", bad_argument(2)},
+                                                    {"ENODEV", out_of(DAT_RESOURCE_DEVICE)}};
+  for (const auto& [error, expected] : outcomes) {
+    const Fault fault("fail call=rdma_bind_addr errno="s + error);
+    DAT_HANDLE psp = nullptr;
+    dat::psp_create(server_ia, 80, listener.evd, DAT_PSP_CONSUMER_FLAG, &psp).gives(expected);
+  }
+}
+
+TEST_F(Edge, MemoryThatCannotBePinnedIsABadRegion) {
+  const Fault fault("fail call=ibv_reg_mr errno=EFAULT");
+  Memory memory;
+  create_lmr(ia, DAT_MEM_TYPE_VIRTUAL, {client.memory.data}, 64, ia.pz, DAT_MEM_PRIV_ALL_FLAG,
+             memory)
+      .gives(bad_argument(3));
+}
+
+TEST_F(Edge, RegisteringNothingAtAllIsALengthErrorAsDapltestExpects) {
+  Memory memory;
+  create_lmr(ia, DAT_MEM_TYPE_VIRTUAL, {}, 0, ia.pz, DAT_MEM_PRIV_ALL_FLAG, memory)
+      .gives(DAT_LENGTH_ERROR);
+}
+
+TEST_F(Edge, ShrinkingBelowAWaitersThresholdIsRefused) {
+  const Evd evd = ia.new_evd();
+  const Sleeper waiter([&] { wait_for_ever(evd, 2); });
+  dat::evd_resize(evd, 1).gives(DAT_INVALID_STATE);
+  dat::evd_resize(evd, 2);
+  evd.post(1);
+  evd.post(2);
+}
+
+TEST_F(Edge, AModifiedEndpointMustStillHoldItsReceives) {
+  client.recv(1, {client.memory.local(0, 8), client.memory.local(8, 8)});
+  client.recv(2);
+  DAT_EP_PARAM param{.ep_attr = with(&DAT_EP_ATTR::max_recv_dtos, 1)};
+  dat::ep_modify(client, DAT_EP_FIELD_EP_ATTR_MAX_RECV_DTOS, &param).gives(bad_argument(3));
+  param.ep_attr.max_recv_iov = 1;
+  dat::ep_modify(client, DAT_EP_FIELD_EP_ATTR_MAX_RECV_IOV, &param).gives(bad_argument(3));
+}
+
+TEST_F(Edge, AnAgentCannotCloseItsIa) {
+  static std::atomic<bool> refused;
+  const auto close = [](void* handle, DAT_EVD_HANDLE evd) {
+    if (evd) refused = dat::ia_close(handle, DAT_CLOSE_ABRUPT_FLAG).type() == DAT_INVALID_STATE;
+  };
+  ia.new_evd(DAT_EVD_SOFTWARE_FLAG, 4, ia.new_cno({ia.handle, close})).post(1);
+  eventually([] { return refused.load(); });
+}
+
+TEST_F(Edge, ALostDeviceRefusesWhatWouldUseItAndFreesTheRest) {
+  const Srq srq = ia.new_srq();
+  DAT_RMR_HANDLE rmr = ia.new_rmr();
+  const Fault fault("event type=DEVICE_FATAL");
+  ia.reports(DAT_ASYNC_ERROR_IA_CATASTROPHIC, ia, DAT_IA_CATASTROPHIC_ERROR);
+  client.connect(listener).gives(out_of(DAT_RESOURCE_DEVICE));
+  Memory memory;
+  create_lmr(ia, DAT_MEM_TYPE_VIRTUAL, {client.memory.data}, 64, ia.pz, DAT_MEM_PRIV_ALL_FLAG,
+             memory)
+      .gives(out_of(DAT_RESOURCE_DEVICE));
+  client.requests.stays_empty();
+  dat::ep_free(client);
+  dat::srq_free(srq);
+  dat::rmr_free(rmr);
+  for (DAT_LMR_HANDLE lmr : {client.memory.handle, srq.memory.handle}) dat::lmr_free(lmr);
+  dat::pz_free(ia.pz);
+}
+
+TEST_F(ConnectedEdge, AnUnreadableEventQueueIsReportedOnceAndRecovers) {
+  {
+    const Fault failing("fail call=ibv_get_async_event errno=EIO");
+    const Fault event("event type=GID_CHANGE");
+    ia.reports(DAT_ASYNC_ERROR_PROVIDER_INTERNAL_ERROR, ia, DAT_IA_OTHER_ERROR);
+    ia.async.stays_empty();
+  }
+  const Fault fatal("event type=DEVICE_FATAL");
+  ia.reports(DAT_ASYNC_ERROR_IA_CATASTROPHIC, ia, DAT_IA_CATASTROPHIC_ERROR);
+}
+
+TEST_F(ConnectedEdge, ALateConnectionErrorBreaksOnce) {
+  const Fault fault("cm-event type=UNREACHABLE side=active at=0s" + latest_connection());
+  client.hears(kBroken);
+  client.connection.stays_empty();
+}
+
+TEST_F(ConnectedEdge, TwoThreadsMayWaitForCompletionsOfOneIa) {
+  client.recv(1);
+  server.recv(2);
+  Sleeper first([&] { client.requests.completes(3); });
+  const Sleeper second([&] { client.receives.completes(1); });
+  client.send(3);
+  first.wakes();
+  server.send(4);
+}
+
+TEST_F(ConnectedEdge, ABusyEndpointIsHeardAmongManyCompletionQueues) {
+  const DAT_COUNT deep = std::min(ia.attr.max_dto_per_ep, 2000);
+  client = Ep(ia, {.attributes = with(&DAT_EP_ATTR::max_recv_dtos, deep)});
+  server = Ep(server_ia);
+  connect();
+  DAT_EVENT event{};
+  for (int poll = 0; poll < 5000; ++poll) {
+    dat::evd_dequeue(client.receives, &event).gives(DAT_QUEUE_EMPTY);
+  }
+  client.recv(1);
+  server.send(2);
+  eventually([&] { return dat::evd_dequeue(client.receives, &event).type() == DAT_SUCCESS; });
+}
+
+TEST(Environment, AnUnansweredGracefulDisconnectTimesOut) {
+  setenv("DAPL_DISCONNECT_TIMEOUT_MS", "30", 1);
+  const Pair pair;
+  pair.connect();
+  const Fault fault("drop-cm message=dreq");
+  pair.client.disconnect(DAT_CLOSE_GRACEFUL_FLAG);
+  pair.ia.reports(DAT_ASYNC_ERROR_TIMED_OUT, pair.client, DAT_EP_TRANSFER_TO_ERROR);
+  pair.client.hears(kDisconnected);
+}
+
+TEST(Environment, BadValuesAreNamedAndIgnored) {
+  const char* const variables[] = {"DAPL_ACK_TIMER", "DAPL_ACK_RETRY", "DAPL_RNR_TIMER",
+                                   "DAPL_RNR_RETRY"};
+  const char* const values[] = {"32", "-1", "", "7x"};
+  for (int i = 0; i < 4; ++i) setenv(variables[i], values[i], 1);
+  testing::internal::CaptureStderr();
+  const Pair pair;
+  const std::string log = testing::internal::GetCapturedStderr();
+  for (const char* variable : variables) EXPECT_NE(log.find(variable), log.npos);
+  pair.connect();
+  pair.exchange();
+}
+
+TEST(SharedAsyncEvd, MayGoBeforeTheIaThatBorrowedIt) {
+  Ia owner;
+  DAT_HANDLE async = owner.async;
+  DAT_HANDLE borrower = nullptr;
+  dat::ia_open(0, &async, &borrower);
+  owner.close();
+  dat::ia_query(borrower, &async, 0, nullptr, 0, nullptr);
+  EXPECT_EQ(async, DAT_EVD_OUT_OF_SCOPE);
+
+  DAT_HANDLE third = nullptr;
+  async = DAT_EVD_ASYNC_EXISTS;
+  dat::ia_open(0, &async, &third);
+  EXPECT_EQ(async, DAT_EVD_OUT_OF_SCOPE);
+  for (DAT_HANDLE ia : {third, borrower}) dat::ia_close(ia, DAT_CLOSE_GRACEFUL_FLAG);
+}
+
+TEST_F(Edge, TheTablesOwnOpenChecksWhatARegistryWould) {
+  const auto open = [&](const char* name, DAT_HANDLE* result) {
+    DAT_HANDLE async = nullptr;
+    return dat::observed("dat_ia_open",
+                         table_of(ia).ia_open_func(const_cast<char*>(name), 8, &async, result));
+  };
+  DAT_HANDLE opened = nullptr;
+  open(nullptr, &opened).gives(bad_argument(1));
+  open(settings.ia.c_str(), nullptr).gives(bad_argument(4));
+  open("no such IA", &opened).gives(DAT_PROVIDER_NOT_FOUND);
+}
+
+#if SUITE_DAT == 2
+TEST_F(Edge, ExtensionsCheckTheirArguments) {
+  DAT_UINT64 values[DCNT_IA_ALL_COUNTERS];
+  const auto query = [&](DAT_HANDLE handle, int which, DAT_UINT64* into) {
+    return dat::extension(dat_extension_op(handle, DAT_IB_QUERY_COUNTERS_OP, which, into, 0));
+  };
+  query(ia.pz, 0, values).gives(DAT_INVALID_HANDLE);
+  query(client, -1, values).gives(bad_argument(3));
+  query(client, DCNT_EP_ALL_COUNTERS + 1, values).gives(bad_argument(3));
+  query(client, 0, nullptr).gives(bad_argument(4));
+  dat::extension(dat_extension_op(ia, DAT_IB_START_COUNTERS_OP, DCNT_IA_CM));
+  dat::extension(dat_extension_op(ia, DAT_IB_STOP_COUNTERS_OP, DCNT_IA_LNK))
+      .gives(DAT_MODEL_NOT_SUPPORTED);
+  dat::extension(dat_extension_op(ia, DAT_IB_STOP_COUNTERS_OP, 9)).gives(bad_argument(3));
+  dat::extension(dat_extension_op(ia, 99)).gives(bad_argument(2));
+  DAT_HANDLE opened = nullptr;
+  dat::extension(dat_ib_open_query(const_cast<char*>(settings.ia.c_str()), &opened,
+                                   DAT_IA_FIELD_ALL, nullptr, 0, nullptr))
+      .gives(DAT_INVALID_PARAMETER);
+}
+
+TEST_F(Edge, ACspMayListenOnTheWildcardAddress) {
+  const int family = ia.address()->sa_family;
+  DAT_COMM comm{family, SOCK_STREAM, IPPROTO_TCP};
+  listener.qualifier = free_qualifier(ia);
+  dat::csp_create(server_ia, &comm,
+                  Address(family == AF_INET ? "0.0.0.0" : "::", listener.qualifier), listener.evd,
+                  &listener.handle);
+  connect();
+}
+#endif
+
+}  // namespace
+}  // namespace conformance
