@@ -11,7 +11,7 @@ set(sources
   endpoint_test.cc states_test.cc connect_test.cc service_point_test.cc
   transfer_test.cc post_checks_test.cc completion_flags_test.cc
   memory_test.cc rmr_test.cc srq_test.cc threads_test.cc exhaustion_test.cc failures_test.cc
-  lifecycle_test.cc
+  lifecycle_test.cc edges_test.cc
 )
 
 function(dat_suite major version)

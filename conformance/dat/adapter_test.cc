@@ -1,4 +1,5 @@
 // Opening, describing and closing an IA, and the protection zones within it.
+#include "harness/census.h"
 #include "harness/suite.h"
 
 namespace conformance {

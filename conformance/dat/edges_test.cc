@@ -1,4 +1,6 @@
 // Rare turns of a connection's life, unusual environments, and bad input that no other topic owns.
+#include <dlfcn.h>
+
 #include <cstdlib>
 
 #include "harness/suite.h"
@@ -257,7 +259,135 @@ TEST_F(Edge, TheTablesOwnOpenChecksWhatARegistryWould) {
   open("no such IA", &opened).gives(DAT_PROVIDER_NOT_FOUND);
 }
 
+// Entries added as a registry adds them, through the provider's own entry point.
+struct OwnEntry : OneIa {
+  Result open(const char* parameters, DAT_UINT32 major = DAT_VERSION_MAJOR) {
+    Dl_info provider{};
+    dladdr(reinterpret_cast<void*>(table_of(ia).ia_close_func), &provider);
+    void* library = dlopen(provider.dli_fname, RTLD_NOW | RTLD_NOLOAD);
+    DAT_PROVIDER_INFO info{"", major, DAT_VERSION_MINOR, DAT_FALSE};
+    std::snprintf(info.ia_name, sizeof info.ia_name, "entry-%d", ++entries);
+    reinterpret_cast<DAT_PROVIDER_INIT_FUNC>(dlsym(library, DAT_PROVIDER_INIT_FUNC_STR))(
+        &info, parameters);
+    DAT_HANDLE async = nullptr;
+    DAT_HANDLE opened = nullptr;
+    return dat::observed("dat_ia_open",
+                         dat_ia_openv(info.ia_name, 8, &async, &opened, DAT_VERSION_MAJOR,
+                                      DAT_VERSION_MINOR, DAT_FALSE));
+  }
+
+  int entries = 0;
+};
+
+TEST_F(OwnEntry, ParametersThatNameNothingAreExplained) {
+  const std::string device = ia.attr.adapter_name;
+  const std::pair<std::string, const char*> complaints[] = {
+      {device + " one", "not a port number"},
+      {device + " 9", "does not exist"},
+      {"not/a/host", "no RDMA device, interface"},
+      {"203.0.113.77", "no RDMA device has the address"}};
+  for (const auto& [parameters, complaint] : complaints) {
+    testing::internal::CaptureStderr();
+    const DAT_RETURN_TYPE type = open(parameters.c_str()).type();
+    EXPECT_NE(testing::internal::GetCapturedStderr().find(complaint), std::string::npos);
+    EXPECT_EQ(type, DAT_PROVIDER_NOT_FOUND);
+  }
+}
+
+TEST_F(OwnEntry, IsNotAddedForAnotherVersionOrWithoutMemory) {
+  open("", DAT_VERSION_MAJOR + 1).gives(DAT_PROVIDER_NOT_FOUND);
+  const Fault fault("fail call=malloc");
+  open("").gives(DAT_PROVIDER_NOT_FOUND);
+}
+
+TEST_F(Edge, AnAbandonedRequestMayStillBeAcceptedRejectedOrHandedOff) {
+  const Listener other(server_ia);
+  DAT_CR_HANDLE requests[2];
+  for (DAT_CR_HANDLE& request : requests) {
+    const Ep active(ia);
+    active.connect(listener);
+    request = listener.next_request();
+    dat::ep_free(active);
+  }
+  connect();  // by now the server has heard of both
+  reject(requests[0]);
+  dat::cr_handoff(requests[1], other.qualifier);
+  const Ep passive(server_ia);
+  passive.accept(other.next_request());
+  passive.hears(DAT_CONNECTION_EVENT_ACCEPT_COMPLETION_ERROR);
+}
+
+TEST_F(ConnectedEdge, UnbindingWhatIsNotBoundStillCompletes) {
+  DAT_RMR_HANDLE rmr = ia.new_rmr();
+  client.bind(rmr, 0, 0);
+  exchange();
+}
+
+TEST_F(ConnectedEdge, RemoteReadThroughAnRmrNeedsAReadableLmr) {
+  const Memory opaque = ia.new_memory(64, DAT_MEM_PRIV_NONE_FLAG);
+  DAT_RMR_CONTEXT context = 0;
+  client.post_bind(ia.new_rmr(), opaque, opaque.local(), DAT_MEM_PRIV_REMOTE_READ_FLAG, &context)
+      .gives({DAT_PRIVILEGES_VIOLATION, DAT_PRIVILEGES_RDMA_READ});
+}
+
+TEST_F(Edge, MissingAndOversizedArgumentsAreNamed) {
+  const Srq srq = ia.new_srq();
+  Segments many(64, srq.memory.local(0, 1));
+  for (const DAT_COUNT count : {srq.query().max_recv_iov + 1, 64}) {
+    dat::srq_post_recv(srq, count, many.data(), cookie_of(1)).gives(bad_argument(2));
+  }
+  dat::srq_resize(srq, ia.attr.max_recv_per_srq + 1).gives(bad_argument(2));
+  dat::lmr_sync_rdma_read(ia, nullptr, 1).gives(bad_argument(2));
+  DAT_HANDLE made = nullptr;
+  dat::psp_create(ia, 5000, nullptr, DAT_PSP_CONSUMER_FLAG, &made)
+      .gives(bad_handle(DAT_INVALID_HANDLE_EVD_CR));
+  DAT_HANDLE not_an_evd = &made;
+  dat::ia_open(8, &not_an_evd, &made).gives(bad_handle(DAT_INVALID_HANDLE_EVD_ASYNC));
+  dat::ep_connect(client, Address("ff02::1"), 1, 1, 0, nullptr, DAT_QOS_BEST_EFFORT,
+                  DAT_CONNECT_DEFAULT_FLAG)
+      .gives({DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED});
+  dat::ep_connect(client, listener.address, 1, 1, -1, nullptr, DAT_QOS_BEST_EFFORT,
+                  DAT_CONNECT_DEFAULT_FLAG)
+      .gives(bad_argument(5));
+
+  Memory memory;
+  create_lmr(ia, DAT_MEM_TYPE_SHARED_VIRTUAL, {.for_shared_memory = {srq.memory.data, nullptr}}, 64,
+             ia.pz, DAT_MEM_PRIV_ALL_FLAG, memory)
+      .gives(bad_argument(3));
+  const auto create = [&](DAT_LMR_HANDLE* lmr, DAT_LMR_CONTEXT* context) {
+    return dat::lmr_create(ia, DAT_MEM_TYPE_VIRTUAL, {srq.memory.data}, 64, ia.pz,
+                           DAT_MEM_PRIV_ALL_FLAG,
 #if SUITE_DAT == 2
+                           DAT_VA_TYPE_VA,
+#endif
+                           lmr, context, nullptr, nullptr, nullptr);
+  };
+  create(nullptr, &memory.lmr_context).gives(bad_argument(kDat2 ? 8 : 7));
+  create(&made, nullptr).gives(bad_argument(kDat2 ? 9 : 8));
+}
+
+#if SUITE_DAT == 2
+TEST_F(ConnectedEdge, TheLaterCallsNameTheirBadArguments) {
+  DAT_HANDLE made = nullptr;
+  DAT_RMR_CONTEXT context = 0;
+  const DAT_LMR_TRIPLET range = client.memory.local();
+  const auto bind = [&](DAT_LMR_HANDLE lmr, DAT_VA_TYPE type) {
+    return dat::rmr_bind(ia.new_rmr(), lmr, &range, DAT_MEM_PRIV_ALL_FLAG, type, client,
+                         cookie_of(1), kNoFlags, &context);
+  };
+  bind(ia.new_memory().handle, DAT_VA_TYPE_VA).gives(bad_argument(3));
+  bind(client.memory.handle, kUndefined).gives(bad_argument(5));
+
+  const DAT_RMR_TRIPLET sink = client.memory.remote();
+  dat::ep_post_rdma_read_to_rmr(client, &sink, cookie_of(1), nullptr, kNoFlags)
+      .gives(bad_argument(4));
+
+  DAT_COMM comm{AF_INET6, SOCK_STREAM, 0};
+  dat::csp_create(server_ia, &comm, Address("0.0.0.0"), listener.evd, &made)
+      .gives({DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_MALFORMED});
+  dat::csp_create(server_ia, &comm, Address("::"), listener.evd, nullptr).gives(bad_argument(5));
+}
+
 TEST_F(Edge, ExtensionsCheckTheirArguments) {
   DAT_UINT64 values[DCNT_IA_ALL_COUNTERS];
   const auto query = [&](DAT_HANDLE handle, int which, DAT_UINT64* into) {

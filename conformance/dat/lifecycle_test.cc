@@ -2,6 +2,7 @@
 // is, the consumer either hears of a failure or gets all of its results; nothing hangs or leaks.
 #include <cstdlib>
 
+#include "harness/census.h"
 #include "harness/suite.h"
 
 namespace conformance {
@@ -158,7 +159,7 @@ constexpr Beneath kCalls[] = {
     {"ibv_destroy_srq"},
     {"ibv_dealloc_mw"},
     {"ibv_dereg_mr"},
-    {"ibv_dealloc_pd"},
+    {"ibv_dealloc_pd", true},
     {"ibv_destroy_cq", true},
     {"ibv_destroy_comp_channel", true},
     {"ibv_close_device", true},

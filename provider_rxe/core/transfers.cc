@@ -57,7 +57,9 @@ void Transfers::configure(const EpConfig& config) {
     receives.push(receives_[i]);
     std::ranges::copy(segments_of(i), segments.data() + i * per_receive);
   }
-  hardware_ = config.pz != nullptr ? std::make_unique<Hardware>(ep_, config) : nullptr;
+  auto hardware = config.pz != nullptr ? std::make_unique<Hardware>(ep_, config) : nullptr;
+  close();
+  hardware_ = std::move(hardware);
   requests_ = std::move(requests);
   receives_ = std::move(receives);
   receive_segments_ = std::move(segments);

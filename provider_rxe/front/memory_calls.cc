@@ -51,6 +51,8 @@ Region region_of(core::Ia& ia, DAT_MEM_TYPE type, const DAT_REGION_DESCRIPTION& 
   } else if (type != DAT_MEM_TYPE_VIRTUAL) {
     throw bad_argument(2);
   }
+  // DAT lists no length error for this call, but dapltest expects one for a null, empty region.
+  if (region.address == nullptr && length == 0) throw Status{core::Type::kLengthError};
   if (region.address == nullptr) throw bad_argument(3);
   const uint64_t room = UINTPTR_MAX - reinterpret_cast<uintptr_t>(region.address);
   if (region.length == 0 || region.length > std::min(room, ia.device().limits().max_mr_size)) {

@@ -3,6 +3,7 @@
 
 #include <arpa/inet.h>
 
+#include <algorithm>
 #include <cstring>
 
 namespace daplrxe::verbs {
@@ -23,22 +24,26 @@ Address Address::with_port(uint16_t port) const {
   return copy;
 }
 
-bool Address::is_wildcard() const {
-  if (family() == AF_INET) return storage_.v4.sin_addr.s_addr == INADDR_ANY;
-  return std::memcmp(&storage_.v6.sin6_addr, &in6addr_any, sizeof in6addr_any) == 0;
+std::span<const uint8_t> Address::host() const {
+  if (family() == AF_INET6) return storage_.v6.sin6_addr.s6_addr;
+  return {reinterpret_cast<const uint8_t*>(&storage_.v4.sin_addr), sizeof(in_addr)};
 }
+
+bool Address::ends(std::span<const uint8_t, sizeof(in6_addr)> bytes) const {
+  return std::ranges::equal(host(), bytes.last(host().size()));
+}
+
+bool Address::is_wildcard() const { return ends(in6addr_any.s6_addr); }
 
 bool Address::is_group() const {
   if (family() == AF_INET6) return IN6_IS_ADDR_MULTICAST(&storage_.v6.sin6_addr);
-  const uint32_t host = ntohl(storage_.v4.sin_addr.s_addr);
-  return IN_MULTICAST(host) || host == INADDR_BROADCAST;
+  const uint32_t number = ntohl(storage_.v4.sin_addr.s_addr);
+  return IN_MULTICAST(number) || number == INADDR_BROADCAST;
 }
 
 std::array<char, INET6_ADDRSTRLEN> Address::text() const {
   std::array<char, INET6_ADDRSTRLEN> text{};
-  const void* host = &storage_.v6.sin6_addr;
-  if (family() == AF_INET) host = &storage_.v4.sin_addr;
-  inet_ntop(family(), host, text.data(), text.size());
+  inet_ntop(family(), host().data(), text.data(), text.size());
   return text;
 }
 

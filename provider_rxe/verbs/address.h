@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 
 namespace daplrxe::verbs {
 
@@ -22,9 +23,14 @@ class Address {
   bool is_wildcard() const;
   bool is_group() const;  // Multicast or broadcast.
 
+  // Whether the last of these bytes are the host's.
+  bool ends(std::span<const uint8_t, sizeof(in6_addr)> bytes) const;
+
   std::array<char, INET6_ADDRSTRLEN> text() const;
 
  private:
+  std::span<const uint8_t> host() const;
+
   union {
     sockaddr_in6 v6;
     sockaddr_in v4;  // Its port lies where that of `v6` does.

@@ -74,6 +74,15 @@ bool is_active(const Port& port) {
   return attributes.state == IBV_PORT_ACTIVE;
 }
 
+// A RoCE port has a GID for each address of its interface.
+bool has_gid_for(const Port& port, const Address& address) {
+  ibv_gid gid{};
+  for (int index = 0; ibv_query_gid(port.context, port.number, index, &gid) == 0; ++index) {
+    if (address.ends(gid.raw)) return true;
+  }
+  return false;
+}
+
 // Its context is null if no RDMA device has the address.
 Port port_with(const CmChannel& channel, const Address& address) {
   CmId id(channel);
@@ -88,13 +97,18 @@ Port port_with(const CmChannel& channel, const Address& address) {
 template <class Predicate>
 Location first_match(const CmChannel& channel, const Addresses& addresses, Predicate suits,
                      const std::string& complaint) {
-  // IPv4 comes first because the OFA provider, a likely peer, has nothing else.
+  // IPv4 comes first because the OFA provider, a likely peer, has nothing else. Then comes an
+  // address of the port's own interface, before any other that merely leads to it.
   for (const int family : {AF_INET, AF_INET6}) {
+    std::optional<Location> fallback;
     for (const Address& address : addresses) {
       if (address.family() != family) continue;
       const Port port = port_with(channel, address);
-      if (port.context != nullptr && suits(port)) return {port, address};
+      if (port.context == nullptr || !suits(port)) continue;
+      if (addresses.size() == 1 || has_gid_for(port, address)) return {port, address};
+      if (!fallback) fallback = {port, address};
     }
+    if (fallback) return *fallback;
   }
   throw NotFound{complaint};
 }

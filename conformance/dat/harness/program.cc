@@ -1,7 +1,6 @@
 // Starts the roles, and plays them.
 #include "harness/program.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/mman.h>
@@ -121,14 +120,6 @@ std::string content_of(const fabric::Fd& file) {
   std::string text(fabric::checked(lseek(file.get(), 0, SEEK_END), "lseek"), '\0');
   text.resize(fabric::checked(pread(file.get(), text.data(), text.size(), 0), "pread"));
   return text;
-}
-
-int entries_of(const char* directory) {
-  DIR* const listing = opendir(directory);
-  int count = 0;
-  while (readdir(listing)) ++count;
-  closedir(listing);
-  return count;
 }
 
 bool is_listed(const std::string& version) {

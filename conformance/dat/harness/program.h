@@ -47,9 +47,6 @@ class Program {
 fabric::Fd memory_file();
 std::string content_of(const fabric::Fd& file);
 
-// For /proc/self/fd and its like.
-int entries_of(const char* directory);
-
 // Whether dat.conf has the IA under test, for that version of DAT.
 bool is_listed(const std::string& version);
 
