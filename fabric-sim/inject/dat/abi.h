@@ -73,6 +73,9 @@ struct DatCall {
   }
 };
 
+template <typename... Parameters>
+DatCall(Abi, CallInfo, DAT_RETURN (*)(Parameters...)) -> DatCall<Parameters...>;
+
 consteval CallInfo dat_call_named(const char* symbol) {
   return std::string_view(symbol) == "dat_ia_openv" ? "dat_ia_open" : symbol;
 }

@@ -15,8 +15,9 @@ static void* found(void* address) {
   exit(1);
 }
 
-#define BY_NAME(library, name) ((__typeof__(&name))found(dlsym(library, #name)))
-#define BY_VERSION(library, name) ((__typeof__(&name))found(dlvsym(library, #name, "IBVERBS_1.1")))
+#define BY_NAME(library, name) ((__typeof__(&(name)))found(dlsym(library, #name)))
+#define BY_VERSION(library, name) \
+  ((__typeof__(&(name)))found(dlvsym(library, #name, "IBVERBS_1.1")))
 
 /* Leaves its context and PD behind. */
 static int use_verbs(void) {

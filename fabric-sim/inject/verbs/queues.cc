@@ -21,7 +21,7 @@ ibv_comp_channel* track_channel(ibv_comp_channel* raw) {
     errno = code;
     return nullptr;
   }
-  auto shown = std::make_unique<ibv_comp_channel>(raw->context, relay.fd());
+  auto shown = std::make_unique<ibv_comp_channel>(ibv_comp_channel{raw->context, relay.fd()});
   const Lock lock;
   const auto fill = [&](Channel& channel) {
     channel.raw = raw;
