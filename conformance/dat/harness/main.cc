@@ -4,6 +4,7 @@
 //   value ENUMERATION NAME   from the headers    seen GROUP VALUE natural|provoked
 //   test NAME VERDICT MILLISECONDS               said LINE        output of the test that follows
 //   end VERSION
+#include <dlfcn.h>
 #include <fnmatch.h>
 #include <gtest/gtest.h>
 
@@ -51,6 +52,16 @@ bool run_and_print(const std::string& test, std::set<std::string>& known) {
   return outcome.verdict == Verdict::kPassed || outcome.verdict == Verdict::kSkipped;
 }
 
+// libibverbs loads every installed driver at its first listing of devices. Done here, the tests
+// inherit that; in an emulated guest it is much of a short test's time. No device is opened.
+void load_verbs_drivers() {
+  void* const library = dlopen("librdmacm.so.1", RTLD_NOW);
+  if (!library) return;
+  const auto list = reinterpret_cast<void** (*)(int*)>(dlsym(library, "ibv_get_device_list"));
+  const auto release = reinterpret_cast<void (*)(void**)>(dlsym(library, "ibv_free_device_list"));
+  if (void** const devices = list(nullptr)) release(devices);
+}
+
 int run_suite(const std::string& pattern) {
   if (!is_listed(kVersion)) {
     std::cout << "absent\t" << kVersion << '\n';
@@ -61,6 +72,7 @@ int run_suite(const std::string& pattern) {
   for (const Name& name : all_names()) {
     std::cout << "value\t" << name.enumeration << '\t' << name.text << '\n';
   }
+  load_verbs_drivers();
   std::set<std::string> known;
   bool passed = !tests.empty();
   for (const std::string& test : tests) passed &= run_and_print(test, known);
