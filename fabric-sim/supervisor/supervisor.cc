@@ -52,7 +52,9 @@ class Supervisor {
 
  private:
   // False if the run is over before the server listens.
-  bool start_server(const run::Node& node) {
+  bool start_server(run::Node node) {
+    // ASan would turn a crash into exit status 1, which from a server counts for nothing.
+    node.environment["ASAN_OPTIONS"] += ":abort_on_error=1";
     const std::string& script = plan_.options.server;
     run::Launch launch = run::launch_on(node, {"/bin/sh", "-c", script});
     launch.streams = {run::Streams::kNull, post_.streams.err, post_.streams.err};

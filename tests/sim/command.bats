@@ -85,8 +85,8 @@ load ../lib/fabric
 @test "a server that crashes gives 123, and one that merely fails is mentioned" {
   client=(sh -c 'rping -c -a {server} -C 1 && cat ended')
   as_user mkfifo ended
-  run -123 fabric-sim run --server 'rping -s -C 1; exec 9>ended; kill -SEGV $$' -- "${client[@]}"
-  contains "$output" 'the server crashed: it died of SIGSEGV'
+  run -123 fabric-sim run --server 'rping -s -C 1; exec 9>ended; kill -ABRT $$' -- "${client[@]}"
+  contains "$output" 'the server crashed: it died of SIGABRT'
   run -0 fabric-sim run --server 'rping -s -C 1; exec 9>ended; exit 4' -- "${client[@]}"
   contains "$output" 'the server exited with status 4'
 }
@@ -171,6 +171,12 @@ load ../lib/fabric
     #include <infiniband/verbs.h>
     int main(void) { int n = 0; ibv_free_device_list(ibv_get_device_list(&n)); return n != 1; }'
   run -0 fabric-sim run -- ./asan
+}
+
+@test "a report of AddressSanitizer in the server counts as a crash" {
+  cc -fsanitize=address -x c -o faulty - <<<'int main(int n, char** words) { return *words[n]; }'
+  run -123 fabric-sim run --server ./faulty -- true
+  contains "$output" 'the server died of SIGABRT'
 }
 
 @test "the last of 250 nodes reaches the server, and a node can have four devices" {

@@ -170,6 +170,7 @@ on_terminal() {
 }
 
 @test "too few descriptors give a clear error, and leave nothing" {
+  if ldd "$PREFIX/bin/fabric-sim" | grep -q libubsan; then skip 'UBSan needs descriptors too'; fi
   for ((limit = 4; ; ++limit)); do
     run as_user env TMPDIR="$PWD" prlimit --nofile="$limit" fabric-sim run --until BROKEN -- true
     equals "$(ls)" ''
