@@ -79,23 +79,18 @@ TEST_F(Edge, UnansweredRequestsDoNotHoldUpAGracefulClose) {
   client.hears(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
 }
 
-TEST_F(Edge, NoMemoryForTheProvidersEndpointRejectsThePeer) {
-  listener = Listener(server_ia, DAT_PSP_PROVIDER_FLAG);
+TEST_F(Edge, AHandoffWithoutMemoryLeavesTheRequestWhereItWas) {
+  const Listener other(server_ia, DAT_PSP_PROVIDER_FLAG);
+  client.connect(listener);
+  DAT_CR_HANDLE request = listener.next_request();
   for (int nth = 1;; ++nth) {
-    const Ep active(ia);
-    // The request stays on the wire until the rule stands, so only the listener meets it.
-    Fault held("drop-cm message=req nth=1");
-    active.connect(listener);
-    held.fires();
     const Fault fault("fail call=malloc nth=" + std::to_string(nth), Fault::kMayNotFire);
-    DAT_EVENT event{};
-    eventually([&] {
-      return fault.fired() > 0 || dat::evd_dequeue(listener.evd, &event).type() == DAT_SUCCESS;
-    });
+    Result result = dat::cr_handoff(request, other.qualifier);
     if (fault.fired() == 0) break;
-    active.hears(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
-    server_ia.reports(DAT_ASYNC_ERROR_PROVIDER_INTERNAL_ERROR, server_ia, DAT_IA_OTHER_ERROR);
+    result.gives(out_of(DAT_RESOURCE_MEMORY));
   }
+  reject(other.next_request());
+  client.hears(DAT_CONNECTION_EVENT_PEER_REJECTED);
 }
 
 TEST_F(Edge, AListenerThatCannotBindSaysWhy) {

@@ -7,6 +7,10 @@
 namespace daplrxe::core {
 namespace {
 
+// Soft-RoCE passes on the kernel's own flag, whose value libibverbs gives to a checksum flag that
+// means nothing on a reliable connection.
+constexpr unsigned kWithInvalidate = IBV_WC_WITH_INV | IBV_WC_IP_CSUM_OK;
+
 TransferStatus transfer_status(ibv_wc_status status) {
   switch (status) {
     case IBV_WC_SUCCESS: return TransferStatus::kDone;
@@ -81,7 +85,7 @@ Event Transfers::receive_event(const ibv_wc& completion, uint64_t cookie) {
     event.operation = written ? Operation::kReceiveWriteImmediate : Operation::kReceiveImmediate;
     counter = written ? EpCounter::kReceiveWriteImmediate : EpCounter::kReceiveImmediate;
     event.detail = completion.imm_data;
-  } else if ((completion.wc_flags & IBV_WC_WITH_INV) != 0) {
+  } else if ((completion.wc_flags & kWithInvalidate) != 0) {
     event.operation = Operation::kReceiveInvalidate;
     event.detail = completion.invalidated_rkey;
     if (Rmr* rmr = Rmr::with_context(ep_.ia(), event.detail)) rmr->on_invalidated();
