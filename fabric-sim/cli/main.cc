@@ -22,8 +22,8 @@ Subcommand program_syntax() {
 
   fabric-sim demo
   fabric-sim run -- ibv_devinfo
-  fabric-sim run --fault 'drop rate=2%' --server 'rping -s -C 100' -- \
-      rping -c -a {server} -C 100 -V
+  fabric-sim run --fault 'drop rate=2%' --time-scale 100 \
+      --server 'rping -s -C 100' -- rping -c -a {server} -C 100 -V
 
 Each subcommand has its own --help. --version prints the version, --manual the
 manual page, and --completion a completion script for bash.)",

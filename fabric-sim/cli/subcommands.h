@@ -16,6 +16,7 @@ Subcommand conformance_subcommand();
 Subcommand demo_subcommand();
 
 // In the order of --help.
+// clang-format off
 inline std::vector<Subcommand> subcommands() {
   return {
       run_subcommand(),
@@ -27,5 +28,6 @@ inline std::vector<Subcommand> subcommands() {
       demo_subcommand(),
   };
 }
+// clang-format on
 
 }  // namespace fabric::cli
