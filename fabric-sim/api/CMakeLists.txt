@@ -2,9 +2,9 @@
 set(headers ${PROJECT_SOURCE_DIR}/fabric-sim/include)
 set(map ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
-add_library(fabric_api SHARED boundary.cc rules.cc watch.cc)
+add_library(fabric_api SHARED boundary.cc rules.cc stat.cc watch.cc)
 target_include_directories(fabric_api PUBLIC $<BUILD_INTERFACE:${headers}>)
-target_link_libraries(fabric_api PRIVATE fabric_board fabric_trace_reader)
+target_link_libraries(fabric_api PRIVATE fabric_board fabric_snapshot fabric_trace_reader)
 target_link_options(fabric_api PRIVATE LINKER:--version-script=${map})
 set_target_properties(fabric_api PROPERTIES OUTPUT_NAME fabric-sim EXPORT_NAME api SOVERSION 1
                       LINK_DEPENDS ${map})
@@ -23,6 +23,7 @@ install(DIRECTORY ${headers}/ DESTINATION include COMPONENT tools)
 
 fabric_test_program(api_test SOURCES api_test.cc api_test_in_c.c
                     LINKS fabric-sim::gtest GTest::gtest_main PkgConfig::ibverbs)
+fabric_test_program(stat_test SOURCES stat_test.c LINKS fabric-sim::api PkgConfig::ibverbs)
 if(FABRIC_TESTS)
   set_target_properties(api_test PROPERTIES BUILD_RPATH_USE_ORIGIN ON)  # the tests run a copy
 endif()

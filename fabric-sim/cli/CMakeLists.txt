@@ -8,11 +8,14 @@ add_executable(fabric-sim
   conformance.cc
   demo.cc
   doctor.cc
+  explore.cc
   fault.cc
   main.cc
   on.cc
   recipes.cc
+  report.cc
   run.cc
+  stat.cc
 )
 target_link_libraries(fabric-sim PRIVATE
   fabric_cli_syntax

@@ -10,7 +10,12 @@ namespace fabric::cli {
 Subcommand run_subcommand();
 Subcommand on_subcommand();
 Subcommand fault_subcommand();
+Subcommand stat_subcommand();
 Subcommand recipes_subcommand();
+Subcommand sweep_subcommand();  // these three are in explore.cc
+Subcommand replay_subcommand();
+Subcommand shrink_subcommand();
+Subcommand report_subcommand();
 Subcommand doctor_subcommand();
 Subcommand conformance_subcommand();
 Subcommand demo_subcommand();
@@ -22,7 +27,12 @@ inline std::vector<Subcommand> subcommands() {
       run_subcommand(),
       on_subcommand(),
       fault_subcommand(),
+      stat_subcommand(),
       recipes_subcommand(),
+      sweep_subcommand(),
+      replay_subcommand(),
+      shrink_subcommand(),
+      report_subcommand(),
       doctor_subcommand(),
       conformance_subcommand(),
       demo_subcommand(),

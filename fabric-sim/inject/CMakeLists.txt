@@ -1,5 +1,6 @@
 fabric_preload(inject EXPORTS exports.map
-  SOURCES addresses.cc agent.cc calls.cc inventory.cc process.cc socket_hooks.cc waits.cc
+  SOURCES addresses.cc agent.cc calls.cc inventory.cc process.cc socket_hooks.cc sources.cc
+          waits.cc
           loader/dlsym_hooks.cc loader/next.cc
           verbs/async_events.cc verbs/backlog.cc verbs/completions.cc verbs/contexts.cc
           verbs/device_faults.cc verbs/extended_cq.cc verbs/gids.cc verbs/ioctl_hook.cc
@@ -8,7 +9,7 @@ fabric_preload(inject EXPORTS exports.map
           cm/forgery.cc cm/ids.cc cm/steps.cc
           dat/allocations.cc dat/evd_hooks.cc dat/hooks.cc dat/occupation.cc dat/overflow.cc
           dat/records.cc
-  LINKS fabric_board Threads::Threads ${CMAKE_DL_LIBS})
+  LINKS fabric_board fabric_snapshot Threads::Threads ${CMAKE_DL_LIBS})
 
 # A preloaded library's thread-local variables can be at fixed offsets. And a program may pass any
 # number for a C enumeration, to see it refused.

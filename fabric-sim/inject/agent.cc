@@ -16,6 +16,7 @@
 #include "inject/cm/forgery.h"
 #include "inject/dat/overflow.h"
 #include "inject/process.h"
+#include "inject/sources.h"
 #include "inject/verbs/completions.h"
 #include "inject/verbs/device_faults.h"
 #include "inject/verbs/posts.h"
@@ -48,6 +49,7 @@ class Starter {
 
 constinit Starter watcher;
 constinit Starter worker;
+constinit snapshot::Publisher* publisher = nullptr;
 constinit int worker_epoll = -1;
 constinit int worker_bell = -1;
 
@@ -125,6 +127,7 @@ bool needs_worker(const faults::Rule& rule) {
 }
 
 void* watch(void* /*unused*/) {
+  const Unobserved unobserved;
   board::Board& board = run().board();
   board::RuleId examined = 0;
   for (;;) {
@@ -136,6 +139,7 @@ void* watch(void* /*unused*/) {
     }
     // A rule that is still being written hides those after it.
     if (needed || examined != board.rules().size()) wake_agent();
+    if (publisher != nullptr) publisher->answer_if_asked();
     board.wait_for_change(seen);
   }
 }
@@ -143,7 +147,10 @@ void* watch(void* /*unused*/) {
 }  // namespace
 
 void watch_board() {
-  watcher.once([] { start_thread(watch, "fabric-board"); });
+  watcher.once([] {
+    publisher = publish_sources();
+    start_thread(watch, "fabric-board");
+  });
 }
 
 void wake_agent() {

@@ -3,6 +3,7 @@
 
 #include <span>
 #include <string>
+#include <vector>
 
 #include "trace/record.h"
 
@@ -12,6 +13,9 @@ struct TimelineStyle {
   bool colour = false;
   bool verbose = false;  // also state changes, connection messages and the layers beneath DAT
 };
+
+// The records that a timeline shows unless it is verbose.
+std::vector<trace::Entry> essentials(std::span<const trace::Entry> entries);
 
 std::string timeline(std::span<const trace::Entry> entries, TimelineStyle style = {});
 

@@ -26,6 +26,11 @@ struct Exit {
   bool injected = false;  // a kill or crash rule did it
 };
 
+// "died of SIGSEGV"
+std::string exit_in_words(const Exit& exit);
+// By a signal that was no rule's doing.
+bool crashed(const std::optional<Exit>& exit);
+
 struct RuleResult {
   std::string text;
   std::uint64_t matched = 0;

@@ -20,12 +20,6 @@ std::string signal_name(int signal) {
   return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
 }
 
-std::string exit_in_words(const Exit& exit) {
-  if (exit.injected) return "was killed by a rule";
-  if (exit.signal != 0) return "died of " + signal_name(exit.signal);
-  return fmt::format("exited with status {}", exit.status);
-}
-
 std::string ending_in_words(const Outcome& outcome) {
   const double seconds = std::chrono::duration<double>(outcome.elapsed).count();
   const std::string after = seconds < 1 ? fmt::format("after {:.0f} ms", seconds * 1000)
@@ -47,10 +41,6 @@ std::string ending_in_words(const Outcome& outcome) {
 
 bool should_have_fired(const RuleResult& rule) { return rule.fired == 0 && !rule.live; }
 
-bool crashed(const std::optional<Exit>& exit) {
-  return exit && exit->signal != 0 && !exit->injected;
-}
-
 // A test suite may have added thousands of rules through the C API.
 void add_rule_lines(const Outcome& outcome, run::Words& lines) {
   constexpr std::size_t kMost = 12;
@@ -64,6 +54,16 @@ void add_rule_lines(const Outcome& outcome, run::Words& lines) {
 }
 
 }  // namespace
+
+std::string exit_in_words(const Exit& exit) {
+  if (exit.injected) return "was killed by a rule";
+  if (exit.signal != 0) return "died of " + signal_name(exit.signal);
+  return fmt::format("exited with status {}", exit.status);
+}
+
+bool crashed(const std::optional<Exit>& exit) {
+  return exit && exit->signal != 0 && !exit->injected;
+}
 
 std::vector<std::string> shortfalls(const Outcome& outcome) {
   const Exit server = outcome.server.value_or(Exit{});

@@ -16,6 +16,7 @@
 #include "supervisor/equip.h"
 #include "supervisor/node_faults.h"
 #include "supervisor/processes.h"
+#include "supervisor/standstill.h"
 #include "supervisor/witness.h"
 
 namespace fabric::supervisor {
@@ -42,6 +43,7 @@ class Supervisor {
     if (outcome_.ending == Ending::kTimeout && processes_.command().pid == 0) {
       outcome_.remarks.emplace_back("the server never listened, so CMD was not started");
     }
+    if (outcome_.ending == Ending::kTimeout) record_standstill(run_);
     processes_.stop_all();
     note_exits();
     witness_.catch_up();

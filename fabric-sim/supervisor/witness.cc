@@ -1,5 +1,7 @@
 #include "supervisor/witness.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "faults/names.h"
@@ -51,6 +53,11 @@ bool Witness::expectations_met() const { return std::ranges::all_of(outcome_.exp
 void Witness::observe(const trace::Entry& entry) {
   if (entry.kind == trace::Kind::kListen) heard_listener_ = true;
   if (entry.kind == trace::Kind::kNote) remark(entry.detail);
+  if (entry.kind == trace::Kind::kLeak) remark_leak(entry);
+  if (entry.kind == trace::Kind::kWait) {
+    remark(fmt::format("node {}, process {}: waits in {} on {} ({:#x})", entry.node, entry.pid,
+                       entry.name, entry.detail, entry.object));
+  }
   if (entry.kind == trace::Kind::kTruncated) {
     remark("the trace reached its size limit, and left out later records: " + entry.name);
   }
@@ -60,6 +67,20 @@ void Witness::observe(const trace::Entry& entry) {
   for (std::size_t i = 0; i < until_names_.size(); ++i) {
     if (trace::reports(entry, until_names_[i])) ++outcome_.until[i].seen;
   }
+}
+
+// One line for each process. A suite may start hundreds, which must not crowd out other remarks.
+void Witness::remark_leak(const trace::Entry& entry) {
+  constexpr std::size_t kMostLeakers = 4;
+  const std::string start = fmt::format("node {}, process {}: never freed ", entry.node, entry.pid);
+  const std::string objects = fmt::format("{} {}", entry.value, entry.name);
+  for (std::string& earlier : outcome_.remarks) {
+    if (!earlier.starts_with(start)) continue;
+    earlier += ", " + objects;
+    return;
+  }
+  remark(++leakers_ <= kMostLeakers ? start + objects
+                                    : "more processes left objects behind; the trace has them all");
 }
 
 // Every process of a run may make the same note.

@@ -30,6 +30,7 @@ class Witness {
   using Names = std::vector<std::string_view>;
 
   void observe(const trace::Entry& entry);
+  void remark_leak(const trace::Entry& entry);
   void remark(const std::string& text);
 
   Outcome& outcome_;
@@ -38,6 +39,7 @@ class Witness {
   std::optional<trace::Follower> follower_;
   std::optional<trace::Reader> reader_;
   bool heard_listener_ = false;
+  std::size_t leakers_ = 0;
 };
 
 }  // namespace fabric::supervisor

@@ -1,0 +1,74 @@
+#include "explore/recording.h"
+
+#include <set>
+
+#include "run/files.h"
+#include "run/status.h"
+#include "trace/reader.h"
+
+namespace fabric::explore {
+
+std::string results_directory(const std::string& path) {
+  if (!run::exists(path)) throw run::Refusal(path + ": no such file or directory");
+  if (run::exists(path + "/.")) return path;
+  if (!path.ends_with(".json") && !path.ends_with(".jsonl")) {
+    throw run::Refusal(path + " is neither a directory that --out wrote, nor one of its files");
+  }
+  const std::size_t slash = path.rfind('/');
+  return slash == std::string::npos ? "." : path.substr(0, slash + 1);
+}
+
+Recording load_recording(const std::string& directory, Completions wanted) {
+  const std::string path = directory + '/' + supervisor::kOutcomeFile;
+  const std::string json = run::try_read_file(path).value_or("");
+  if (json.empty()) {
+    throw run::Refusal(directory + " holds no finished run; make one with: fabric-sim run --out");
+  }
+  Recording recording;
+  try {
+    recording.outcome = supervisor::parse_outcome(json);
+  } catch (const run::Refusal& refusal) {
+    throw run::Refusal(path + ": " + refusal.what());
+  }
+
+  trace::Reader reader(directory + '/' + std::string(trace::kFileName));
+  for (;;) {
+    try {
+      std::optional<trace::Entry> entry = reader.next();
+      if (!entry) return recording;
+      const bool routine =
+          entry->kind == trace::Kind::kCompletion && entry->status.ends_with("SUCCESS");
+      if (!routine || wanted == Completions::kAll) recording.entries.push_back(std::move(*entry));
+    } catch (const trace::FormatError& error) {
+      if (reader.lines() <= 1) throw run::Refusal(error.what());  // the header
+      ++recording.damaged_lines;
+    }
+  }
+}
+
+run::Words pinned_faults(const Recording& recording) {
+  if (recording.damaged_lines != 0) {
+    throw run::Refusal("the trace has damaged lines, so which faults fired is not known");
+  }
+  run::Words pins;
+  std::set<std::string> seen;
+  for (const trace::Entry& entry : recording.entries) {
+    if (entry.kind == trace::Kind::kTruncated && entry.name != "details") {
+      throw run::Refusal("the trace was cut short, so which faults fired is not known");
+    }
+    const bool given = entry.rule <= recording.outcome.options.faults.size();
+    if (entry.kind == trace::Kind::kFault && given && seen.insert(entry.pin).second) {
+      pins.push_back(entry.pin);
+    }
+  }
+  return pins;
+}
+
+run::Options with_faults(run::Options options, run::Words rules) {
+  options.faults = std::move(rules);
+  options.out.clear();
+  options.pcap.clear();
+  return options;
+}
+
+}  // namespace fabric::explore

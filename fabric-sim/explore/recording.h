@@ -1,0 +1,34 @@
+// What a run with --out leaves behind, read back.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "supervisor/outcome.h"
+#include "trace/record.h"
+
+namespace fabric::explore {
+
+struct Recording {
+  supervisor::Outcome outcome;
+  std::vector<trace::Entry> entries;
+  std::size_t damaged_lines = 0;
+};
+
+// The directory that the user means: itself, or the one that holds the file. Throws run::Refusal.
+std::string results_directory(const std::string& path);
+
+enum class Completions { kFailed, kAll };
+
+// Throws run::Refusal if the directory holds no run of a version that we read.
+Recording load_recording(const std::string& directory, Completions wanted = Completions::kFailed);
+
+// Rules that repeat the faults that fired, each once, in the order of firing. Rules that were added
+// during the run are left out: whatever added them will do so again. Throws run::Refusal if the
+// trace is not whole.
+run::Words pinned_faults(const Recording& recording);
+
+// The recorded options with other rules, and no files to write.
+run::Options with_faults(run::Options options, run::Words rules);
+
+}  // namespace fabric::explore

@@ -1,0 +1,130 @@
+#!/usr/bin/env bats
+# What a run shows of itself: `stat`, the summary of a timeout or a leak, `report` and --pcap.
+
+load ../lib/fabric
+
+PAIR=(--server 'ignored_broken_corrected server' -- ignored_broken_corrected '{server}')
+
+stat_has() { fabric-sim stat --run "$(<run)" --json | jq -e ".sources | $1" >/dev/null; }
+
+xpath() { xmllint --xpath "$2" "$1"; }
+
+# The page as a browser has built it.
+dom_of() {
+  timeout 300 chromium --headless --no-sandbox --disable-gpu --disable-background-networking \
+    --disable-component-update --host-resolver-rules='MAP * ~NOTFOUND' \
+    --user-data-dir="$PWD/browser" --dump-dom "file://$PWD/$1" 2>/dev/null 3>&-
+}
+
+decoded() { tshark -n -r "$1" "${@:2}" 2>/dev/null; }
+
+@test "stat shows a live run from another terminal" {
+  start_fabric_sim run --fault 'hold-completion node=1' --server 'ignored_overflow server' -- \
+    sh -c 'echo $FABRIC_RUN >run; ignored_overflow {server}'
+  local running=$!
+  eventually test -s run
+  eventually stat_has '.cqs | any(.node == 1 and .held == 1)'
+  eventually stat_has '.qps | any(.node == 2 and .receives == 2)'
+  eventually stat_has '.waits | any(.node == 1 and .call == "dat_evd_wait")'
+  stat_has '.connections | map([.node, .conn, .side, .state]) ==
+            [[1, 1, "active", "RTS"], [2, 1, "passive", "RTS"]]'
+  stat_has '.qps | any(.node == 1 and .sends == 1)'
+  stat_has '.evds | any(.node == 1 and .streams == "dto+connection" and .length == 7 and .waiters == 1)'
+  stat_has '.mrs | any(.node == 2 and .length == 64)'
+  stat_has '.counters[0].packets_sent > 0'
+  run -0 fabric-sim stat rules --run "$(<run)"
+  equals "${lines[1]}" ' 1        1      1  hold-completion node=1'
+  run -125 fabric-sim stat evd --run "$(<run)"
+  contains "$output" "did you mean 'evds'"
+  fabric-sim fault remove all --run "$(<run)"
+  wait "$running"
+}
+
+@test "the C API reports sizes, copies all or nothing, and takes a program's own source" {
+  run -0 --separate-stderr fabric-sim run -- stat_test
+  equals "$(jq -c '.sources.jobs[39]' <<<"$output")" '{"id":39,"owner":"full\"one"}'
+}
+
+@test "a timeout says who waits on what, and what is outstanding" {
+  # A loaded machine may need longer to come to the standstill.
+  for limit in 1s 5s 30s; do
+    run fabric-sim run --timeout $limit --fault 'hold-completion node=1' \
+      --server 'ignored_overflow server' -- ignored_overflow '{server}'
+    [[ $output != *'keep back'* || $output != *'dto+connection'* ]] || break
+  done
+  equals "$status" 124
+  [[ $output =~ node\ 1,\ process\ [0-9]+:\ waits\ in\ dat_evd_wait\ on\ an\ EVD\ for\ dto ]]
+  contains "$output" 'the QP of connection 1 is in RTS, with 1 send and 0 receives outstanding'
+  contains "$output" "rules keep back 1 of a CQ's completions"
+}
+
+@test "the summary lists what was never freed" {
+  run -1 fabric-sim run --fault 'fail call=ibv_reg_mr nth=2' -- leak_on_error
+  contains "$output" 'never freed 1 ibv_pd, 1 ibv_mr'
+  run -1 fabric-sim run --fault 'fail call=ibv_reg_mr nth=2' -- leak_on_error_corrected
+  lacks "$output" 'never freed'
+}
+
+@test "the timeline tells of a fault and then its consequences, even after a crash" {
+  run -1 fabric-sim run --out out --time-scale 100 --fault 'partition after=1' "${PAIR[@]}"
+  run -0 fabric-sim report out
+  [[ $output == *ESTABLISHED*'! partition'*'x '*DAT_DTO_ERR_TRANSPORT*'x DAT_CONNECTION_EVENT_BROKEN'* ]]
+  lacks "$output" IBV_WC
+  run -0 fabric-sim report out --verbose
+  [[ $output == *'REQ to node 2'*IBV_WC_RETRY_EXC_ERR* ]]
+
+  run ! fabric-sim run --out out --fault 'fail call=ibv_reg_mr' -- unchecked_registration
+  run -0 fabric-sim report out
+  [[ $output == *'! fail ibv_reg_mr'*'x ibv_reg_mr returns ENOMEM'*'x command exits'* ]]
+}
+
+@test "JUnit XML and the page hold a run, a sweep and the matrix, and a user's text stays text" {
+  local text=$'<script>document.title="owned"</script>]]>&\033'
+  run -1 fabric-sim sweep --out out --points calls --each 2 -- leak_on_error "$text"
+  run -1 fabric-sim run --out out --time-scale 100 --fault 'partition after=1' "${PAIR[@]}"
+  cp "$BATS_TEST_DIRNAME/../../fabric-sim/conformance/sample-1.json" out/conformance.json
+  fabric-sim report out --junit out.xml --html out.html
+
+  equals "$(xpath out.xml 'count(//testsuite[@name="sweep"]/testcase)')" \
+    "$(jq '.trials | length' out/sweep.json)"
+  equals "$(xpath out.xml 'count(//failure[@type="leak"])')" 2
+  contains "$(xpath out.xml 'string(//failure[@type="leak"])')" "${text%?}"
+  contains "$(xpath out.xml 'string(//testsuite[@name="run"]//failure/@message)')" BROKEN
+  equals "$(xpath out.xml 'string(//testsuite[@name="conformance"]/@failures)')" 1
+
+  run -1 grep -E '(src|href)=|url\(|<script' out.html
+  run -0 dom_of out.html
+  contains "$output" '<title>fabric-sim report</title>'
+  contains "$output" '&lt;script&gt;document.title'
+  contains "$output" 'node 1 never frees ibv_mr, ibv_pd'
+  contains "$output" 'Connection 1, between nodes 1 and 2'
+  [[ $output == *'rightward">REQ<'*'leftward">REP<'*'rightward lost">send'* ]]
+  contains "$output" 'title="unreachable: there is one path">DAT_HA_DOWN_TO_1'
+}
+
+@test "report refuses a directory without results, or with those of another version" {
+  run -125 fabric-sim report .
+  contains "$output" 'holds no results'
+  echo '{"format": "fabric-sim-sweep", "version": 2}' >sweep.json
+  run -125 fabric-sim report .
+  contains "$output" 'it has version 2'
+}
+
+@test "Wireshark decodes a capture as RoCEv2, connection messages included" {
+  fabric-sim run --pcap rping.pcap --time-scale 100 --fault 'drop op=response nth=2' \
+    --server 'rping -s -C 2 -S 10000' -- rping -c -C 2 -S 10000 -a '{server}'
+  run -0 decoded rping.pcap -T fields -e _ws.col.Protocol -e _ws.col.Info
+  for part in ConnectRequest ConnectReply ReadyToUse DisconnectRequest 'Send Only' Acknowledge \
+    'Read Request' 'Read Response Middle' 'Write First' 'Write Last'; do
+    contains "$output" "$part"
+  done
+  equals "$(decoded rping.pcap -o ip.check_checksum:TRUE -Y \
+    '_ws.malformed || _ws.expert.severity >= warning || !infiniband.bth || udp.dstport != 4791')" ''
+}
+
+@test "other back ends refuse --pcap" {
+  for backend in rxe vm hca; do
+    run -125 fabric-sim run --backend $backend --pcap no.pcap -- true
+    contains "$output" '--pcap is for --backend sim'
+  done
+}
