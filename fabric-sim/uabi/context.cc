@@ -99,7 +99,7 @@ std::shared_ptr<File> Context::successor(Kernel& kernel) {
   for (auto& [handle, object] : objects_) {
     if (object->kind != Object::Kind::kPd) continue;
     object->users = 0;
-    fresh->objects_[handle] = std::move(object);
+    fresh->add(std::move(object));
   }
   return fresh;
 }
@@ -117,8 +117,16 @@ int Context::open_async_file() {
 }
 
 void Context::add(std::unique_ptr<Object> object) {
+  std::uint32_t& count = counts_[wire::raw(object->kind)];
+  require(count < device::Profile::kMaxObjects, ENOMEM);
   const std::uint32_t handle = object->handle;
   objects_[handle] = std::move(object);
+  ++count;
+}
+
+void Context::remove(const Object& object) {
+  --counts_[wire::raw(object.kind)];
+  objects_.erase(std::uint32_t{object.handle});
 }
 
 bool Context::is_data_path(wire::Bytes command) {

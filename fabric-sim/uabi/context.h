@@ -96,7 +96,7 @@ class Context final : public File {
     require(!object.in_use(), EBUSY);
     return object;
   }
-  void remove(const Object& object) { objects_.erase(std::uint32_t{object.handle}); }
+  void remove(const Object& object);
 
  private:
   Kernel& kernel_;
@@ -104,6 +104,7 @@ class Context final : public File {
   Arena arena_{*this};
   std::shared_ptr<AsyncFile> async_file_;
   std::unordered_map<std::uint32_t, std::unique_ptr<Object>> objects_;
+  std::array<std::uint32_t, wire::raw(Object::Kind::kQp) + 1> counts_{};  // By kind
   DriverCalls driver_calls_;
 };
 
