@@ -1,2 +1,3 @@
 add_subdirectory(dat)
 add_subdirectory(scenarios)
+add_subdirectory(verbs)

@@ -1,0 +1,277 @@
+// Operations that fail: the status on both sides, the events, and what is flushed.
+#include "suite.h"
+
+namespace verbs_suite {
+namespace {
+
+struct OneSided {
+  ibv_wr_opcode opcode;
+  unsigned right;
+  std::uint32_t length;
+};
+
+constexpr OneSided kOneSided[] = {{IBV_WR_RDMA_WRITE, IBV_ACCESS_REMOTE_WRITE, 3000},
+                                  {IBV_WR_RDMA_WRITE_WITH_IMM, IBV_ACCESS_REMOTE_WRITE, 64},
+                                  {IBV_WR_RDMA_READ, IBV_ACCESS_REMOTE_READ, 3000},
+                                  {IBV_WR_ATOMIC_FETCH_AND_ADD, IBV_ACCESS_REMOTE_ATOMIC, 8},
+                                  {IBV_WR_ATOMIC_CMP_AND_SWP, IBV_ACCESS_REMOTE_ATOMIC, 8}};
+
+class Errors : public Verbs {
+ protected:
+  // The target's memory is untouched, both QPs are in error, and hardware tells the target why.
+  void expect_refusal(const End& a, const End& b, const Work& work, const Region& target,
+                      ibv_wc_status status, ibv_event_type event_type) {
+    const auto before = target.copy(kRegionSize);
+    b.receive();
+    EXPECT_EQ(a.run(work), status);
+    EXPECT_TRUE(a.reaches(IBV_QPS_ERR));
+    EXPECT_TRUE(b.reaches(IBV_QPS_ERR));
+    EXPECT_TRUE(target.copy(kRegionSize) == before);
+    if (like_soft_roce()) {
+      EXPECT_FALSE(event(Milliseconds(0)));
+    } else {
+      EXPECT_TRUE(raises(event_type, b.qp));
+      EXPECT_EQ(b.received().status, IBV_WC_WR_FLUSH_ERR);
+    }
+  }
+
+  // `aim` points the request at a target in a way that is not allowed, and returns that target.
+  void expect_access_errors(const std::function<Region(Work&, const OneSided&)>& aim) {
+    for (const OneSided& operation : kOneSided) {
+      SCOPED_TRACE(testing::Message() << "opcode " << operation.opcode);
+      const auto [a, b] = pair();
+      Work work = a.work(operation.opcode, operation.length);
+      const Region target = aim(work, operation);
+      expect_refusal(a, b, work, target, IBV_WC_REM_ACCESS_ERR, IBV_EVENT_QP_ACCESS_ERR);
+    }
+  }
+
+  // Local segments that no operation may use.
+  std::vector<ibv_sge> bad_segments() {
+    const Region good = region();
+    return {{good.address(), 8, good.mr->lkey ^ 1},
+            {good.address() - 8, 8, good.mr->lkey},
+            good.segment(8, kRegionSize - 4),
+            region(kFullAccess, other_pd()).segment(8)};
+  }
+
+  // A QP whose peer will never answer.
+  End stranded(const Terms& terms) {
+    const End alone = end();
+    connect(alone, end().qp->qp_num, terms);
+    return alone;
+  }
+};
+
+TEST_F(Errors, WrongRemoteKey) {
+  expect_access_errors([&](Work& work, const OneSided&) {
+    const Region target = region();
+    work.at(target.address(), target.mr->rkey ^ 1);
+    return target;
+  });
+}
+
+TEST_F(Errors, RemoteKeyOfARegionThatIsGone) {
+  expect_access_errors([&](Work& work, const OneSided&) {
+    const Region target = region();
+    work.at(target);
+    must(destroy(target.mr), "ibv_dereg_mr");
+    return target;
+  });
+}
+
+TEST_F(Errors, RemoteKeyOfAnotherDomain) {
+  expect_access_errors([&](Work& work, const OneSided&) {
+    const Region target = region(kFullAccess, other_pd());
+    work.at(target);
+    return target;
+  });
+}
+
+TEST_F(Errors, RemoteRegionWithoutTheRight) {
+  expect_access_errors([&](Work& work, const OneSided& operation) {
+    const Region target = region(kFullAccess & ~operation.right);
+    work.at(target);
+    return target;
+  });
+}
+
+TEST_F(Errors, RemoteRangeBeyondEitherEnd) {
+  for (const bool before : {true, false}) {
+    expect_access_errors([&](Work& work, const OneSided& operation) {
+      const Region target = region();
+      work.at(before ? target.address() - 8 : target.address(kRegionSize - operation.length + 8),
+              target.mr->rkey);
+      return target;
+    });
+  }
+}
+
+TEST_F(Errors, TargetQpWithoutTheRight) {
+  for (const OneSided& operation : kOneSided) {
+    SCOPED_TRACE(testing::Message() << "opcode " << operation.opcode);
+    const auto [a, b] = pair({}, {.access = kRemoteAccess & ~operation.right});
+    expect_refusal(a, b, a.work(operation.opcode, operation.length).at(b), b,
+                   IBV_WC_REM_INV_REQ_ERR, IBV_EVENT_QP_REQ_ERR);
+  }
+}
+
+// ibv_post_send() would refuse it, but the extended calls do not look.
+TEST_F(Errors, MisalignedAtomic) {
+  const auto [a, b] = pair({.extended_operations = IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD});
+  EXPECT_EQ(a.try_post(a.work(IBV_WR_ATOMIC_FETCH_AND_ADD, 8).at(b, 4)), EINVAL);
+  ibv_qp_ex* qp = ibv_qp_to_qp_ex(a.qp);
+  ibv_wr_start(qp);
+  ibv_wr_atomic_fetch_add(qp, b.mr->rkey, b.address(4), 1);
+  ibv_wr_set_sge(qp, a.mr->lkey, a.address(), 8);
+  ASSERT_EQ(ibv_wr_complete(qp), 0);
+  EXPECT_EQ(a.sent().status, IBV_WC_REM_INV_REQ_ERR);
+}
+
+TEST_F(Errors, BadLocalSegment) {
+  for (const ibv_wr_opcode opcode :
+       {IBV_WR_SEND, IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ, IBV_WR_ATOMIC_FETCH_AND_ADD}) {
+    const std::vector<ibv_sge> segments = bad_segments();
+    for (const ibv_sge& segment : segments) {
+      const bool bad_key = segment.lkey != segments[1].lkey;
+      const auto [a, b] = pair();
+      b.receive();
+      const bool outgoing = opcode == IBV_WR_SEND || opcode == IBV_WR_RDMA_WRITE;
+      EXPECT_EQ(a.run(Work(opcode, {segment}).at(b)),
+                on_kernel() && outgoing && bad_key ? IBV_WC_LOC_QP_OP_ERR : IBV_WC_LOC_PROT_ERR)
+          << "opcode " << opcode;
+      EXPECT_TRUE(a.reaches(IBV_QPS_ERR));
+      EXPECT_EQ(b.state(), IBV_QPS_RTS);
+    }
+  }
+}
+
+TEST_F(Errors, ReadIntoARegionThatIsNotWritable) {
+  const auto [a, b] = pair();
+  const Region fixed = region(0);
+  EXPECT_EQ(a.run(Work(IBV_WR_RDMA_WRITE, {fixed.segment(64)}).at(b)), IBV_WC_SUCCESS);
+  EXPECT_EQ(a.run(Work(IBV_WR_RDMA_READ, {fixed.segment(64)}).at(b)), IBV_WC_LOC_PROT_ERR);
+}
+
+TEST_F(Errors, BadReceiveSegment) {
+  std::vector<ibv_sge> segments = bad_segments();
+  segments.push_back(region(0).segment(8));
+  for (const ibv_sge& segment : segments) {
+    const auto [a, b] = pair();
+    ASSERT_EQ(b.try_receive({segment}), 0);
+    EXPECT_EQ(a.run(a.work(IBV_WR_SEND, 8)), IBV_WC_REM_OP_ERR);
+    EXPECT_EQ(b.received().status, on_kernel() ? IBV_WC_LOC_QP_OP_ERR : IBV_WC_LOC_PROT_ERR);
+    EXPECT_TRUE(b.reaches(IBV_QPS_ERR));
+  }
+}
+
+TEST_F(Errors, ShortReceive) {
+  for (const std::uint32_t room : {0, 63, 2999}) {
+    const auto [a, b] = pair();
+    const auto beyond = b.copy(64, room);
+    b.receive(1, room);
+    EXPECT_EQ(a.run(a.work(IBV_WR_SEND, room + 1)),
+              like_soft_roce() ? IBV_WC_REM_OP_ERR : IBV_WC_REM_INV_REQ_ERR);
+    EXPECT_EQ(b.received().status, like_soft_roce() ? IBV_WC_LOC_QP_OP_ERR : IBV_WC_LOC_LEN_ERR);
+    EXPECT_TRUE(b.reaches(IBV_QPS_ERR));
+    EXPECT_EQ(b.copy(64, room), beyond);
+  }
+}
+
+TEST_F(Errors, OperationThatTheServiceLacks) {
+  for (const ibv_wr_opcode opcode : {IBV_WR_RDMA_READ, IBV_WR_ATOMIC_FETCH_AND_ADD}) {
+    const auto [a, b] = pair({.type = IBV_QPT_UC});
+    EXPECT_EQ(a.run(a.work(opcode, 8).at(b)), IBV_WC_LOC_QP_OP_ERR);
+  }
+}
+
+TEST_F(Errors, PathMtusThatDisagree) {
+  const End a = end();
+  const End b = end();
+  connect(a, b.qp->qp_num, {.mtu = IBV_MTU_1024});
+  connect(b, a.qp->qp_num, {.mtu = IBV_MTU_256});
+  b.receive();
+  EXPECT_EQ(a.run(a.work(IBV_WR_SEND, 3000)),
+            on_kernel() ? IBV_WC_SUCCESS : IBV_WC_REM_INV_REQ_ERR);
+}
+
+TEST_F(Errors, RnrRetriesRunOut) {
+  for (const std::uint8_t retries : {std::uint8_t{0}, std::uint8_t{3}}) {
+    const auto [a, b] = pair({}, {.rnr_retry = retries});
+    EXPECT_EQ(a.run(a.work()), IBV_WC_RNR_RETRY_EXC_ERR);
+    EXPECT_TRUE(a.reaches(IBV_QPS_ERR));
+    EXPECT_EQ(b.state(), IBV_QPS_RTS);
+  }
+}
+
+TEST_F(Errors, RetriesRunOut) {
+  const End a = stranded({.timeout = 8, .retry_count = 2});
+  EXPECT_EQ(a.run(a.work()), IBV_WC_RETRY_EXC_ERR);
+  EXPECT_TRUE(a.reaches(IBV_QPS_ERR));
+}
+
+TEST_F(Errors, SevenRetriesAreEndlessOnlyOnSoftRoce) {
+  const End a = stranded({.timeout = 8, .retry_count = 7});  // 1 ms each
+  a.post(a.work());
+  if (like_soft_roce()) {
+    EXPECT_FALSE(try_completion(a.send_cq, Milliseconds(200)));
+  } else {
+    EXPECT_EQ(a.sent().status, IBV_WC_RETRY_EXC_ERR);
+  }
+}
+
+TEST_F(Errors, ARetryReachesAPeerThatGetsReadyLate) {
+  const End a = end();
+  const End b = end();
+  connect(a, b.qp->qp_num, {.timeout = 16});
+  a.post(a.work(IBV_WR_RDMA_WRITE).at(b));
+  connect(b, a.qp->qp_num);
+  EXPECT_EQ(a.sent().status, IBV_WC_SUCCESS);
+}
+
+TEST_F(Errors, WhatFollowsAFailureIsFlushedInOrderSignalledOrNot) {
+  const auto [a, b] = pair();
+  for (const std::uint64_t id : {11, 12}) a.receive(id);
+  a.post(a.work().id(1));  // Holds the others back until there is a receive.
+  a.post(a.work(IBV_WR_RDMA_WRITE).at(b.address(), 0).id(2).flags(0));
+  a.post(a.work(IBV_WR_RDMA_WRITE).at(b).id(3).flags(0));
+  b.receive();
+  const auto outcome = [](const ibv_wc& wc) {
+    return std::pair<int, ibv_wc_status>(wc.wr_id, wc.status);
+  };
+  EXPECT_EQ(outcome(a.sent()), std::pair(1, IBV_WC_SUCCESS));
+  EXPECT_EQ(outcome(a.sent()), std::pair(2, IBV_WC_REM_ACCESS_ERR));
+  EXPECT_EQ(outcome(a.sent()), std::pair(3, IBV_WC_WR_FLUSH_ERR));
+  EXPECT_EQ(outcome(a.received()), std::pair(11, IBV_WC_WR_FLUSH_ERR));
+  EXPECT_EQ(outcome(a.received()), std::pair(12, IBV_WC_WR_FLUSH_ERR));
+  a.post(a.work().id(4));
+  EXPECT_EQ(outcome(a.sent()), std::pair(4, IBV_WC_WR_FLUSH_ERR));
+}
+
+TEST_F(Errors, AReceivePostedAfterTheErrorIsFlushedOnlyByHardware) {
+  const auto [a, b] = pair();
+  a.receive(1);
+  a.move_to(IBV_QPS_ERR);
+  EXPECT_EQ(a.received().wr_id, 1U);
+  EXPECT_FALSE(try_completion(a.receive_cq));
+  a.receive(2);
+  if (like_soft_roce()) {
+    EXPECT_FALSE(try_completion(a.receive_cq));
+  } else {
+    EXPECT_EQ(a.received().status, IBV_WC_WR_FLUSH_ERR);
+  }
+}
+
+TEST_F(Errors, AFailedCompletionHasOnlyItsIdStatusAndQp) {
+  const auto [a, b] = pair();
+  a.receive(9);
+  a.move_to(IBV_QPS_ERR);
+  const ibv_wc flushed = a.received();
+  EXPECT_EQ(std::tuple(flushed.wr_id, flushed.status, flushed.qp_num),
+            std::tuple(9U, IBV_WC_WR_FLUSH_ERR, a.qp->qp_num));
+  EXPECT_NE(flushed.opcode, IBV_WC_RECV);
+  EXPECT_EQ(flushed.byte_len != 0, kind() == Kind::kStrict);
+}
+
+}  // namespace
+}  // namespace verbs_suite

@@ -1,0 +1,28 @@
+// The fixture, and which kind of device the suite has been told to expect.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include "bench.h"
+
+namespace verbs_suite {
+
+// sim's three profiles, and the kernel's own Soft-RoCE.
+enum class Kind { kHardware, kStrict, kRxe, kKernel };
+Kind kind();
+
+inline bool on_kernel() { return kind() == Kind::kKernel; }
+inline bool like_soft_roce() { return kind() == Kind::kRxe || on_kernel(); }
+
+// Every use of on_kernel() or like_soft_roce() is a row of a table in docs/verbs.md.
+class Verbs : public testing::Test, public Bench {
+ protected:
+  // Takes the next async event, which must be of this type and about this object.
+  testing::AssertionResult raises(ibv_event_type type, const void* object) const;
+  testing::AssertionResult raises_nothing() const;
+
+  // A send that arrives whole.
+  static testing::AssertionResult delivers(const End& from, const End& to);
+};
+
+}  // namespace verbs_suite

@@ -1,0 +1,21 @@
+#!/usr/bin/env bats
+# conformance/verbs on the kernel's Soft-RoCE, which keeps the suite and sim's rxe profile honest.
+
+load ../lib/guest
+
+# Without the interposer, which alters retry counts and wildcard addresses on this back end.
+on_kernel() { on_rxe --nodes 1 -- env -u LD_PRELOAD "$PREFIX/tests/bin/$1" "${@:2}"; }
+
+@test "the suite passes on Soft-RoCE" {
+  run -0 on_kernel verbs_suite --gtest_brief=1 kernel
+  contains "$output" '[  PASSED  ]'
+}
+
+@test "a random walk gives the same results on Soft-RoCE and on sim" {
+  for seed in 1 2; do
+    on_kernel verbs_walk $seed 1000 >kernel
+    fabric-sim run --profile rxe -- verbs_walk $seed 1000 >sim
+    equals "$(wc -l <kernel)" 1000
+    diff kernel sim
+  done
+}
