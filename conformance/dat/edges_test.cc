@@ -117,6 +117,21 @@ TEST_F(Edge, RegisteringNothingAtAllIsALengthErrorAsDapltestExpects) {
       .gives(DAT_LENGTH_ERROR);
 }
 
+TEST_F(Edge, AZoneThatTheDeviceWillNotFreeStaysValid) {
+  DAT_PZ_HANDLE pz = ia.new_pz();
+  const Fault fault("fail call=ibv_dealloc_pd errno=EIO nth=1");
+  dat::pz_free(pz).gives(DAT_INTERNAL_ERROR);
+  dat::pz_free(pz);
+}
+
+TEST_F(ConnectedEdge, AChangeOfAddressIsIgnoredButARemovalIsNot) {
+  Fault("cm-event type=ADDR_CHANGE side=active at=0s" + latest_connection()).fires();
+  exchange();
+  const Fault removal("cm-event type=DEVICE_REMOVAL side=active at=0s" + latest_connection());
+  ia.reports(DAT_ASYNC_ERROR_IA_CATASTROPHIC, ia, DAT_IA_CATASTROPHIC_ERROR);
+  client.hears(kBroken);
+}
+
 TEST_F(Edge, ShrinkingBelowAWaitersThresholdIsRefused) {
   const Evd evd = ia.new_evd();
   const Sleeper waiter([&] { wait_for_ever(evd, 2); });
@@ -266,9 +281,10 @@ struct OwnEntry : OneIa {
         &info, parameters);
     DAT_HANDLE async = nullptr;
     DAT_HANDLE opened = nullptr;
-    return dat::observed("dat_ia_open",
-                         dat_ia_openv(info.ia_name, 8, &async, &opened, DAT_VERSION_MAJOR,
-                                      DAT_VERSION_MINOR, DAT_FALSE));
+    const DAT_RETURN status = dat_ia_openv(info.ia_name, 8, &async, &opened, DAT_VERSION_MAJOR,
+                                           DAT_VERSION_MINOR, DAT_FALSE);
+    reinterpret_cast<DAT_PROVIDER_FINI_FUNC>(dlsym(library, DAT_PROVIDER_FINI_FUNC_STR))(&info);
+    return dat::observed("dat_ia_open", status);
   }
 
   int entries = 0;

@@ -133,6 +133,7 @@ struct Beneath {
   bool may_go_unnoticed = false;
 };
 
+// Without ibv_dealloc_pd: librdmacm calls that too, and leaks its own domain if it fails.
 constexpr Beneath kCalls[] = {
     {"malloc"},
     {"ibv_get_device_list"},
@@ -159,7 +160,6 @@ constexpr Beneath kCalls[] = {
     {"ibv_destroy_srq"},
     {"ibv_dealloc_mw"},
     {"ibv_dereg_mr"},
-    {"ibv_dealloc_pd", true},
     {"ibv_destroy_cq", true},
     {"ibv_destroy_comp_channel", true},
     {"ibv_close_device", true},
