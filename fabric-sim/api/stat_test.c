@@ -71,7 +71,7 @@ static void test_own_source(void) {
   CHECK(fabric_sim_source_register(&source) == -EEXIST);
   CHECK(fabric_sim_stat("jobs", jobs, sizeof jobs, &count, &size) == 0);
   CHECK(count == kJobs && size == sizeof(struct job) && jobs[kJobs - 1].id == kJobs - 1);
-  CHECK(system("fabric-sim stat jobs --json") == 0); /* NOLINT(cert-env33-c) */
+  CHECK(system("fabric-sim stat jobs --json") == 0);
 
   CHECK(fabric_sim_source_deregister("jobs") == 0);
   CHECK(fabric_sim_source_deregister("jobs") == -ENOENT);

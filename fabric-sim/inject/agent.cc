@@ -49,7 +49,7 @@ class Starter {
 
 constinit Starter watcher;
 constinit Starter worker;
-constinit snapshot::Publisher* publisher = nullptr;
+constinit snapshot::Publisher* own_sources = nullptr;
 constinit int worker_epoll = -1;
 constinit int worker_bell = -1;
 
@@ -139,7 +139,7 @@ void* watch(void* /*unused*/) {
     }
     // A rule that is still being written hides those after it.
     if (needed || examined != board.rules().size()) wake_agent();
-    if (publisher != nullptr) publisher->answer_if_asked();
+    if (own_sources != nullptr) own_sources->answer_if_asked();
     board.wait_for_change(seen);
   }
 }
@@ -148,7 +148,7 @@ void* watch(void* /*unused*/) {
 
 void watch_board() {
   watcher.once([] {
-    publisher = publish_sources();
+    own_sources = publish_sources();
     start_thread(watch, "fabric-board");
   });
 }

@@ -85,7 +85,7 @@ void list_cqs(Table& table) {
 
 void list_mrs(Table& table) {
   for_each_item(Lock(), Object::kMr, [&](const Item& item) {
-    const auto* mr = reinterpret_cast<const ibv_mr*>(item.handle);  // NOLINT(*-no-int-to-ptr)
+    const auto* mr = reinterpret_cast<const ibv_mr*>(item.handle);
     add_own(table, fabric_sim_stat_mr{.address = handle_of(mr->addr),
                                       .length = mr->length,
                                       .lkey = mr->lkey,

@@ -78,7 +78,7 @@ std::string arrow_of(const Line& line, bool from_left) {
   const bool transfer = entry.kind == Kind::kCompletion && line.tone == Tone::kPlain;
   const bool inward = transfer && (entry.op == "recv" || entry.op == "read");
   const bool on_link = entry.kind == Kind::kFault && (entry.packet != 0 || entry.attempt != 0);
-  // A send shows where it is received, which also serves DAT, whose requests do not name their op.
+  // A send has its arrow where it is received.
   const bool moves_data = inward || (transfer && (entry.op == "write" || entry.op == "atomic"));
   if (entry.kind != Kind::kMessage && !moves_data && !on_link) return "";
 
@@ -136,7 +136,7 @@ std::string timeline_html(std::span<const Entry> entries) {
 
 std::string charts_html(std::span<const Entry> entries) {
   std::map<std::uint32_t, std::vector<Entry>> by_number;
-  for (Entry& entry : as_programs_saw_it(entries)) {
+  for (Entry& entry : as_programs_saw_it(entries, Traffic::kVerbs)) {
     if (entry.conn != 0) by_number[entry.conn].push_back(std::move(entry));
   }
   std::vector<std::vector<Entry>> connections;

@@ -75,7 +75,7 @@ std::string finding_html(const explore::Sweep& sweep, const KeptFinding& kept) {
   for (const std::size_t trial : trials)
     causes += run::join(sweep.trials[trial].rules, " + ") + '\n';
   if (trials.size() > 1)
-    html += folded(fmt::format("{} trials end so", trials.size()), block(causes));
+    html += folded(fmt::format("The {} trials that end this way", trials.size()), block(causes));
   return html + "</article>\n";
 }
 

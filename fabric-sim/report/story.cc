@@ -50,7 +50,7 @@ std::optional<Line> line_of(const Entry& entry) {
     }
     case Kind::kEvent: return line(news, with_detail(entry.name, entry));
     case Kind::kCompletion: {
-      const std::string what = entry.op.empty() ? "request" : entry.op;
+      const std::string what = entry.op.empty() ? "transfer" : entry.op;
       return line(news,
                   what + (news == Tone::kPlain ? " completes" : " fails with " + entry.status));
     }
@@ -76,7 +76,7 @@ std::string Line::in_full() const {
   return faults::printable(text + where + repeats);
 }
 
-std::vector<Entry> as_programs_saw_it(std::span<const Entry> entries) {
+std::vector<Entry> as_programs_saw_it(std::span<const Entry> entries, Traffic traffic) {
   std::set<std::pair<std::uint32_t, std::uint32_t>> dat_processes;
   for (const Entry& entry : entries) {
     if (explore::is_dat(entry)) dat_processes.insert({entry.node, entry.pid});
@@ -89,7 +89,10 @@ std::vector<Entry> as_programs_saw_it(std::span<const Entry> entries) {
         entry.kind == Kind::kEvent || entry.kind == Kind::kCompletion || entry.kind == Kind::kCall;
     const bool beneath = !explore::is_dat(entry) && dat_processes.contains({entry.node, entry.pid});
     const bool idle = entry.kind == Kind::kCall && !explore::is_trouble(entry);
-    if ((layered && beneath) || idle || (entry.kind == Kind::kRule && !started)) continue;
+    const bool moved = entry.kind == Kind::kCompletion && !explore::is_trouble(entry);
+    const bool hidden =
+        moved && traffic == Traffic::kVerbs ? explore::is_dat(entry) : layered && beneath;
+    if (hidden || idle || (entry.kind == Kind::kRule && !started)) continue;
     kept.push_back(entry);
   }
   return kept;

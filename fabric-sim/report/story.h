@@ -22,8 +22,12 @@ struct Line {
   std::string in_full() const;
 };
 
+// Which layer tells of a DAT program's successful transfers. Only the verbs know their direction.
+enum class Traffic { kDat, kVerbs };
+
 // What a program itself saw. A DAT program does not see the verbs beneath its provider.
-std::vector<trace::Entry> as_programs_saw_it(std::span<const trace::Entry> entries);
+std::vector<trace::Entry> as_programs_saw_it(std::span<const trace::Entry> entries,
+                                             Traffic traffic = Traffic::kDat);
 
 // A line that repeats is counted, until something that is new comes between. The lines point into
 // `entries`.

@@ -57,7 +57,7 @@ struct Table {
 
 // Fills a record's text member, and cuts what does not fit.
 template <std::size_t kSize>
-void set_text(char (&member)[kSize], std::string_view text) {  // NOLINT(*-avoid-c-arrays)
+void set_text(char (&member)[kSize], std::string_view text) {
   std::memset(member, 0, kSize);
   text.copy(member, kSize - 1);
 }

@@ -99,6 +99,7 @@ decoded() { tshark -n -r "$1" "${@:2}" 2>/dev/null; }
   contains "$output" 'node 1 never frees ibv_mr, ibv_pd'
   contains "$output" 'Connection 1, between nodes 1 and 2'
   [[ $output == *'rightward">REQ<'*'leftward">REP<'*'rightward lost">send'* ]]
+  contains "$output" 'rightward">send<'
   contains "$output" 'title="unreachable: there is one path">DAT_HA_DOWN_TO_1'
 }
 
