@@ -17,6 +17,9 @@ struct WaitSlot {
 
 constinit std::atomic<WaitSlot*> wait_slots{nullptr};
 
+// A provider reads its channels inside dat_evd_wait. The wait that counts is the program's own.
+constinit thread_local unsigned wait_depth = 0;
+
 WaitSlot* take_slot() {
   for (WaitSlot* slot = wait_slots; slot != nullptr; slot = slot->next) {
     if (!slot->taken.exchange(true)) return slot;
@@ -45,12 +48,15 @@ WaitSlot& own_slot() {
 }  // namespace
 
 Waiting::Waiting(const CallInfo& call, const void* object) {
+  if (wait_depth++ != 0) return;
   WaitSlot& slot = own_slot();
   slot.object.store(handle_of(object), std::memory_order_relaxed);
   slot.call.store(call.id, std::memory_order_release);
 }
 
-Waiting::~Waiting() { own_slot().call.store(faults::Call::kNone, std::memory_order_relaxed); }
+Waiting::~Waiting() {
+  if (--wait_depth == 0) own_slot().call.store(faults::Call::kNone, std::memory_order_relaxed);
+}
 
 std::vector<Wait> current_waits() {
   std::vector<Wait> waits;

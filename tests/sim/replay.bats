@@ -1,9 +1,10 @@
 #!/usr/bin/env bats
 # Seeds, `fabric-sim replay` and `fabric-sim shrink`.
+# shellcheck disable=SC2154  # bats sets $stderr
 
 load ../lib/fabric
 
-FABRIC_TEST_LIMIT=600
+export FABRIC_TEST_LIMIT=600
 
 # lossy OUT SEED MESSAGES: a single-threaded client and server, one packet in twenty lost.
 lossy() {

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # What a run shows of itself: `stat`, the summary of a timeout or a leak, `report` and --pcap.
+# shellcheck disable=SC2016  # quoted scripts are for the shell inside the run
 
 load ../lib/fabric
 

@@ -4,7 +4,7 @@
 load ../lib/fabric
 
 # A sweep is hundreds of runs.
-FABRIC_TEST_LIMIT=600
+export FABRIC_TEST_LIMIT=600
 
 sweep_pair() { fabric-sim sweep "${@:2}" --server "$1 server" -- "$1" '{server}'; }
 
@@ -50,7 +50,8 @@ outcomes() { jq -r '.trials[] | .outcome' "$1/sweep.json"; }
 @test "an ignored overflow is a hang" {
   run -1 sweep_pair ignored_overflow
   contains "$(findings)" 'hang: the command waits in dat_evd_wait'
-  contains "$output" "--fault 'overflow-evd stream=dto node=1"
+  contains "$output" "--fault 'overflow-evd stream="
+  lacks "$(findings)" 'outside any RDMA call'
   run -0 sweep_pair ignored_overflow_corrected
 }
 
