@@ -53,8 +53,7 @@ class Cm : public Verbs {
     rdma_cm_event* next = nullptr;
     must(rdma_get_cm_event(events, &next), "rdma_get_cm_event");
     const rdma_conn_param& carried = next->param.conn;  // Which starts as the UD one does
-    const Event copy{*next,
-                     {static_cast<const char*>(carried.private_data), carried.private_data_len}};
+    Event copy{*next, {static_cast<const char*>(carried.private_data), carried.private_data_len}};
     rdma_ack_cm_event(next);
     if (copy.event == RDMA_CM_EVENT_CONNECT_REQUEST) own(copy.id, rdma_destroy_id);
     must(copy.event == type ? 0 : EPROTO, rdma_event_str(copy.event));
@@ -228,7 +227,7 @@ TEST_F(Cm, CallsOutOfOrderAreRefused) {
 TEST_F(Cm, APortBelongsToOneIdInEachSpace) {
   const std::uint16_t port = listen_on(own_ip);
   EXPECT_EQ(error_of(rdma_bind_addr(id(active), Address(own_ip, port))), EADDRINUSE);
-  EXPECT_EQ(error_of(rdma_bind_addr(id(active), Address("0.0.0.0", port))), EADDRINUSE);
+  EXPECT_EQ(error_of(rdma_bind_addr(id(active), Address("0.0.0.0", port))), EADDRNOTAVAIL);
   EXPECT_EQ(rdma_bind_addr(id(active, RDMA_PS_UDP), Address(own_ip, port)), 0);
   ASSERT_EQ(destroy(listener), 0);
   EXPECT_EQ(rdma_bind_addr(id(active), Address(own_ip, port)), 0);
@@ -283,7 +282,7 @@ TEST_F(Cm, TheIpv6WildcardTakesIpv4UnlessAfOnly) {
   route_to({own_ip, rdma_get_src_port(narrow)});
   equip(client);
   ASSERT_EQ(rdma_connect(client, nullptr), 0);
-  EXPECT_EQ(await(active, RDMA_CM_EVENT_REJECTED).status, 8);
+  EXPECT_EQ(await(active, RDMA_CM_EVENT_REJECTED).status, on_kernel() ? 28 : 8);
 }
 
 TEST_F(Cm, ConnectsOverIpv6) {

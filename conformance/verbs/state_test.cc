@@ -22,6 +22,12 @@ class States : public Verbs {
   static int modify(const End& subject, ibv_qp_attr change, unsigned mask) {
     return ibv_modify_qp(subject.qp, &change, static_cast<int>(mask));
   }
+
+  static void drain(const End& subject) {
+    must(modify(subject, {.qp_state = IBV_QPS_SQD, .en_sqd_async_notify = 1},
+                IBV_QP_STATE | IBV_QP_EN_SQD_ASYNC_NOTIFY),
+         "going to SQD");
+  }
 };
 
 TEST_F(States, OnlyTheSpecificationsTransitionsAreAllowed) {
@@ -132,27 +138,32 @@ TEST_F(States, AQpInRtrAnswersAndAnnouncesItsFirstRequest) {
   EXPECT_EQ(std::pair(first.event_type, first.element.qp), std::pair(IBV_EVENT_COMM_EST, b.qp));
 }
 
-TEST_F(States, SqdFinishesWhatHasStartedAndHoldsTheRest) {
+TEST_F(States, SqdHoldsNewSendsAndGoesOnReceiving) {
   const auto [a, b] = pair();
-  a.post(a.work().id(1));
-  EXPECT_FALSE(try_completion(a.send_cq));
-  ASSERT_EQ(modify(a, {.qp_state = IBV_QPS_SQD, .en_sqd_async_notify = 1},
-                   IBV_QP_STATE | IBV_QP_EN_SQD_ASYNC_NOTIFY),
-            0);
-  a.post(a.work(IBV_WR_RDMA_WRITE).at(b).id(2));
-  EXPECT_EQ(a.query().sq_draining, 1);
-  b.receive();
+  drain(a);
   EXPECT_TRUE(raises(IBV_EVENT_SQ_DRAINED, a.qp));
-  EXPECT_EQ(a.query().sq_draining, 0);
-  EXPECT_EQ(a.sent().wr_id, 1U);
+  a.post(a.work(IBV_WR_RDMA_WRITE).at(b).id(1));
   EXPECT_TRUE(delivers(b, a));
   EXPECT_FALSE(try_completion(a.send_cq));
   a.move_to(IBV_QPS_RTS);
   if (on_kernel()) {
-    EXPECT_FALSE(try_completion(a.send_cq));
-    a.post(a.work(IBV_WR_RDMA_WRITE).at(b).id(3));
+    EXPECT_FALSE(try_completion(a.send_cq, Milliseconds(200)));
+    a.post(a.work(IBV_WR_RDMA_WRITE).at(b).id(2));
   }
-  EXPECT_EQ(a.sent().wr_id, 2U);
+  EXPECT_EQ(a.sent().wr_id, 1U);
+}
+
+TEST_F(States, SqdFinishesWhatHasStarted) {
+  if (on_kernel()) GTEST_SKIP() << "on Linux 6.1, a send that awaits its receive stalls in SQD";
+  const auto [a, b] = pair();
+  a.post(a.work());
+  drain(a);
+  EXPECT_EQ(a.query().sq_draining, 1);
+  EXPECT_TRUE(raises_nothing());
+  b.receive();
+  EXPECT_TRUE(raises(IBV_EVENT_SQ_DRAINED, a.qp));
+  EXPECT_EQ(a.query().sq_draining, 0);
+  EXPECT_EQ(a.sent().status, IBV_WC_SUCCESS);
 }
 
 TEST_F(States, AResetQpCanBeConnectedAgain) {

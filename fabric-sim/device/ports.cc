@@ -36,6 +36,9 @@ link::Port first_port(std::uint32_t node, const wire::Gid& ip) {
   return link::Port::of(node, 0, ip.is_ipv4() ? link::kIpv4 : link::kIpv6);
 }
 
+// What Linux says of a port that is taken.
+int clash(bool with_wildcard) { return with_wildcard ? EADDRNOTAVAIL : EADDRINUSE; }
+
 bool overlap(const CmId& a, const wire::Gid& ip, const CmId& b) {
   return a.covers(ip, b.source().ip) || b.covers(b.source().ip, ip);
 }
@@ -119,9 +122,10 @@ std::uint16_t Connector::bind(CmId& id, const SocketAddress& address) {
   const auto [first, last] = bindings_.equal_range(key);
   for (const auto& [same_key, other] : std::ranges::subrange(first, last)) {
     const bool both_reuse = id.options().reuse_address && other->options().reuse_address;
-    require(!overlap(id, address.ip, *other) || (both_reuse && !other->listening()), EADDRINUSE);
+    require(!overlap(id, address.ip, *other) || (both_reuse && !other->listening()),
+            clash(address.ip.is_any() || other->source().ip.is_any()));
   }
-  require(engine_.link().registry().claim_port(key.first, key.second), EADDRINUSE);
+  require(engine_.link().registry().claim_port(key.first, key.second), clash(address.ip.is_any()));
   bindings_.emplace(key, &id);
   return key.second;
 }

@@ -19,3 +19,14 @@ on_kernel() { on_rxe --nodes 1 -- env -u LD_PRELOAD "$PREFIX/tests/bin/$1" "${@:
     diff kernel sim
   done
 }
+
+# The guest's own run has made a kernel device.
+@test "on a machine with RDMA devices, a run on sim sees only its own" {
+  run -0 in_guest ibv_devices
+  contains "$output" rxe_fs
+  run -0 in_guest fabric-sim run --server 'rping -s -C 3' -- \
+    sh -c 'ibv_devices && rping -c -a {server} -C 3 -v'
+  contains "$output" rxe0
+  lacks "$output" rxe_fs
+  equals "$(grep -c '^ping data' <<<"$output")" 3
+}
