@@ -2,7 +2,6 @@
 #include <ifaddrs.h>
 
 #include <cstring>
-#include <ranges>
 
 #include "device/cm_id.h"
 #include "device/connector.h"
@@ -120,7 +119,8 @@ std::uint16_t Connector::bind(CmId& id, const SocketAddress& address) {
   if (address.ip.is_any()) publish_aliases();
   const PortKey key{id.space(), address.port != 0 ? address.port : choose_port(id.space())};
   const auto [first, last] = bindings_.equal_range(key);
-  for (const auto& [same_key, other] : std::ranges::subrange(first, last)) {
+  for (auto entry = first; entry != last; ++entry) {
+    const CmId* other = entry->second;
     const bool both_reuse = id.options().reuse_address && other->options().reuse_address;
     require(!overlap(id, address.ip, *other) || (both_reuse && !other->listening()),
             clash(address.ip.is_any() || other->source().ip.is_any()));
