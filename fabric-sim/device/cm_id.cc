@@ -118,11 +118,13 @@ void CmId::resolve_route() {
 
 void CmId::find_route() {
   const SocketAddress destination = destination_.value_or(SocketAddress{});
-  const auto remote = link::port_of(engine_.run().settings(), remote_gid_);
+  // Asked again, since an address that nodes share belongs to whichever has bound the port.
+  const auto remote = engine_.connector().find_remote(destination, space());
+  if (remote) remote_gid_ = link::gid_of(engine_.run().settings(), *remote);
   if (route_patience_ > Duration{} && remote && destination.port != 0 &&
       engine_.link().registry().port_owner(remote->node, space(), destination.port) == 0) {
     route_patience_ -= kRouteInterval;
-    return resolution_.start_scaled(kRouteInterval);
+    return resolution_.start(kRouteInterval);  // Unscaled: it waits for a program.
   }
   stage_ = Stage::kRouteResolved;
   report({CmEventType::kRouteResolved});

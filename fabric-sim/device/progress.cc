@@ -6,11 +6,11 @@
 #include <sys/timerfd.h>
 
 #include <csignal>
-#include <cstdio>
 #include <thread>
 
 #include "base/error.h"
 #include "device/qp.h"
+#include "link/complaint.h"
 
 namespace fabric::device {
 namespace {
@@ -63,22 +63,18 @@ Duration Progress::scaled(Duration wait) const {
 }
 
 void Progress::lock() {
-  if (mutex_.try_lock()) return;
-  ++waiting_;
-  mutex_.lock();
-  --waiting_;
+  if (!mutex_.try_lock()) {
+    ++waiting_;
+    mutex_.lock();
+    --waiting_;
+  }
+  holder_.store(::pthread_self(), std::memory_order_relaxed);
 }
 
 void Progress::wind_down() {
-  constexpr Duration kPatience = milliseconds(200);
-  const Instant start = now();
-  ++waiting_;
-  bool locked = false;
-  while (!(locked = mutex_.try_lock()) && now() - start < kPatience) ::sched_yield();
-  --waiting_;
-  if (!locked) return;
+  if (is_interrupted()) return;
+  const Turn turn(*this);
   hand_over();
-  finish_turn();
 }
 
 void Progress::abandon() {
@@ -86,21 +82,12 @@ void Progress::abandon() {
   engine_.link().abandon();
 }
 
-void Progress::complain(const std::exception& error) noexcept {
-  if (complained_.exchange(true)) return;
-  std::array<char, 512> line;
-  const int size =
-      std::snprintf(line.data(), line.size(), "fabric-sim: node %u, process %d: %.400s\n",
-                    run_.node(), ::getpid(), error.what());
-  ::syscall(SYS_write, STDERR_FILENO, line.data(), size);
-}
-
 bool Progress::step() noexcept {
   bool progressed = false;
   try {
     progressed = engine_.progress();
   } catch (const std::exception& error) {
-    complain(error);
+    link::complain(error);
   }
   engine_.link().flush();
   return progressed;
@@ -127,6 +114,7 @@ bool Progress::on_empty_poll() {
     if (++misses % kIdlePolls == 0) ::sched_yield();
     return false;
   }
+  holder_.store(::pthread_self(), std::memory_order_relaxed);
   if (++polls_ >= kPollsToAttend && !attended_) {
     attended_ = true;
     engine_.link().set_asleep(false);
@@ -153,14 +141,15 @@ bool Progress::on_empty_poll() {
 // write, which leaves nobody to deliver it but the thread, on a core that is busy spinning. Once
 // that has been seen, the poll waits a moment for the answer before it returns.
 void Progress::linger() {
+  if (is_interrupted()) return;
   const Turn turn(*this);
   const Instant start = now();
   while (engine_.writes_landed() == writes_at_doorbell_) {
-    if (step()) continue;
     if (now() - start > kLinger) {
       --lingers_;
       return;
     }
+    step();
   }
   polls_ += kPollsPerTick;
   lingers_ = kVainLingers;
@@ -169,7 +158,7 @@ void Progress::linger() {
 void Progress::on_receives_posted(wire::QpNumber qp) {
   // The post must be visible before the state is read, or a QP that fails now would miss it.
   std::atomic_thread_fence(std::memory_order_seq_cst);
-  if (!engine_.has_qps_in_error()) return;
+  if (!engine_.has_qps_in_error() || is_interrupted()) return;
   const Turn turn(*this);
   if (Qp* found = engine_.find_qp(qp)) found->transport().look_at_receives();
 }
@@ -198,15 +187,16 @@ void Progress::serve() {
         alarm_time_ = Instant::max();
       }
       const std::uint64_t writes = engine_.writes_landed();
-      if (sources[0].revents != 0) engine_.link().serve();
+      const bool served = sources[0].revents == 0 || engine_.link().serve();
       work_until_idle();
       if (attended_ && sources[0].revents != 0 && engine_.writes_landed() == writes + 1) {
         lingers_ = kVainLingers;
       }
       prepare_sleep();
+      if (!served) throw_errno("answering a peer", EMFILE);
       unlock();
     } catch (const std::exception& error) {
-      complain(error);
+      link::complain(error);
       set_alarm(now());
       unlock();
       std::this_thread::sleep_for(kLateReceiveScan);  // Until the program frees what we lack.

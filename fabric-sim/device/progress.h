@@ -5,6 +5,8 @@
 // thread also runs the timers, and looks in once a tick to see whether the program still polls.
 #pragma once
 
+#include <pthread.h>
+
 #include <mutex>
 
 #include "device/engine.h"
@@ -42,16 +44,20 @@ class Progress final : TimerQueue {
   // Says that on_receives_posted() will be called, so that the thread need not keep looking.
   void trust_receive_hook() { receive_hook_ = true; }
 
-  // At exit, which a signal handler may call while its own thread has the lock.
+  // True in a signal handler whose own thread has the lock, and would wait for it for ever.
+  bool is_interrupted() const {
+    return holder_.load(std::memory_order_relaxed) == ::pthread_self();
+  }
+  // At exit.
   void wind_down();
 
   // Around fork(). The child gets abandon() in place of unlock(), and never uses this object again.
   void lock();
-  void unlock() { mutex_.unlock(); }
+  void unlock() {
+    holder_.store({}, std::memory_order_relaxed);
+    mutex_.unlock();
+  }
   void abandon();
-
-  // Tells the user, once, that the fabric itself lacks something.
-  void complain(const std::exception& error) noexcept;
 
  private:
   Instant now() const override { return Clock::now(); }
@@ -69,6 +75,7 @@ class Progress final : TimerQueue {
 
   const board::Run& run_;
   std::mutex mutex_;
+  std::atomic<pthread_t> holder_{};
   std::atomic<int> waiting_ = 0;  // For the lock. A spinning poller stands back for them.
   Fd alarm_;
   Instant alarm_time_ = Instant::max();
@@ -81,7 +88,6 @@ class Progress final : TimerQueue {
   std::atomic<int> lingers_ = 0;  // How many more may be in vain.
   std::uint64_t writes_at_doorbell_ = 0;
   std::atomic<bool> receive_hook_ = false;
-  std::atomic<bool> complained_ = false;
 };
 
 }  // namespace fabric::device

@@ -145,6 +145,7 @@ bool Link::poll() {
 }
 
 void Link::flush() {
+  ++turn_;
   if (!std::exchange(touched_, false)) return;
   // Either the peer sees our frames before it sleeps, or we see that it sleeps.
   std::atomic_thread_fence(std::memory_order_seq_cst);

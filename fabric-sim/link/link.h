@@ -32,6 +32,7 @@ class Peer {
   ProcessId id_;
   Channel* channel_ = nullptr;  // Of two that were opened at once, the one we send on.
   std::uint32_t crashes_ = 0;   // Of its node, when we met.
+  std::uint64_t tried_in_ = 0;  // The turn in which we last called it.
   Fifo<Sender*> waiting_;
   Instant busy_until_{};  // When a throttled link will have carried what it was given.
   Timer pacer_;
@@ -86,15 +87,16 @@ class Link {
 
   // Readable when a peer calls, wakes us or dies. serve() deals with it.
   int descriptor() const { return epoll_.get(); }
-  void serve();
+  // False if a caller has to wait, for lack of a descriptor.
+  bool serve();
 
   void abandon();
 
  private:
-  bool open_channel(Peer& peer);
+  bool open_channel(Peer& peer) noexcept;
   void add_channel(ProcessId id, Channel::Role role, Fd socket, const Fd& memory);
   void watch(int socket);
-  void accept_callers();
+  bool accept_callers();
   void bury(ProcessId id);
   bool drain(Channel& channel, std::size_t most);
   void resume(Peer& peer);
@@ -114,6 +116,7 @@ class Link {
   std::map<ProcessId, Peer> peers_;
   std::vector<std::unique_ptr<Channel>> channels_;
   std::optional<Capture> capture_;
+  std::uint64_t turn_ = 1;
   bool asleep_ = true;
   bool touched_ = false;
 

@@ -1,9 +1,11 @@
 // How a Link's channels open and close. Whoever first has something to send makes the rings, and
 // passes them over the other's socket. If both do so at once, each sends on its own channel.
+#include <fcntl.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
 #include "base/error.h"
+#include "link/complaint.h"
 #include "link/link.h"
 #include "link/sockets.h"
 
@@ -18,6 +20,15 @@ Link::Link(const board::Run& run, Receiver& receiver, TimerQueue& timers)
       listener_(listen_at(registry_.directory(), registry_.socket_name(self()))) {
   watch(listener_.get());
   if (run.settings().pcap) capture_.emplace(run.directory());
+
+  // Now, since news of a peer's death comes this way, perhaps when no descriptor is left.
+  std::array<int, 2> ends{};
+  checked(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends.data()),
+          "opening a socket to ourselves");
+  Fd near(ends[0]);
+  own_wakeups_.reset(ends[1]);
+  watch(own_wakeups_.get());
+  add_channel(self(), Channel::Role::kSelf, std::move(near), Channel::make_memory());
 }
 
 Peer& Link::peer(ProcessId id) {
@@ -30,18 +41,10 @@ void Link::watch(int socket) {
   checked(::epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, socket, &interest), "watching a peer");
 }
 
-bool Link::open_channel(Peer& peer) {
+bool Link::open_channel(Peer& peer) noexcept try {
   if (peer.id().slot < kFirstSlot || peer.id().slot > kLastSlot) return false;
-  if (peer.id() == self()) {
-    std::array<int, 2> ends{};
-    checked(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends.data()),
-            "opening a socket to ourselves");
-    Fd near(ends[0]);
-    own_wakeups_.reset(ends[1]);
-    watch(own_wakeups_.get());
-    add_channel(self(), Channel::Role::kSelf, std::move(near), Channel::make_memory());
-    return true;
-  }
+  // One try in a turn, however many packets it has for a dead process.
+  if (std::exchange(peer.tried_in_, turn_) == turn_) return false;
   Fd socket = connect_to(registry_.directory(), registry_.socket_name(peer.id()));
   if (!socket) return false;
   const Fd memory = Channel::make_memory();
@@ -49,6 +52,9 @@ bool Link::open_channel(Peer& peer) {
   watch(socket.get());
   add_channel(peer.id(), Channel::Role::kCaller, std::move(socket), memory);
   return true;
+} catch (const std::exception& error) {
+  complain(error);
+  return false;
 }
 
 void Link::add_channel(ProcessId id, Channel::Role role, Fd socket, const Fd& memory) {
@@ -61,12 +67,16 @@ void Link::add_channel(ProcessId id, Channel::Role role, Fd socket, const Fd& me
   other.crashes_ = run_.board().node(id.node).crashes;
 }
 
-void Link::accept_callers() {
+bool Link::accept_callers() {
+  // A greeting's memory is lost if it arrives when no descriptor is free, so one is kept back.
+  Fd spare(static_cast<int>(::syscall(SYS_fcntl, epoll_.get(), F_DUPFD_CLOEXEC, 0)));
+  if (!spare) return false;
   while (Fd socket = accept_from(listener_.get())) {
     watch(socket.get());
     ungreeted_.push_back(std::move(socket));
   }
-  if (errno == EMFILE || errno == ENFILE) throw_errno("answering a peer");
+  const bool all_accepted = errno != EMFILE && errno != ENFILE;
+  spare.reset();
 
   std::erase_if(ungreeted_, [&](Fd& socket) {
     const std::optional<Greeting> greeting = receive_greeting(socket.get());
@@ -79,9 +89,10 @@ void Link::accept_callers() {
     }
     return true;
   });
+  return all_accepted;
 }
 
-void Link::serve() {
+bool Link::serve() {
   std::array<epoll_event, 64> events;
   const long count =
       ::syscall(SYS_epoll_pwait, epoll_.get(), events.data(), events.size(), 0, nullptr, 0);
@@ -99,8 +110,9 @@ void Link::serve() {
     }
   }
   // A dying peer may have opened a second channel that holds its last words.
-  if (called || !dead.empty()) accept_callers();
+  const bool answered = (!called && dead.empty()) || accept_callers();
   for (const ProcessId id : dead) bury(id);
+  return answered || !called;
 }
 
 void Link::bury(ProcessId id) {

@@ -1,7 +1,7 @@
 // Makes a node's TCP look like a machine's own, for the side channels that verbs programs have.
 //
 // A listener on the wildcard address gets the node's address instead, so that two nodes, or two
-// runs, can use one port, and no port opens to the network. A note in the run's directory then lets
+// runs, can use one port. A note in the run's directory then lets
 // a client that asks for this host, by any of its addresses, find it.
 #include <linux/netlink.h>
 #include <netinet/in.h>
@@ -54,11 +54,23 @@ std::string note_path(const Run& run, std::uint32_t node, std::uint16_t port) {
   return run.directory() + "/sim/" + std::to_string(node) + ".tcp." + std::to_string(port);
 }
 
-// The node that took the wildcard for the port: our own if it did. Zero if none has.
+bool is_listening(std::uint32_t ip, std::uint16_t port) {
+  // With SO_REUSEADDR, only a listener is in the way.
+  const fabric::Fd probe(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const int on = 1;
+  ::setsockopt(probe.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+  return with_address(FABRIC_NEXT(bind), probe.get(), AF_INET, ip, port) != 0 &&
+         errno == EADDRINUSE;
+}
+
+// The node that took the wildcard for the port, and still has it: our own first. Zero if none.
 std::uint32_t wildcard_listener(const Run& run, std::uint16_t port) {
   for (std::uint32_t i = 0; i < run.settings().nodes; ++i) {
     const std::uint32_t node = (run.node() - 1 + i) % run.settings().nodes + 1;
-    if (::access(note_path(run, node, port).c_str(), F_OK) == 0) return node;
+    if (::access(note_path(run, node, port).c_str(), F_OK) == 0 &&
+        is_listening(run.settings().address(node), port)) {
+      return node;
+    }
   }
   return 0;
 }

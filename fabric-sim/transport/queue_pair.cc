@@ -41,12 +41,12 @@ ibv_qp_attr QueuePair::query() const {
 void QueuePair::enter_error() {
   const bool first = std::exchange(attributes.qp_state, IBV_QPS_ERR) != IBV_QPS_ERR;
   attributes.sq_draining = 0;
+  // Before the flush: from here on, whoever posts a receive must see that it needs one.
+  if (first) setup.host.on_error();
   if (setup.quirks.flushes_receives_first) responder_.flush();
   requester_.flush();
   responder_.flush();
-  if (!first) return;
-  setup.host.on_error();
-  if (setup.shared_receives && setup.quirks.reports_last_wqe) {
+  if (first && setup.shared_receives && setup.quirks.reports_last_wqe) {
     setup.host.raise(IBV_EVENT_QP_LAST_WQE_REACHED);
   }
 }

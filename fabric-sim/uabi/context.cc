@@ -91,10 +91,8 @@ std::shared_ptr<File> Context::successor(Kernel& kernel) {
   auto fresh = std::make_shared<Context>(kernel, device_);
   fresh->driver_calls_ = driver_calls_;
   if (async_file_) {
-    const int fd = async_file_->fd();
     fresh->async_file_ =
-        fd < 0 ? std::make_shared<AsyncFile>(Kind::kAsyncEvents)
-               : std::static_pointer_cast<AsyncFile>(Descriptors::renew(*async_file_, kernel));
+        std::static_pointer_cast<AsyncFile>(Descriptors::renew(*async_file_, kernel));
   }
   for (auto& [handle, object] : objects_) {
     if (object->kind != Object::Kind::kPd) continue;

@@ -51,7 +51,8 @@ void Descriptors::remove(int fd) {
 
 std::shared_ptr<File> Descriptors::renew(File& file, Kernel& kernel) {
   if (!is_inherited(file)) return file.shared_from_this();
-  std::shared_ptr<File> fresh = file.successor(kernel);
+  if (file.renewed_) return renew(*file.renewed_, kernel);
+  std::shared_ptr<File> fresh = file.renewed_ = file.successor(kernel);
   fresh->generation_ = generation_;
   const Fd descriptor = fresh->make_descriptor();
   // Bare system calls: the hooked ones would ask for the lock that we hold.

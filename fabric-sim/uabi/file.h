@@ -38,6 +38,7 @@ class File : public std::enable_shared_from_this<File> {
   const Kind kind_;
   std::vector<int> numbers_;
   std::shared_ptr<File> while_open_;
+  std::shared_ptr<File> renewed_;
   unsigned generation_ = 0;
 };
 

@@ -5,6 +5,7 @@
 
 #include <cstdlib>
 
+#include "link/complaint.h"
 #include "uabi/cm_file.h"
 #include "uabi/context.h"
 
@@ -13,6 +14,7 @@ namespace {
 
 constinit std::atomic<Kernel*> the_kernel = nullptr;
 constinit std::mutex creation;
+constinit bool locked_for_fork = false;  // Under `creation`.
 constinit std::atomic<pid_t> owner = 0;
 
 // Setting up takes libc calls that are cancellation points, and our lock is held through them.
@@ -32,14 +34,6 @@ ssize_t read_event(File& file, wire::MutableBytes into) {
   if (!event) return 0;
   std::memcpy(into.data(), &*event, sizeof *event);
   return sizeof *event;
-}
-
-// A caller of ours gets only an errno, which would not say what the fabric itself ran short of.
-void report_shortage(const std::exception& error) {
-  static std::atomic<bool> reported = false;
-  if (reported.exchange(true)) return;
-  const std::string line = std::string("fabric-sim: the device failed: ") + error.what() + "\n";
-  ::syscall(SYS_write, STDERR_FILENO, line.data(), line.size());
 }
 
 }  // namespace
@@ -65,10 +59,12 @@ Kernel& Kernel::instance() {
 void Kernel::guard_forks() {
   const auto before = [] {
     creation.lock();
-    if (Kernel* kernel = the_kernel) kernel->progress_.lock();
+    Kernel* kernel = the_kernel;
+    locked_for_fork = kernel != nullptr && !kernel->progress_.is_interrupted();
+    if (locked_for_fork) kernel->progress_.lock();
   };
   const auto in_parent = [] {
-    if (Kernel* kernel = the_kernel) kernel->progress_.unlock();
+    if (locked_for_fork) the_kernel.load()->progress_.unlock();
     creation.unlock();
   };
   const auto in_child = [] {
@@ -89,6 +85,7 @@ ssize_t Kernel::enter(Action action) {
   ssize_t result = -1;
   try {
     Kernel& kernel = instance();
+    require(!kernel.progress_.is_interrupted(), EBUSY);
     const device::Progress::Turn turn(kernel.progress_);
     try {
       result = action(kernel);
@@ -99,7 +96,7 @@ ssize_t Kernel::enter(Action action) {
   } catch (const Refusal& refusal) {
     error = refusal.code;
   } catch (const std::system_error& failure) {
-    report_shortage(failure);
+    link::complain(failure);
     error = failure.code().value();
   } catch (const std::bad_alloc&) {
     error = ENOMEM;
@@ -200,8 +197,10 @@ void Kernel::note_close(int fd) {
     return Descriptors::remove(fd);
   }
   const Uncancellable uncancellable;
-  const device::Progress::Turn turn(instance().progress_);
-  Descriptors::remove(fd);
+  enter([&](Kernel& /*kernel*/) {
+    Descriptors::remove(fd);
+    return 0;
+  });
 }
 
 void Kernel::note_duplicate(int fd, int duplicate) {

@@ -22,7 +22,6 @@ enum class CmKind : std::uint16_t {
 
 // What rdma_cm shows as the status of a REJECTED event.
 enum class RejectReason : std::uint16_t {
-  kNoResources = 3,
   kTimeout = 4,
   kInvalidCommId = 6,
   kInvalidServiceId = 8,
