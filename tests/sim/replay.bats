@@ -26,8 +26,8 @@ pins() { jq -r 'select(.kind == "fault") | .pin' "$1/trace.jsonl" | sort; }
 
 @test "a failure after some 50 drops shrinks to at most 3 rules, which replay 20 times of 20" {
   # With one retry, the connection breaks when one message is unlucky twice.
-  RETRIES=DAPL_ACK_RETRY=1 run -1 lossy bad 5 600
-  (($(pins bad | wc -l) >= 40))
+  RETRIES=DAPL_ACK_RETRY=1 run -1 lossy bad 49 700
+  (($(pins bad | wc -l) >= 50))
   run -1 fabric-sim replay bad/trace.jsonl
   contains "$output" '1 of 1 went as recorded'
 
