@@ -35,6 +35,14 @@ void Cno::on_evd_freed() {
   if (--evds_ == 0) dismiss();
 }
 
+void Cno::forget(const Evd& evd) {
+  if (trigger_.get() != &evd) return;
+  trigger_ = {};
+  ia().for_each<Evd>([&](Evd& other) {
+    if (&other != &evd && other.cno() == this) other.announce();
+  });
+}
+
 void Cno::trigger(const Evd& evd) {
   if (trigger_.get() == nullptr) call_agent(evd.handle());
   if (Sleeper* sleeper = sleepers_.first_unfinished()) {

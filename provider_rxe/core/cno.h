@@ -32,6 +32,8 @@ class Cno final : public Object {
   void on_evd_attached() { ++evds_; }
   void on_evd_detached() { --evds_; }
   void on_evd_freed();
+  // The EVD is about to go. If the pending trigger names it, another with events takes its place.
+  void forget(const Evd& evd);
   void trigger(const Evd& evd);
 
   Status wait(Lock& lock, uint32_t timeout, Slot*& evd);

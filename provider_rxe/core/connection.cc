@@ -189,7 +189,7 @@ void Connection::abandon() {
   if (connected) link_->hang_up();
   link_.reset();
   timer_.cancel();
-  phase_ = Phase::kIdle;
+  if (std::exchange(phase_, Phase::kIdle) != Phase::kIdle) state_ = EpState::kDisconnected;
 }
 
 }  // namespace daplrxe::core

@@ -19,7 +19,11 @@ void Ep::retire() {
     throw wrong_state(state);
   }
   // Destroying the QP may take its completions with it, and the SRQ must learn of its buffers.
-  if (srq() != nullptr) ia().completions().reap();
+  if (srq() != nullptr) {
+    connection_.abandon();
+    transfers_.stop();
+    ia().completions().reap();
+  }
   transfers_.close();
 }
 

@@ -54,6 +54,7 @@ Evd::~Evd() {
 
 void Evd::retire() {
   if (in_use() || ia().serves_as_async_evd(*this)) throw bad_state(Subtype::kEvdInUse);
+  if (cno_ != nullptr) cno_->forget(*this);
 }
 
 bool Evd::admits(Notification mode, int leaving) const {
@@ -70,7 +71,7 @@ void Evd::attach(Cno* cno) {
 
 void Evd::set_enabled(bool enabled) {
   // What arrived while it was disabled would otherwise wait unannounced.
-  if (std::exchange(enabled_, enabled) != enabled && waiter_ == nullptr) notify();
+  if (std::exchange(enabled_, enabled) != enabled) announce();
 }
 
 void Evd::set_waitable(bool waitable) {
@@ -120,11 +121,12 @@ Status Evd::post_software_event(void* pointer) {
 }
 
 void Evd::notify() {
-  if (waiter_ != nullptr) {
-    if (queue_.size() >= threshold_ && !waiter_->finished()) waiter_->finish(kSuccess);
-  } else if (cno_ != nullptr && enabled_ && !queue_.empty()) {
-    cno_->trigger(*this);
-  }
+  if (waiter_ == nullptr) return announce();
+  if (queue_.size() >= threshold_ && !waiter_->finished()) waiter_->finish(kSuccess);
+}
+
+void Evd::announce() {
+  if (waiter_ == nullptr && cno_ != nullptr && enabled_ && !queue_.empty()) cno_->trigger(*this);
 }
 
 Status Evd::check_readable() const {

@@ -69,6 +69,8 @@ class Evd final : public Object {
   bool post(const Event& event, bool notifies = true);
   Status post_software_event(void* pointer);
   void notify();
+  // Triggers the CNO, if the EVD holds events that nobody is waiting for.
+  void announce();
 
   Status dequeue(Event& event);
   // If this gives kAbort, the EVD may be gone.

@@ -83,7 +83,6 @@ void Ia::destroy_children() {
 }
 
 void Ia::close(Lock& lock, bool graceful) {
-  if (closing_) throw bad_handle(Subtype::kIa);
   // An agent runs on a thread that closing would have to wait for.
   if (Lock::inside_agent()) throw bad_state(Subtype::kIaInUse);
   if (graceful && has_consumer_objects()) throw bad_state(Subtype::kIaInUse);

@@ -93,6 +93,7 @@ class Ia final : public Object {
   // To this IA or to any other.
   bool serves_as_async_evd(const Evd& evd) const;
 
+  bool is_closing() const { return closing_; }
   bool has_failed() const { return failed_; }
   bool needs_prompt_completions() const;
 

@@ -60,13 +60,19 @@ Lmr& Lmr::create(Lock& lock, Pz& pz, const Region& region, unsigned privileges) 
 
   const Use<Ia> keeps_open(&ia);
   const Use<Pz> keeps_zone(&pz);
-  try {
-    return ia.create<Lmr>(pz, region, privileges, lock.without([&] {
-      return verbs::register_memory(pz.domain(), region.address, region.length, access);
-    }));
-  } catch (const verbs::Error& error) {
-    if (error.code == EFAULT) throw bad_argument(3);
-    throw;
+  for (;;) {
+    try {
+      Lmr& lmr = ia.create<Lmr>(pz, region, privileges, lock.without([&] {
+        return verbs::register_memory(pz.domain(), region.address, region.length, access);
+      }));
+      lmr.takes_windows_ = (access & IBV_ACCESS_MW_BIND) != 0;
+      return lmr;
+    } catch (const verbs::Error& error) {
+      if (error.code != EFAULT) throw;
+      if ((access & IBV_ACCESS_MW_BIND) == 0) throw bad_argument(3);
+      // The kernel pins for writing whatever a window may be bound to, so read-only pages fail.
+      access &= ~IBV_ACCESS_MW_BIND;
+    }
   }
 }
 

@@ -79,8 +79,10 @@ class Lmr final : public Object {
     return (privileges_ & (privilege::kLocalRead | privilege::kLocalWrite)) != 0;
   }
   bool is_writable() const { return (privileges_ & privilege::kLocalWrite) != 0; }
+  bool takes_windows() const { return takes_windows_; }
 
  private:
+  bool takes_windows_ = false;
   Use<Pz> pz_;
   Region region_;
   unsigned privileges_;

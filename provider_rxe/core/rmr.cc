@@ -51,16 +51,16 @@ Binding Rmr::plan(const Segment& range, unsigned privileges, int range_position)
   if (writes && !lmr->is_writable()) {
     throw Status{Type::kPrivilegesViolation, Subtype::kPrivilegesRdmaWrite};
   }
-  if ((privileges & kRemoteRead) != 0 && !lmr->is_readable()) {
+  if (!lmr->takes_windows() || ((privileges & kRemoteRead) != 0 && !lmr->is_readable())) {
     throw Status{Type::kPrivilegesViolation, Subtype::kPrivilegesRdmaRead};
   }
   return {lmr, {range.address, range.length, 0}, privileges};
 }
 
-void Rmr::on_bind_posted(const Binding& binding, const Ep& ep) {
+void Rmr::on_bind_posted(const Binding& binding, const Ep* through) {
   latest_ = binding;
   ++binds_in_flight_;
-  if (scope_ == Scope::kEp) bound_through_ = binding.lmr ? &ep : bound_through_;
+  if (scope_ == Scope::kEp && through != nullptr && binding.lmr) bound_through_ = through;
 }
 
 void Rmr::on_bind_done(const Binding& binding, bool succeeded) {

@@ -36,7 +36,8 @@ class Rmr final : public Object {
   Binding plan(const Segment& range, unsigned privileges, int range_position) const;
 
   const verbs::Mw& window();
-  void on_bind_posted(const Binding& binding, const Ep& ep);
+  // `through` is null for a bind that will only be flushed.
+  void on_bind_posted(const Binding& binding, const Ep* through);
   void on_bind_done(const Binding& binding, bool succeeded);
   void on_invalidated();
 

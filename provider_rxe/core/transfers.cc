@@ -55,6 +55,7 @@ void Transfers::configure(const EpConfig& config) {
   for (size_t i = 0; i < receives_.size(); ++i) {
     if (receives.full() || receives_[i].segments > per_receive) throw bad_argument(3);
     receives.push(receives_[i]);
+    receives[i].from_another_pz |= config.pz != ep_.config().pz;
     std::ranges::copy(segments_of(i), segments.data() + i * per_receive);
   }
   auto hardware = config.pz != nullptr ? std::make_unique<Hardware>(ep_, config) : nullptr;

@@ -108,6 +108,7 @@ class Transfers {
     uint64_t cookie;
     uint8_t segments;
     bool notifies;
+    bool from_another_pz;
   };
 
   Status admit_request(unsigned flags, unsigned allowed, int flags_position, size_t entries);

@@ -103,7 +103,12 @@ bool Transfers::deliver_receive(const Event& event, bool notifies) {
 
 void Transfers::end_receive(const ibv_wc& completion) {
   const PostedReceive entry = receives_.pop();
-  deliver_receive(receive_event(completion, entry.cookie), entry.notifies);
+  Event event = receive_event(completion, entry.cookie);
+  // Soft-RoCE has one status for every bad receive.
+  if (entry.from_another_pz && event.status == TransferStatus::kLocalEp) {
+    event.status = TransferStatus::kLocalProtection;
+  }
+  deliver_receive(event, entry.notifies);
 }
 
 void Transfers::on_completion(const ibv_wc& completion) {

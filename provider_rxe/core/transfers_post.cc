@@ -220,7 +220,7 @@ void Transfers::post_bind_step(Rmr& rmr, PostedRequest& entry, unsigned flags) {
   verbs::check("posting a bind", code);
   binding.range.context = window->rkey;
   entry.rmr = Weak<Rmr>::to(rmr);
-  rmr.on_bind_posted(binding, ep_);
+  rmr.on_bind_posted(binding, started_ ? &ep_ : nullptr);
   record(entry);
 }
 

@@ -40,9 +40,11 @@ Status status_of_exception() {
 DAT_RETURN enter(DAT_HANDLE handle, Expected kind, Body body) {
   const core::Slot* slot = slot_of(handle);
   if (slot == nullptr) return code_of(bad_handle(blame_for(kind)));
+  const Uncancellable whole;
   Lock lock(*slot->adapter);
   Object* object = slot->object;
-  if (object == nullptr || (kind && object->kind() != *kind)) {
+  // A closing IA waits for its callers to leave, so it can let no more in.
+  if (object == nullptr || object->ia().is_closing() || (kind && object->kind() != *kind)) {
     return code_of(bad_handle(blame_for(kind)));
   }
   try {

@@ -23,8 +23,20 @@ using core::Subtype;
 
 DAT_RETURN code_of(Status status);
 
-// Call inside a catch block. Anything that is not ours, such as a thread's cancellation, goes on.
+// Call inside a catch block. Anything that is not ours goes on.
 Status status_of_exception();
+
+// rdma-core reads and writes descriptors, and a thread cancelled there would leave a call half
+// done.
+class Uncancellable {
+ public:
+  Uncancellable() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before_); }
+  Uncancellable(const Uncancellable&) = delete;
+  ~Uncancellable() { pthread_setcancelstate(before_, nullptr); }
+
+ private:
+  int before_ = 0;
+};
 
 // The body of a call, without its type.
 struct Body {

@@ -101,6 +101,7 @@ DAT_RETURN Provider::open(const char* name, bool thread_safe, DAT_COUNT async_le
   listing.unlock();
   if (provider == nullptr) throw Status{core::Type::kProviderNotFound, Subtype::kNameNotRegistered};
 
+  const Uncancellable whole;
   const Lock lock(provider->adapter);
   core::Ia& opened = own_evd
                          ? open_ia(*provider, async_length, nullptr)

@@ -30,15 +30,17 @@ void Cq::arm(bool solicited_only) {
   check("ibv_req_notify_cq", ibv_req_notify_cq(get(), solicited_only));
 }
 
-Srq::Srq(const Pd& pd, uint32_t entries, uint32_t segments) : entries_(entries) {
+Srq::Srq(const Pd& pd, uint32_t entries, uint32_t segments) {
   ibv_srq_init_attr attributes{.attr = {.max_wr = entries, .max_sge = segments}};
   srq_ = {"ibv_create_srq", ibv_create_srq(pd.get(), &attributes)};
+  entries_ = attributes.attr.max_wr;
 }
 
 void Srq::grow_to(uint32_t entries) {
   if (entries <= entries_) return;
   ibv_srq_attr attributes{.max_wr = entries};
-  check("ibv_modify_srq", ibv_modify_srq(get(), &attributes, IBV_SRQ_MAX_WR));
+  const int code = error_code(ibv_modify_srq(get(), &attributes, IBV_SRQ_MAX_WR));
+  check("ibv_modify_srq", code == EINVAL ? ENOSPC : code);  // EINVAL: the device cannot resize.
   entries_ = entries;
 }
 
