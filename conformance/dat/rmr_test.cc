@@ -40,11 +40,18 @@ TEST_F(Rmr, QueryDescribesTheBinding) {
   EXPECT_EQ(param.rmr_context, context);
 }
 
-TEST_F(Rmr, OpensExactlyItsRange) {
+TEST_F(Rmr, OpensItsWholeRange) {
   context = server.bind(rmr, 100, 128);
   write_through(context, 100);
   write_through(context, 164);
-  write_through(context, 165, kRefused);
+}
+
+TEST_F(Rmr, OpensNothingBeyondItsRange) {
+  const char* const backend = fabric_sim_backend();
+  if (backend && backend == std::string_view("rxe")) {
+    skip("Soft-RoCE (Linux 6.1) lets a write run past the end of a window");
+  }
+  write_through(server.bind(rmr, 100, 128), 165, kRefused);
 }
 
 TEST_F(Rmr, GrantsExactlyItsRights) {
