@@ -104,9 +104,9 @@ Sweep plan_sweep(Pool& pool, const SweepRequest& request) {
 
 // Nothing if there is none, so that a CI job can always say --resume.
 std::optional<Sweep> earlier_sweep(const SweepRequest& request) {
-  const auto json = run::try_read_file(request.options.out + '/' + kSweepFile);
-  if (!json) return std::nullopt;
-  Sweep earlier = parse_sweep(*json);
+  const auto saved = run::try_read_file(request.options.out + '/' + kSweepFile);
+  if (!saved) return std::nullopt;
+  Sweep earlier = parse_sweep(*saved);
   if (earlier.request != fingerprint(request)) {
     throw run::Refusal(fmt::format("--resume: {} holds another sweep, of: {}", request.options.out,
                                    earlier.request));
@@ -116,9 +116,9 @@ std::optional<Sweep> earlier_sweep(const SweepRequest& request) {
 
 // Removes only what an earlier sweep's own file says that it kept.
 void clear_earlier_trials(const std::string& out) {
-  const auto json = run::try_read_file(out + '/' + kSweepFile);
-  if (!json) return;
-  for (const Finding& finding : findings_of(parse_sweep(*json))) {
+  const auto saved = run::try_read_file(out + '/' + kSweepFile);
+  if (!saved) return;
+  for (const Finding& finding : findings_of(parse_sweep(*saved))) {
     run::remove_tree(kept_trial(out, finding.trials.front()));
   }
 }
