@@ -30,7 +30,7 @@ Function* next(Function* /*own*/) {
 
 }  // namespace fabric::preload
 
-#define FABRIC_NEXT(function) ::fabric::preload::next<#function>(&function)
+#define FABRIC_NEXT(function) ::fabric::preload::next<#function>(&(function))
 
 // The optional last argument of open, fcntl or ioctl. If it was not given, it is junk that goes
 // unused.
