@@ -119,10 +119,12 @@ FABRIC_HOOK int fstat64(int fd, struct stat64* status) noexcept {
 }
 
 // What programs built before glibc 2.33 call. On 64-bit Linux there is one version of the
-// structure.
-FABRIC_HOOK int __fxstat(int /*version*/, int fd, struct stat* status) { return fstat(fd, status); }
+// structure. They go past plain fstat, which ThreadSanitizer would send back here.
+FABRIC_HOOK int __fxstat(int /*version*/, int fd, struct stat* status) {
+  return as_device(fd, status, FABRIC_NEXT(fstat)(fd, status));
+}
 FABRIC_HOOK int __fxstat64(int /*version*/, int fd, struct stat64* status) {
-  return fstat64(fd, status);
+  return as_device(fd, status, FABRIC_NEXT(fstat64)(fd, status));
 }
 
 #ifndef __SANITIZE_THREAD__

@@ -109,10 +109,10 @@ FABRIC_HOOK int statx(int directory, const char* path, int flags, unsigned mask,
 }
 // What programs built before glibc 2.33 call.
 FABRIC_HOOK int __xstat(int /*version*/, const char* path, struct stat* status) {
-  return stat(path, status);
+  return FABRIC_NEXT(stat)(Led(path), status);
 }
 FABRIC_HOOK int __xstat64(int /*version*/, const char* path, struct stat64* status) {
-  return stat64(path, status);
+  return FABRIC_NEXT(stat64)(Led(path), status);
 }
 
 FABRIC_HOOK int access(const char* path, int mode) noexcept {
