@@ -182,6 +182,7 @@ constexpr Beneath kCalls[] = {
 void fail_in_turn(const Beneath& beneath) {
   setenv("DAPL_WAIT_SPIN_US", "0", 1);  // or the polls would be beyond counting
   const Ia keeps_the_library_loaded;
+  Fault("event type=GID_CHANGE").fires();  // starts the fault layer's thread before we count
   EXPECT_FALSE(Life().complains());
   const int descriptors = entries_of("/proc/self/fd");
   const int threads = entries_of("/proc/self/task");
