@@ -28,6 +28,10 @@ void Ep::retire() {
 }
 
 void Ep::adopt(EpConfig config, int position, const EpConfig* replaced) {
+  // Soft-RoCE checks a shared buffer against the QP's domain, not the SRQ's.
+  if (config.srq != nullptr && config.pz != nullptr && config.pz != &config.srq->pz()) {
+    throw bad_argument(replaced != nullptr ? position : 2);
+  }
   config.check_and_complete(ia().limits(), position, replaced);
   transfers_.configure(config);
 

@@ -79,7 +79,7 @@ void describe_provider(const core::Ia& ia, DAT_PROVIDER_ATTR* destination) {
       .evd_stream_merging_supported = {},
       .srq_supported = boolean(ia.device().limits().max_srq > 0),
       .srq_watermarks_supported = 0x111,  // Low, soft and hard.
-      .srq_ep_pz_difference_supported = DAT_TRUE,
+      .srq_ep_pz_difference_supported = DAT_FALSE,
       .srq_info_supported = 0x11,      // Available and outstanding.
       .ep_recv_info_supported = 0x11,  // Count and span.
       .lmr_sync_req = DAT_FALSE,
