@@ -7,7 +7,7 @@ foreach(suite IN LISTS suites)
            COMMAND ${BATS_PROGRAM} --print-output-on-failure ${CMAKE_CURRENT_SOURCE_DIR}/${suite})
   set_tests_properties(${label}.${name} PROPERTIES LABELS ${label} TIMEOUT 900
                        ENVIRONMENT "FABRIC_BUILD=${PROJECT_BINARY_DIR}")
-  if(label STREQUAL vm) # an emulated guest keeps the cores busy
-    set_tests_properties(${label}.${name} PROPERTIES RESOURCE_LOCK guest)
+  if(label STREQUAL vm) # An emulated guest keeps the cores busy, and takes the longest.
+    set_tests_properties(${label}.${name} PROPERTIES RESOURCE_LOCK guest COST 1000)
   endif()
 endforeach()

@@ -1,0 +1,21 @@
+# shellcheck shell=bash
+# Runs the DAT suite on an instrumented provider. The fabric beneath it is the ordinary build's, which
+# saves compiling everything again; the presets can still build all of it instrumented, by hand.
+
+# conformance_with PRESET [VARIABLE=VALUE...]
+conformance_with() {
+  local build=build/$1
+  local tree=$build/tree
+  cmake --preset "$1" --log-level=WARNING >/dev/null
+  cmake --build --preset "$1" --target dat daplrxe1 daplrxe2
+  rm -rf "$tree"
+  mkdir "$tree"
+  cp -R build/{bin,lib,libexec,share} "$tree"
+  cp -P --remove-destination "$build"/lib/lib{dat,daplrxe}.so* "$tree/lib"
+  find "$build" -name '*.gcda' -delete
+  env "${@:2}" "$tree/bin/fabric-sim" conformance
+}
+
+sanitize() {
+  conformance_with "$1" "LD_PRELOAD=$(c++ -print-file-name="lib$1.so")" TSAN_OPTIONS=halt_on_error=1
+}
