@@ -11,7 +11,8 @@ Mapping::~Mapping() {
 }
 
 Mapping Mapping::shared(int fd, std::size_t size, std::size_t offset) {
-  void* address = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, static_cast<off_t>(offset));
+  void* address =
+      ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, static_cast<off_t>(offset));
   if (address == MAP_FAILED) throw_errno("mapping shared memory");
   Mapping mapping;
   mapping.data_ = static_cast<std::byte*>(address);

@@ -89,12 +89,15 @@ void describe_provider(const core::Ia& ia, DAT_PROVIDER_ATTR* destination) {
   add_version_fields(result, ia);
 
   // The header declares the matrix const, so the structure cannot be assigned.
-  std::array<DAT_BOOLEAN, sizeof result.evd_stream_merging_supported / sizeof(DAT_BOOLEAN)> merges;
-  merges.fill(DAT_TRUE);
   auto* bytes = reinterpret_cast<char*>(destination);
   std::memcpy(bytes, &result, sizeof result);
-  std::memcpy(bytes + offsetof(DAT_PROVIDER_ATTR, evd_stream_merging_supported), &merges,
-              sizeof merges);
+  // Not by way of an array: with one beside `result` on the stack, GCC 12 at -O2 drops stores to
+  // it.
+  constexpr DAT_BOOLEAN kMerges = DAT_TRUE;
+  bytes += offsetof(DAT_PROVIDER_ATTR, evd_stream_merging_supported);
+  for (size_t at = 0; at < sizeof result.evd_stream_merging_supported; at += sizeof kMerges) {
+    std::memcpy(bytes + at, &kMerges, sizeof kMerges);
+  }
 }
 
 DAT_RETURN set_consumer_context(DAT_HANDLE handle, DAT_CONTEXT context) {
