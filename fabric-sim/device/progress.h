@@ -56,6 +56,8 @@ class Progress final : TimerQueue {
   void unlock() {
     holder_.store({}, std::memory_order_relaxed);
     mutex_.unlock();
+    // No tail call: ThreadSanitizer, told to ignore this library, would see an unlock with no lock.
+    asm volatile("");
   }
   void abandon();
 

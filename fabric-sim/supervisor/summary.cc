@@ -91,7 +91,8 @@ std::string summary(const Outcome& outcome) {
   for (const auto* events : {&outcome.expected, &outcome.until}) {
     for (const EventResult& event : *events) {
       if (event.seen != 0) {
-        lines.push_back(fmt::format("{} was seen {}", event.text, times(event.seen)));
+        const std::string line = fmt::format("{} was seen {}", event.text, times(event.seen));
+        if (std::ranges::count(lines, line) == 0) lines.push_back(line);  // It may be in both.
       } else if (events == &outcome.until && outcome.ending != Ending::kUntil) {
         lines.push_back(event.text + " was never seen");
       }

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # The DAT conformance suite on our provider, and the command that runs it.
 
-FABRIC_TEST_LIMIT=600
+export FABRIC_TEST_LIMIT=600
 load ../lib/fabric
 
 @test "both versions pass, none is skipped, and the coverage matrix has no gap" {
