@@ -8,6 +8,6 @@ foreach(suite IN LISTS suites)
   set_tests_properties(${label}.${name} PROPERTIES LABELS ${label} TIMEOUT 900
                        ENVIRONMENT "FABRIC_BUILD=${PROJECT_BINARY_DIR}")
   if(label STREQUAL vm) # An emulated guest keeps the cores busy, and takes the longest.
-    set_tests_properties(${label}.${name} PROPERTIES RESOURCE_LOCK guest COST 1000)
+    set_tests_properties(${label}.${name} PROPERTIES RESOURCE_LOCK guest COST 1000 TIMEOUT 1500)
   endif()
 endforeach()

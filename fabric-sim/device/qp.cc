@@ -41,7 +41,8 @@ Qp::Qp(Engine& engine, Parts parts)
 }
 
 Qp::~Qp() {
-  modify({.qp_state = IBV_QPS_RESET}, IBV_QP_STATE);
+  transport_.modify({.qp_state = IBV_QPS_RESET}, IBV_QP_STATE);
+  forget_peer();
   engine_.withdraw(*this);
 }
 
@@ -65,14 +66,16 @@ void Qp::modify(const ibv_qp_attr& wanted, unsigned mask) {
   if (mask & IBV_QP_RQ_PSN) first_response_ = wire::Psn(wanted.rq_psn);
 
   transport_.modify(wanted, mask);
-  if (transport_.state() == IBV_QPS_RESET) {
-    if (awaited_ != nullptr) engine_.link().stop_waiting(*std::exchange(awaited_, nullptr), *this);
-    engine_.note_error(*this, false);
-    connections.forget(endpoint());
-    connection_ = {};
-    peer_ = nullptr;
-    watched_ = false;
-  }
+  if (transport_.state() == IBV_QPS_RESET) forget_peer();
+}
+
+void Qp::forget_peer() {
+  if (awaited_ != nullptr) engine_.link().stop_waiting(*std::exchange(awaited_, nullptr), *this);
+  engine_.note_error(*this, false);
+  engine_.run().board().connections().forget(endpoint());
+  connection_ = {};
+  peer_ = nullptr;
+  watched_ = false;
 }
 
 Fate Qp::transmit(const Outgoing& packet) {

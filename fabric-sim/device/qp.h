@@ -47,6 +47,7 @@ class Qp final : transport::Host, link::Sender {
   void on_error() override { engine_.note_error(*this, true); }
   void on_room() override;
 
+  void forget_peer();
   transport::Fate transmit_datagram(const transport::Outgoing& packet);
   bool has_room(link::Peer& peer, const transport::Outgoing& packet);
   transport::Fate send(link::Peer& peer, const link::Parcel& parcel,

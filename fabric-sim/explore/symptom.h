@@ -25,6 +25,7 @@ struct Symptom {
   std::string after;  // the last trouble that the program was told of: "ibv_reg_mr failed"
 
   std::string text() const { return after.empty() ? what : what + ", after " + after; }
+  // NOLINTNEXTLINE(modernize-use-nullptr): the 0 is in the comparison that the compiler writes.
   auto operator<=>(const Symptom&) const = default;
 };
 

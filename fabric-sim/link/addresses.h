@@ -43,6 +43,7 @@ inline constexpr std::uint32_t kQpsPerProcess = 1U << 16;
 struct ProcessId {
   std::uint8_t node = 0;
   Slot slot = 0;
+  // NOLINTNEXTLINE(modernize-use-nullptr): the 0 is in the comparison that the compiler writes.
   friend auto operator<=>(const ProcessId&, const ProcessId&) = default;
 };
 

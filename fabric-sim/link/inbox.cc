@@ -40,9 +40,9 @@ void Inbox::take(ProcessId sender, wire::Bytes frame) {
 }
 
 void Inbox::take_death(ProcessId process, bool crashed) {
-  for (auto last = held_.rbegin(); last != held_.rend(); ++last) {
-    if (last->second.sender == process) return hold(last->first, {process, {}, {}, crashed});
-  }
+  const auto last = std::find_if(held_.rbegin(), held_.rend(),
+                                 [&](const auto& entry) { return entry.second.sender == process; });
+  if (last != held_.rend()) return hold(last->first, {process, {}, {}, crashed});
   receiver_.on_death(process, crashed);
 }
 

@@ -142,7 +142,7 @@ std::string charts_html(std::span<const Entry> entries) {
   std::vector<std::vector<Entry>> connections;
   connections.reserve(by_number.size());
   for (auto& [number, own] : by_number) connections.push_back(std::move(own));
-  std::ranges::stable_partition(connections, is_eventful);
+  std::stable_partition(connections.begin(), connections.end(), is_eventful);
 
   std::string html;
   for (std::size_t i = 0; i < std::min(connections.size(), kMostCharts); ++i) {

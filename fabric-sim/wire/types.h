@@ -73,6 +73,7 @@ struct Gid {
     return is_ipv4() ? bytes[12] >> 4 == 0xe : bytes[0] == 0xff;
   }
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): the 0 is in the comparison that the compiler writes.
   friend constexpr auto operator<=>(const Gid&, const Gid&) = default;
 };
 

@@ -4,6 +4,6 @@
 load ../lib/fabric
 
 @test "the conformance suite passes on vm" {
-  XDG_CACHE_HOME=$FABRIC_BUILD/tests/cache run -0 timeout 850 \
+  XDG_CACHE_HOME=$FABRIC_BUILD/tests/cache run -0 timeout 1400 \
     "$PREFIX/bin/fabric-sim" conformance --backend vm 3>&-
 }
