@@ -52,9 +52,10 @@ ten_round_trips() {
   (($(ten_round_trips --fault 'throttle to=1mbit from=2') >= 290))
 }
 
+# Fewer faults than retries: here repeats count too, so every= alone can keep hitting one packet.
 @test "the peer's device sees what duplicate, reorder and corrupt do" {
   for case in duplicate:duplicate_request reorder:out_of_seq_request corrupt:out_of_seq_request; do
-    run -0 --separate-stderr on_rxe --fault "${case%:*} from=1 op=send every=7" \
+    run -0 --separate-stderr on_rxe --fault "${case%:*} from=1 op=send every=7 count=5" \
       --server 'ibv_rc_pingpong -g 1 -c -e -n 10 -s 16384' -- sh -c '
       ibv_rc_pingpong -g 1 -c -e -n 10 -s 16384 {server} >&2 &&
         cat /sys/class/infiniband/${FABRIC_DEVICE%1}2/ports/1/hw_counters/$0' "${case#*:}"

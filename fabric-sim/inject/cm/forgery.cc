@@ -5,6 +5,7 @@
 #include <array>
 #include <cstring>
 #include <list>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,8 @@ struct Forged {
 
 struct Forgeries {
   std::list<Forged> queued, carried, delivered;
+  // librdmacm still writes to a carrier after its event is out, so destroying one waits for this.
+  std::mutex starting;
 };
 
 // A carrier's context, by which it is known.
@@ -43,6 +46,7 @@ bool start_carrier(rdma_cm_id* carrier) {
   constexpr int kTimeoutMs = 100;  // a failure carries our event just as well
   sockaddr_in own = own_address();
   auto* address = reinterpret_cast<sockaddr*>(&own);
+  const std::lock_guard starting(per_process<Forgeries>().starting);
   return FABRIC_NEXT(rdma_resolve_addr)(carrier, address, address, kTimeoutMs) == 0;
 }
 
@@ -157,6 +161,7 @@ rdma_cm_event* exchange_carrier(rdma_cm_event* carried) {
   }
   const Unobserved unobserved;
   FABRIC_NEXT(rdma_ack_cm_event)(carried);
+  const std::lock_guard started(per_process<Forgeries>().starting);
   if (forged != nullptr) FABRIC_NEXT(rdma_destroy_id)(carrier);  // else its withdrawer does
   return forged;
 }
