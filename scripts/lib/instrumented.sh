@@ -17,5 +17,6 @@ conformance_with() {
 }
 
 sanitize() {
-  conformance_with "$1" "LD_PRELOAD=$(c++ -print-file-name="lib$1.so")" TSAN_OPTIONS=halt_on_error=1
+  conformance_with "$1" "LD_PRELOAD=$(c++ -print-file-name="lib$1.so")" \
+    TSAN_OPTIONS=halt_on_error=1:atexit_sleep_ms=0
 }

@@ -47,16 +47,16 @@ tcp_latency() {
     awk '$1 == "latency" { print $3 / 1000 }'
 }
 
-# dapltest_seconds IA ARGUMENT...
+# dapltest_seconds IA MODE ARGUMENT...
 dapltest_seconds() {
-  seconds finished run --server "dapltest -T S -D $1" -- dapltest -s '{server}' -D "$@"
+  seconds finished run --server "dapltest -T S -D $1" -- dapltest -T "$2" -s '{server}' -D "$1" "${@:3}"
 }
 # dapltest exits with 0 whatever happens.
 finished() { "$@" | awk '/Total Time/ { done = 1 } /[Ee]rror/ { bad = 1 } END { exit bad || !done }'; }
-dapltest_p() { dapltest_seconds "$1" -T P -i 20000 RW 65536 1; }
-dapltest_t() { dapltest_seconds "$1" -T T -i 20000 client SR 256 server SR 256; }
+dapltest_p() { dapltest_seconds "$1" P -i 20000 RW 65536 1; }
+dapltest_t() { dapltest_seconds "$1" T -i 20000 client SR 256 server SR 256; }
 dtestcm_seconds() {
-  seconds run --server "dtestcm -s -c 1000 -P $1" -- dtestcm -h '{server}' -c 1000 -P "$1"
+  seconds run --server "dtestcm -c 1000 -P $1" -- dtestcm -h '{server}' -c 1000 -P "$1"
 }
 
 # dat FIGURE EPS BYTES ROUNDS
