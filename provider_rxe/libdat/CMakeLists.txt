@@ -9,6 +9,8 @@ target_link_libraries(dat_conf PUBLIC dat_headers)
 set(map ${CMAKE_CURRENT_SOURCE_DIR}/libdat.map)
 add_library(dat SHARED provider_calls.cc registry.cc registry_calls.cc strerror.cc)
 target_link_libraries(dat PUBLIC dat_headers PRIVATE dat_conf ${CMAKE_DL_LIBS})
+# Consumers are C programs, which may pass any bits as an enumeration.
+target_compile_options(dat PRIVATE -fno-sanitize=enum)
 target_link_options(dat PRIVATE LINKER:--version-script=${map} LINKER:-z,nodelete)
 set_target_properties(dat PROPERTIES VERSION 1.0.2 SOVERSION 1 LINK_DEPENDS ${map})
 add_library(fabric-sim::dat ALIAS dat)
