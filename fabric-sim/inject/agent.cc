@@ -5,6 +5,8 @@
 #include <pthread.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -112,8 +114,10 @@ void* work(void* /*unused*/) {
 
 void start_worker() {
   worker.once([] {
-    worker_epoll = epoll_create1(EPOLL_CLOEXEC);
-    worker_bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    // Bare system calls. In a program built with ThreadSanitizer, it would see these descriptors
+    // made, but not the atomics that order that before their use.
+    worker_epoll = static_cast<int>(syscall(SYS_epoll_create1, EPOLL_CLOEXEC));
+    worker_bell = static_cast<int>(syscall(SYS_eventfd2, 0, EFD_CLOEXEC | EFD_NONBLOCK));
     if (worker_epoll < 0 || worker_bell < 0) return cannot_start(errno);
     add_to_worker(worker_bell, kWakeKey);
     start_thread(work, "fabric-agent");
