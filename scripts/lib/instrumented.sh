@@ -17,6 +17,8 @@ conformance_with() {
 }
 
 sanitize() {
-  conformance_with "$1" "LD_PRELOAD=$(c++ -print-file-name="lib$1.so")" \
-    TSAN_OPTIONS=halt_on_error=1:atexit_sleep_ms=0
+  # The runtimes guess the size of a thread's dynamic TLS block from its address, at times wrongly.
+  local options=intercept_tls_get_addr=0
+  conformance_with "$1" "LD_PRELOAD=$(c++ -print-file-name="lib$1.so")" ASAN_OPTIONS=$options \
+    TSAN_OPTIONS=$options:halt_on_error=1:atexit_sleep_ms=0
 }
