@@ -77,9 +77,10 @@ void Engine::withdraw(Qp& qp) {
   qps_[link::index_of(qp.number())] = nullptr;
   free_indices_.push(link::index_of(qp.number()));
   for (auto group = groups_.begin(); group != groups_.end();) {
-    const wire::Gid gid = group->first;
-    if ((group++)->second.contains(&qp)) detach(qp, gid);
+    group->second.erase(&qp);
+    group = group->second.empty() ? groups_.erase(group) : std::next(group);
   }
+  link_.registry().set_multicast(!groups_.empty());
 }
 
 Qp* Engine::find_qp(wire::QpNumber number) const {

@@ -120,23 +120,28 @@ extern "C" [[gnu::visibility("default")]] void dat_provider_init(const DAT_PROVI
                info->ia_name, info->dapl_version_major, info->dapl_version_major,
                DAT_VERSION_MAJOR);
   }
-  const std::lock_guard listing(providers_mutex);
+  std::unique_lock listing(providers_mutex);
   Provider* provider = provider_for(*info);
   if (provider == nullptr) {
     provider = new Provider(*info);
     provider->next = std::exchange(providers, provider);
   }
-  if (provider->registered) return;
+  if (std::exchange(provider->registered, true)) return;
   provider->parameters = parameters != nullptr ? parameters : "";
-  provider->registered = dat_registry_add_provider(&provider->table, info) == DAT_SUCCESS;
+  listing.unlock();  // The registry calls us with its own lock held, so ours must not come first.
+  const bool added = dat_registry_add_provider(&provider->table, info) == DAT_SUCCESS;
+  listing.lock();
+  provider->registered = added;
 } catch (const std::bad_alloc&) {
   log(Log::kError, "no memory to register %s", info->ia_name);
 }
 
 extern "C" [[gnu::visibility("default")]] void dat_provider_fini(const DAT_PROVIDER_INFO* info) {
-  const std::lock_guard listing(providers_mutex);
+  std::unique_lock listing(providers_mutex);
   Provider* provider = provider_for(*info);
+  listing.unlock();
   if (provider != nullptr && dat_registry_remove_provider(&provider->table, info) == DAT_SUCCESS) {
+    listing.lock();
     provider->registered = false;
   }
 }
