@@ -15,6 +15,7 @@
 #include "run/installation.h"
 #include "run/status.h"
 #include "supervisor/run.h"
+#include "trace/reader.h"
 
 namespace fabric::cli {
 namespace {
@@ -88,7 +89,8 @@ int tell(const Story& story) {
       supervisor::run_to_end(options, {run::Streams::kNull, output.get(), output.get()});
 
   if (outcome.ending != supervisor::Ending::kError) {
-    fmt::print("{}\n", report::timeline(explore::load_recording(options.out), {.colour = colour}));
+    const auto entries = trace::read_all(fmt::format("{}/{}", options.out, trace::kFileName));
+    fmt::print("{}\n", report::timeline(entries, {.colour = colour}));
   }
   print_indented(run::read_file(said));
   if (outcome.status != story.client_status) {

@@ -1,9 +1,11 @@
 // A trace as lines for a terminal, in which a fault and its consequences read as one story.
 #pragma once
 
+#include <span>
 #include <string>
+#include <vector>
 
-#include "report/story.h"
+#include "trace/record.h"
 
 namespace fabric::report {
 
@@ -13,9 +15,9 @@ struct TimelineStyle {
 };
 
 // The records that a timeline shows unless it is verbose.
-Events essentials(const explore::Recording& recording);
+std::vector<trace::Entry> essentials(std::span<const trace::Entry> entries);
 
-std::string timeline(const explore::Recording& recording, TimelineStyle style = {});
+std::string timeline(std::span<const trace::Entry> entries, TimelineStyle style = {});
 
 // Whether to write colour to the descriptor: it is a terminal, and NO_COLOR is not set.
 bool wants_colour(int fd);

@@ -1,7 +1,6 @@
 #include "run/process.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -123,18 +122,7 @@ std::string shell_quote(std::string_view word) {
   };
   const bool placeholder = word == "{server}" || word == "{device}";
   if (placeholder || (!word.empty() && std::ranges::all_of(word, plain))) return std::string(word);
-  std::string quoted = "'";
-  for (const char c : word) {
-    if (c == '\'') {
-      quoted += R"('\'')";
-    } else if (c != '\n' && std::iscntrl(static_cast<unsigned char>(c)) != 0) {
-      // A terminal would act on it, and not show it.
-      quoted += fmt::format(R"sh('"$(printf '\{:03o}')"')sh", static_cast<int>(c));
-    } else {
-      quoted += c;
-    }
-  }
-  return quoted + '\'';
+  return '\'' + replace_all(std::string(word), "'", "'\\''") + '\'';
 }
 
 std::string shell_join(const Words& words) {

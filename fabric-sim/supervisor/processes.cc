@@ -2,7 +2,6 @@
 
 #include <sys/wait.h>
 
-#include <algorithm>
 #include <csignal>
 #include <set>
 
@@ -24,26 +23,18 @@ Processes::Processes(std::string directory) : directory_(std::move(directory)) {
   for (const run::Member& member : members()) spared_.push_back({member.pid, run::kSpared});
 }
 
-std::vector<run::Member> Processes::children() const {
-  std::vector<run::Member> children;
-  for (const Child* child : {&command_, &server_}) {
-    if (child->pid != 0) children.push_back({child->pid, child->node});
-  }
-  std::ranges::sort(children, {}, &run::Member::pid);
-  return children;
-}
-
 std::vector<run::Member> Processes::roots() const {
-  std::vector<run::Member> roots = children();
-  roots.insert(roots.end(), spared_.begin(), spared_.end());
+  std::vector<run::Member> roots = spared_;
   roots.push_back({::getpid(), 0});
+  for (const Child* child : {&command_, &server_}) {
+    if (child->pid != 0) roots.push_back({child->pid, child->node});
+  }
   return roots;
 }
 
-bool Processes::may_have_any() const { return has_children() || run::was_visited(directory_); }
-
 std::vector<run::Member> Processes::members() const {
-  return may_have_any() ? run::find_members(directory_, roots()) : std::vector<run::Member>{};
+  if (!has_children() && !run::was_visited(directory_)) return {};
+  return run::find_members(directory_, roots());
 }
 
 void Processes::reap() {
@@ -86,11 +77,9 @@ bool Processes::await_none(Duration patience) {
   sigset_t ended;
   sigemptyset(&ended);
   sigaddset(&ended, SIGCHLD);
-  const timespec pause = to_timespec(10ms);
+  const timespec pause{.tv_nsec = Duration(10ms).count()};
   for (const Instant deadline = Clock::now() + patience; Clock::now() < deadline;) {
     ::sigtimedwait(&ended, nullptr, &pause);
-    reap();
-    if (spared_.empty() && has_children()) continue;
     const bool none = members().empty();
     reap();
     if (none) return true;

@@ -32,9 +32,6 @@ fabric_setup_file() {
 
 fabric_teardown_file() { rm -rf "$SUITE_DIR"; }
 
-# For a suite of hundreds of runs: a third of a short run's work is to make and remove its files.
-keep_runs_in_memory() { [[ ! -w /dev/shm ]] || export TMPDIR=/dev/shm; }
-
 # Enters a new directory, which is also HOME.
 fabric_setup() {
   HOME=$(mktemp -d "$SUITE_DIR/XXXXXX")
