@@ -1,13 +1,11 @@
 // The C API of snapshots: asking for one, and offering a source.
 #include <fabric-sim/stat.h>
-#include <pthread.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <mutex>
-#include <thread>
 
 #include "api/boundary.h"
+#include "base/thread.h"
 #include "faults/spelling.h"
 #include "snapshot/catalog.h"
 #include "snapshot/publisher.h"
@@ -16,24 +14,14 @@
 namespace fabric::api {
 namespace {
 
-// The program's signals must go to the program's threads.
 void start_answering(const board::Run& run, snapshot::Publisher& publisher) {
-  struct Masked {
-    sigset_t before{};
-    Masked() {
-      sigset_t all;
-      sigfillset(&all);
-      pthread_sigmask(SIG_SETMASK, &all, &before);
-    }
-    ~Masked() { pthread_sigmask(SIG_SETMASK, &before, nullptr); }
-  } const masked;
-  std::thread([&run, &publisher] {
+  start_thread("fabric-stat", [&run, &publisher] {
     for (;;) {
       const std::uint32_t seen = run.board().generation();
       publisher.answer_if_asked();
       run.board().wait_for_change(seen);
     }
-  }).detach();
+  });
 }
 
 // It lives as long as the process. The child of a fork starts with no sources.

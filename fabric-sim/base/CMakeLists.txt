@@ -1,1 +1,1 @@
-fabric_module(base SOURCES mapping.cc LINKS Threads::Threads)
+fabric_module(base SOURCES mapping.cc thread.cc LINKS Threads::Threads)

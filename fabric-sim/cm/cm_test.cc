@@ -1,10 +1,7 @@
 // Two connection managers under a virtual clock.
 #include <gtest/gtest.h>
 
-#include <deque>
-#include <set>
-
-#include "cm/manager.h"
+#include "cm/test_node.h"
 
 namespace fabric::cm {
 namespace {
@@ -15,44 +12,6 @@ using wire::RejectReason;
 using Events = std::vector<Event>;
 
 constexpr Duration kTimeout = wire::timeout_duration(wire::kCmResponseTimeout);
-
-struct Node final : Host, Owner {
-  Node(VirtualClock& clock, std::uint32_t number)
-      : gid(wire::Gid::ipv4(number)), manager(*this, clock, number << 24) {}
-  ~Node() override { connections.clear(); }
-
-  bool send(Route& /*route*/, const CmMessage& message, std::uint32_t /*attempt*/) override {
-    sent.push_back(message.kind);
-    const bool lost = loses.contains(message.kind);
-    outbox.emplace_back(wire::decode_cm(wire::encode(message)).value_or(CmMessage{}), lost);
-    return !lost;
-  }
-  void report_loss(const Route& /*route*/, const CmMessage& unanswered) override {
-    outbox.emplace_back(CmMessage{.remote_id = unanswered.local_id}, true);
-  }
-  Admission admit(const Route& /*route*/, const CmMessage& /*request*/) override {
-    return admission;
-  }
-  void adopt(std::unique_ptr<Connection> connection, const CmMessage& /*request*/) override {
-    connection->set_owner(*this);
-    connections.push_back(std::move(connection));
-  }
-  void on_event(Event event, const CmMessage* message) override {
-    events.push_back(event);
-    if (message != nullptr) last = *message;
-  }
-  Connection& newest() { return *connections.back(); }
-
-  wire::Gid gid;
-  Manager manager;
-  Admission admission = Admission::kListening;
-  std::set<CmKind> loses;
-  std::deque<std::pair<CmMessage, bool>> outbox;  // With whether it is lost.
-  std::vector<CmKind> sent;
-  Events events;
-  CmMessage last;
-  std::vector<std::unique_ptr<Connection>> connections;
-};
 
 class Cm : public testing::Test {
  protected:

@@ -1,3 +1,4 @@
 fabric_module(device
   SOURCES cm_id.cc connector.cc engine.cc path.cc ports.cc progress.cc qp.cc
   LINKS fabric_cm fabric_link fabric_transport)
+fabric_fuzzer(packet SOURCES packet_fuzz.cc LINKS fabric_cm fabric_transport)

@@ -5,10 +5,10 @@
 #include <sched.h>
 #include <sys/timerfd.h>
 
-#include <csignal>
 #include <thread>
 
 #include "base/error.h"
+#include "base/thread.h"
 #include "device/qp.h"
 #include "link/complaint.h"
 
@@ -40,22 +40,7 @@ Progress::Progress(const board::Run& run)
     : run_(run),
       alarm_(checked(::timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), "making a timer")),
       engine_(run, *this) {
-  start_thread();
-}
-
-void Progress::start_thread() {
-  // The program's signals are not for this thread, which inherits the mask.
-  sigset_t all;
-  sigset_t before;
-  ::sigfillset(&all);
-  for (const int fault : {SIGSEGV, SIGBUS}) ::sigdelset(&all, fault);
-  ::pthread_sigmask(SIG_SETMASK, &all, &before);
-  pthread_t thread{};
-  const int error = ::pthread_create(
-      &thread, nullptr, [](void* self) -> void* { static_cast<Progress*>(self)->serve(); }, this);
-  ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  if (error != 0) throw_errno("starting the device's thread", error);
-  ::pthread_detach(thread);
+  start_thread("fabric-sim", [this] { serve(); });
 }
 
 Duration Progress::scaled(Duration wait) const {
@@ -172,7 +157,6 @@ void Progress::set_alarm(Instant deadline) {
 }
 
 void Progress::serve() {
-  ::pthread_setname_np(::pthread_self(), "fabric-sim");
   std::array<pollfd, 2> sources = {{{engine_.link().descriptor(), POLLIN}, {alarm_.get(), POLLIN}}};
   for (;;) {
     ::syscall(SYS_ppoll, sources.data(), sources.size(), nullptr, nullptr, 0);

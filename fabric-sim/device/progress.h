@@ -70,7 +70,6 @@ class Progress final : TimerQueue {
   void finish_turn() noexcept;
   void linger();
   void set_alarm(Instant deadline);
-  void start_thread();
   [[noreturn]] void serve();
   void work_until_idle();
   void prepare_sleep();

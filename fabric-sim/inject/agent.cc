@@ -10,10 +10,10 @@
 
 #include <algorithm>
 #include <array>
-#include <csignal>
 #include <cstring>
 #include <span>
 #include <string>
+#include <system_error>
 
 #include "inject/cm/forgery.h"
 #include "inject/dat/overflow.h"
@@ -59,20 +59,12 @@ void cannot_start(int code) {
   note(std::string("timed and live rules will not work in one process: ") + std::strerror(code));
 }
 
-// The program's signals must go to the program's threads.
-void start_thread(void* (*loop)(void*), const char* name) {
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  pthread_t thread{};
-  if (const int code = pthread_create(&thread, nullptr, loop, nullptr)) {
-    cannot_start(code);
-  } else {
-    pthread_setname_np(thread, name);
-    pthread_detach(thread);
+void start_loop(const char* name, void (*loop)()) {
+  try {
+    start_thread(name, loop);
+  } catch (const std::system_error& failure) {
+    cannot_start(failure.code().value());
   }
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
 void add_to_worker(int fd, std::uint64_t key) {
@@ -89,7 +81,7 @@ bool sleep_until(Instant deadline) {
   return (waited.revents & POLLNVAL) == 0;  // a program may close descriptors that are not its own
 }
 
-void* work(void* /*unused*/) {
+void work() {
   const Unobserved unobserved;
   for (;;) {
     const Instant next = std::min(
@@ -109,7 +101,6 @@ void* work(void* /*unused*/) {
     }
   }
   cannot_start(EBADF);
-  return nullptr;
 }
 
 void start_worker() {
@@ -120,7 +111,7 @@ void start_worker() {
     worker_bell = static_cast<int>(syscall(SYS_eventfd2, 0, EFD_CLOEXEC | EFD_NONBLOCK));
     if (worker_epoll < 0 || worker_bell < 0) return cannot_start(errno);
     add_to_worker(worker_bell, kWakeKey);
-    start_thread(work, "fabric-agent");
+    start_loop("fabric-agent", work);
   });
 }
 
@@ -130,7 +121,7 @@ bool needs_worker(const faults::Rule& rule) {
          (faults::happens_once(rule) || faults::point_of(rule) == faults::Point::kCompletion);
 }
 
-void* watch(void* /*unused*/) {
+void watch() {
   const Unobserved unobserved;
   board::Board& board = run().board();
   board::RuleId examined = 0;
@@ -153,7 +144,7 @@ void* watch(void* /*unused*/) {
 void watch_board() {
   watcher.once([] {
     own_sources = publish_sources();
-    start_thread(watch, "fabric-board");
+    start_loop("fabric-board", watch);
   });
 }
 

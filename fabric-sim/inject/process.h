@@ -11,6 +11,7 @@
 #include <mutex>
 #include <string_view>
 
+#include "base/thread.h"
 #include "board/run.h"
 
 namespace fabric::inject {
@@ -47,17 +48,6 @@ class Scope {
 
  private:
   static inline constinit thread_local unsigned depth_ = 0;
-};
-
-// What we call may be a cancellation point that the thread would not have met without us.
-class Uncancellable {
- public:
-  Uncancellable() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before_); }
-  Uncancellable(const Uncancellable&) = delete;
-  ~Uncancellable() { pthread_setcancelstate(before_, nullptr); }
-
- private:
-  int before_ = 0;
 };
 
 // The order is kDat, then a provider's or librdmacm's own locks, then kObjects, then the device's.

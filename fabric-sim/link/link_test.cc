@@ -3,6 +3,7 @@
 #include <cstring>
 #include <thread>
 
+#include "base/virtual_clock.h"
 #include "link/gate.h"
 #include "link/inbox.h"
 #include "link/ring.h"

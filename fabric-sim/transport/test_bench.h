@@ -3,6 +3,7 @@
 
 #include <deque>
 
+#include "base/virtual_clock.h"
 #include "transport/queue_pair.h"
 
 namespace fabric::transport {
@@ -25,8 +26,11 @@ class End final : Host, SendQueue, ReceiveQueue {
   End(VirtualClock& clock, const Quirks& quirks, wire::Service service, std::uint8_t number)
       : qp({*this, clock, memory, quirks, *this, *this, service, wire::QpNumber{number}, kDomain,
             kDomain}) {
-    for (std::uint32_t i = 0; i < kSize; ++i)
-      bytes[i] = static_cast<std::byte>(i % 251 + number * 64);
+    constexpr std::uint32_t kPeriod = 251;
+    for (std::uint32_t i = 0; i < kPeriod; ++i) bytes[i] = static_cast<std::byte>(i + number * 64);
+    for (std::uint32_t done = kPeriod; done < kSize; done *= 2) {
+      std::copy_n(bytes.data(), std::min(done, kSize - done), &bytes[done]);
+    }
   }
 
   // The buffer is registered at address 0, so offsets and addresses are the same.

@@ -5,6 +5,7 @@
 
 #include <cstdlib>
 
+#include "base/thread.h"
 #include "link/complaint.h"
 #include "uabi/cm_file.h"
 #include "uabi/context.h"
@@ -16,17 +17,6 @@ constinit std::atomic<Kernel*> the_kernel = nullptr;
 constinit std::mutex creation;
 constinit bool locked_for_fork = false;  // Under `creation`.
 constinit std::atomic<pid_t> owner = 0;
-
-// Setting up takes libc calls that are cancellation points, and our lock is held through them.
-class Uncancellable {
- public:
-  Uncancellable() { ::pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before_); }
-  Uncancellable(const Uncancellable&) = delete;
-  ~Uncancellable() { ::pthread_setcancelstate(before_, nullptr); }
-
- private:
-  int before_ = 0;
-};
 
 template <typename Events>
 ssize_t read_event(File& file, wire::MutableBytes into) {

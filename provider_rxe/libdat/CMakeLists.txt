@@ -5,6 +5,7 @@ install(DIRECTORY include/dat DESTINATION include COMPONENT provider)
 add_library(dat_conf OBJECT conf.cc)
 target_include_directories(dat_conf PUBLIC ..)
 target_link_libraries(dat_conf PUBLIC dat_headers)
+fabric_fuzzer(conf SOURCES conf_fuzz.cc LINKS dat_conf)
 
 set(map ${CMAKE_CURRENT_SOURCE_DIR}/libdat.map)
 add_library(dat SHARED provider_calls.cc registry.cc registry_calls.cc strerror.cc)
@@ -29,8 +30,6 @@ set_target_properties(libdat_test_provider PROPERTIES PREFIX ""
 fabric_unit_test(libdat SOURCES conf_test.cc registry_test.cc LINKS dat dat_conf)
 target_compile_definitions(libdat_test PRIVATE TEST_PROVIDER="$<TARGET_FILE:libdat_test_provider>")
 add_dependencies(libdat_test libdat_test_provider)
-
-fabric_fuzzer(conf SOURCES conf_fuzz.cc LINKS dat_conf)
 
 if(CMAKE_SIZEOF_VOID_P EQUAL 8)
   include(abi_checks.cmake)
