@@ -19,6 +19,13 @@ void load(wire::Bytes bytes, T& into, std::size_t least = sizeof(T)) {
   std::memcpy(&into, bytes.data(), std::min(bytes.size(), sizeof into));
 }
 
+// Where a classic command wants its response; zero if it has none.
+template <typename Request>
+std::uint64_t response_address(const Request& request) {
+  if constexpr (requires { request.response; }) return request.response;
+  return 0;
+}
+
 class Reply {
  public:
   // The driver's part follows the core part, wherever that ends, unless `core_size` says where.
@@ -59,6 +66,13 @@ class Reply {
   bool extended_;
   std::optional<std::size_t> core_size_;
 };
+
+template <typename File, typename Request>
+std::remove_cvref_t<Request> request_taken_by(void (*)(File&, Request, Reply&));
+
+// The structure that a command's handler takes.
+template <auto kHandler>
+using RequestOf = decltype(request_taken_by(kHandler));
 
 // Handles are never used twice, so a stale one, or one inherited through fork, is always refused.
 inline std::uint32_t next_handle() {

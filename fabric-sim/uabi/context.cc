@@ -14,16 +14,11 @@ namespace {
 // The reply is set only for an extended command. A classic one starts with its reply's address.
 using VerbsHandler = void (*)(Context&, wire::Bytes body, std::size_t room, Reply* extended);
 
-template <typename Request>
-std::remove_cvref_t<Request> request_of(void (*)(Context&, Request, Reply&));
-
 template <auto kFunction>
 void handle_verb(Context& context, wire::Bytes body, std::size_t room, Reply* extended) {
-  decltype(request_of(kFunction)) request;
+  RequestOf<kFunction> request;
   load(body, request);
-  std::uint64_t address = 0;
-  if constexpr (requires { request.response; }) address = request.response;
-  Reply classic(address, room);
+  Reply classic(response_address(request), room);
   kFunction(context, request, extended != nullptr ? *extended : classic);
 }
 

@@ -193,18 +193,13 @@ void leave_multicast(CmFile& file, const rdma_ucm_destroy_id& request, Reply& re
 
 using CmHandler = void (*)(CmFile&, wire::Bytes body, std::size_t room);
 
-template <typename Request>
-std::remove_cvref_t<Request> cm_request_of(void (*)(CmFile&, Request, Reply&));
-
 template <auto kFunction>
 void handle_cm(CmFile& file, wire::Bytes body, std::size_t room) {
-  decltype(cm_request_of(kFunction)) request;
+  RequestOf<kFunction> request;
   std::size_t least = sizeof request;
   if constexpr (requires { request.ece; }) least -= sizeof request.ece;
   load(body, request, least);
-  std::uint64_t address = 0;
-  if constexpr (requires { request.response; }) address = request.response;
-  Reply reply(address, room);
+  Reply reply(response_address(request), room);
   kFunction(file, request, reply);
 }
 
