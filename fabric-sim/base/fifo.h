@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "base/hints.h"
+
 namespace fabric {
 
 template <typename T>
@@ -37,7 +39,7 @@ class Fifo {
   void clear() { size_ = 0; }
 
  private:
-  void grow() {
+  FABRIC_RARE void grow() {
     std::vector<T> larger(std::max<std::size_t>(2, 2 * size_));
     for (std::size_t i = 0; i < size_; ++i) larger[i] = std::move((*this)[i]);
     slots_ = std::move(larger);

@@ -1,6 +1,7 @@
 // The Connector's messages. ports.cc has its addresses and ports.
 #include "device/connector.h"
 
+#include "base/hints.h"
 #include "device/cm_id.h"
 #include "device/engine.h"
 
@@ -62,6 +63,8 @@ bool Connector::send(cm::Route& route, const CmMessage& message, std::uint32_t a
   if (!link.reach(*peer) && !link.registry().is_dark(envelope.to.node))
     peer = &link.peer(link.self());
 
+  // A program that polled a moment ago is often blocked on its connection events by now.
+  link::Link::rouse(*peer);
   const wire::Mad mad = wire::encode(message);
   return link.send(*peer, {envelope, wire::management_header(), wire::Pieces(mad), nullptr, true},
                    judge(route, envelope, message, attempt));
@@ -99,7 +102,7 @@ void Connector::report_loss(const cm::Route& route, const CmMessage& unanswered)
                  {envelope, wire::management_header(), wire::Pieces(mad)});
 }
 
-void Connector::deliver(const link::Arrival& arrival) {
+FABRIC_RARE void Connector::deliver(const link::Arrival& arrival) {
   const std::optional<CmMessage> message = wire::decode_cm(arrival.packet.payload);
   if (!message) return;
   const link::Envelope& envelope = arrival.envelope;

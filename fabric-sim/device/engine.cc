@@ -1,5 +1,6 @@
 #include "device/engine.h"
 
+#include "base/hints.h"
 #include "device/qp.h"
 #include "device/refusal.h"
 
@@ -12,17 +13,21 @@ Engine::Engine(const board::Run& run, TimerQueue& timers)
       link_(run, *this, timers),
       connector_(*this) {}
 
-bool Engine::progress() {
-  const bool progressed = link_.poll();
+bool Engine::progress(std::size_t batch) {
+  const bool progressed = link_.poll(batch);
   if (!dead_cq_) return progressed;
+  fail_qps_of_dead_cqs();
+  return true;
+}
+
+FABRIC_RARE void Engine::fail_qps_of_dead_cqs() {
   dead_cq_ = false;
   for (Qp* qp : qps_) {
     if (qp != nullptr) qp->fail_if_cq_is_dead();
   }
-  return true;
 }
 
-void Engine::on_arrival(const link::Arrival& arrival) {
+FABRIC_HOT void Engine::on_arrival(const link::Arrival& arrival) {
   const wire::Header& header = arrival.packet.header;
   if (!arrival.envelope.has(link::Envelope::kLost)) {
     link_.count_arrival(arrival.packet);
@@ -41,7 +46,7 @@ void Engine::on_arrival(const link::Arrival& arrival) {
 }
 
 // A real adapter discards the packet in silence. Its sender must know, to start its timeout.
-void Engine::bounce(const link::Arrival& arrival) {
+FABRIC_RARE void Engine::bounce(const link::Arrival& arrival) {
   link::Envelope back{
       .round = arrival.envelope.round, .from = arrival.envelope.to, .to = arrival.envelope.from};
   back.set_source(arrival.packet.header.destination);

@@ -26,8 +26,8 @@ class Engine final : link::Receiver {
   transport::Memory& memory() { return memory_; }
   Connector& connector() { return connector_; }
 
-  // Deals with a batch of whatever has arrived. True if there was any.
-  bool progress();
+  // Deals with what has arrived, up to `batch` frames from each peer. True if there was any.
+  bool progress(std::size_t batch);
 
   // Whatever can be refused throws Refusal.
   wire::QpNumber enrol(Qp& qp);
@@ -55,6 +55,7 @@ class Engine final : link::Receiver {
  private:
   void on_arrival(const link::Arrival& arrival) override;
   void on_death(link::ProcessId process, bool crashed) override;
+  void fail_qps_of_dead_cqs();
   void bounce(const link::Arrival& arrival);
 
   const board::Run& run_;

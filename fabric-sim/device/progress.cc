@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "base/error.h"
+#include "base/hints.h"
 #include "base/thread.h"
 #include "device/qp.h"
 #include "link/complaint.h"
@@ -19,8 +20,14 @@ using std::chrono::microseconds;
 using std::chrono::milliseconds;
 
 constexpr std::uint32_t kPollsToAttend = 64;
+// A tick takes the poller's core for tens of microseconds, so each is twice the last, up to a
+// limit.
 constexpr Duration kTick = milliseconds(1);
+constexpr Duration kLongestTick = milliseconds(16);
 constexpr std::uint32_t kPollsPerTick = 8;  // Fewer, and the program is not really polling.
+
+// After this many fruitful polls in a row, each takes a batch.
+constexpr std::uint32_t kPollsToBatch = 3;
 
 // After this many fruitless polls the peer may be waiting for our core, or not polling after all.
 constexpr std::uint32_t kIdlePolls = 128;
@@ -47,15 +54,6 @@ Duration Progress::scaled(Duration wait) const {
   return std::chrono::duration_cast<Duration>(wait / run_.settings().time_scale);
 }
 
-void Progress::lock() {
-  if (!mutex_.try_lock()) {
-    ++waiting_;
-    mutex_.lock();
-    --waiting_;
-  }
-  holder_.store(::pthread_self(), std::memory_order_relaxed);
-}
-
 void Progress::wind_down() {
   if (is_interrupted()) return;
   const Turn turn(*this);
@@ -67,10 +65,10 @@ void Progress::abandon() {
   engine_.link().abandon();
 }
 
-bool Progress::step() noexcept {
+bool Progress::step(std::size_t batch) noexcept {
   bool progressed = false;
   try {
-    progressed = engine_.progress();
+    progressed = engine_.progress(batch);
   } catch (const std::exception& error) {
     link::complain(error);
   }
@@ -78,7 +76,7 @@ bool Progress::step() noexcept {
   return progressed;
 }
 
-void Progress::finish_turn() noexcept {
+FABRIC_HOT void Progress::finish_turn() noexcept {
   engine_.link().flush();
   // Unattended, no wake-up is due for what this step leaves behind, so the thread is called in.
   if (step() && !attended_ && step()) set_alarm(now());
@@ -92,40 +90,48 @@ void Progress::hand_over() {
   if (std::exchange(attended_, false)) engine_.link().set_asleep(true);
 }
 
+FABRIC_RARE void Progress::attend() {
+  attended_ = true;
+  engine_.link().set_asleep(false);
+  tick_ = kTick;
+  next_tick_ = now() + tick_;
+  set_alarm(next_tick_);
+}
+
 bool Progress::on_empty_poll() {
-  if (waiting_.load(std::memory_order_relaxed) != 0 || !mutex_.try_lock()) {
+  if (!lock_.try_lock()) {
     // Whoever has the lock, or wants it, may need this core.
     static thread_local std::uint32_t misses = 0;
     if (++misses % kIdlePolls == 0) ::sched_yield();
     return false;
   }
-  holder_.store(::pthread_self(), std::memory_order_relaxed);
-  if (++polls_ >= kPollsToAttend && !attended_) {
-    attended_ = true;
-    engine_.link().set_asleep(false);
-    next_tick_ = now() + kTick;
-    set_alarm(next_tick_);
-  }
-  const bool progressed = step();
+  if (++polls_ >= kPollsToAttend && !attended_) attend();
+  // To learn that no frame follows this one costs a cache miss, which a program that keeps up with
+  // its peer would wait for at every message.
+  const bool progressed = step(attended_ && busy_polls_ < kPollsToBatch ? 1 : link::Link::kBatch);
+  busy_polls_ = progressed ? busy_polls_ + 1 : 0;
+  idle_polls_ = progressed ? 0 : idle_polls_ + 1;
   if (progressed && !attended_) {
     finish_turn();
-    return true;
+  } else if (!progressed && idle_polls_ % kIdlePolls == 0) {
+    on_boredom();
+  } else {
+    unlock();
   }
-  idle_polls_ = progressed ? 0 : idle_polls_ + 1;
-  const bool bored = !progressed && idle_polls_ % kIdlePolls == 0;
-  if (bored) {
-    engine_.link().nudge_peers();
-    engine_.link().flush();
-  }
-  unlock();
-  if (bored) ::sched_yield();
   return progressed;
+}
+
+FABRIC_RARE void Progress::on_boredom() {
+  engine_.link().nudge_peers();
+  engine_.link().flush();
+  unlock();
+  ::sched_yield();
 }
 
 // Some programs poll for their own write's completion, and then spin on memory for the answering
 // write, which leaves nobody to deliver it but the thread, on a core that is busy spinning. Once
 // that has been seen, the poll waits a moment for the answer before it returns.
-void Progress::linger() {
+FABRIC_RARE void Progress::linger() {
   if (is_interrupted()) return;
   const Turn turn(*this);
   const Instant start = now();
@@ -143,7 +149,11 @@ void Progress::linger() {
 void Progress::on_receives_posted(wire::QpNumber qp) {
   // The post must be visible before the state is read, or a QP that fails now would miss it.
   std::atomic_thread_fence(std::memory_order_seq_cst);
-  if (!engine_.has_qps_in_error() || is_interrupted()) return;
+  if (engine_.has_qps_in_error()) flush_late_receives(qp);
+}
+
+FABRIC_RARE void Progress::flush_late_receives(wire::QpNumber qp) {
+  if (is_interrupted()) return;
   const Turn turn(*this);
   if (Qp* found = engine_.find_qp(qp)) found->transport().look_at_receives();
 }
@@ -191,8 +201,9 @@ void Progress::serve() {
 void Progress::work_until_idle() {
   link::Link& link = engine_.link();
   if (attended_ && now() >= next_tick_) {
-    if (std::exchange(polls_, 0) < kPollsPerTick) hand_over();
-    next_tick_ = now() + kTick;
+    if (std::exchange(polls_, 0) < kPollsPerTick * (tick_ / kTick)) hand_over();
+    tick_ = std::min(2 * tick_, kLongestTick);
+    next_tick_ = now() + tick_;
   }
   link.publish_counts();
   // Arrivals come before timers: an answer that is waiting in a ring is not late.
@@ -205,7 +216,7 @@ void Progress::work_until_idle() {
       break;
     }
     if (!progressed && (attended_ || link.traffic() < kBulkBytes || time - busy > kBulkSpin)) break;
-    if (!progressed || waiting_ != 0) {
+    if (!progressed || lock_.is_wanted()) {
       unlock();
       ::sched_yield();
       lock();

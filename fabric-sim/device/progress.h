@@ -5,11 +5,8 @@
 // thread also runs the timers, and looks in once a tick to see whether the program still polls.
 #pragma once
 
-#include <pthread.h>
-
-#include <mutex>
-
 #include "device/engine.h"
+#include "device/engine_lock.h"
 
 namespace fabric::device {
 
@@ -45,20 +42,13 @@ class Progress final : TimerQueue {
   void trust_receive_hook() { receive_hook_ = true; }
 
   // True in a signal handler whose own thread has the lock, and would wait for it for ever.
-  bool is_interrupted() const {
-    return holder_.load(std::memory_order_relaxed) == ::pthread_self();
-  }
+  bool is_interrupted() const { return lock_.is_mine(); }
   // At exit.
   void wind_down();
 
   // Around fork(). The child gets abandon() in place of unlock(), and never uses this object again.
-  void lock();
-  void unlock() {
-    holder_.store({}, std::memory_order_relaxed);
-    mutex_.unlock();
-    // No tail call: ThreadSanitizer, told to ignore this library, would see an unlock with no lock.
-    asm volatile("");
-  }
+  void lock() { lock_.lock(); }
+  void unlock() { lock_.unlock(); }
   void abandon();
 
  private:
@@ -66,18 +56,19 @@ class Progress final : TimerQueue {
   Duration scaled(Duration wait) const override;
   void on_earliest(Instant deadline) override { set_alarm(deadline); }
 
-  bool step() noexcept;
+  bool step(std::size_t batch = link::Link::kBatch) noexcept;
   void finish_turn() noexcept;
+  void attend();
+  void on_boredom();
   void linger();
+  void flush_late_receives(wire::QpNumber qp);
   void set_alarm(Instant deadline);
   [[noreturn]] void serve();
   void work_until_idle();
   void prepare_sleep();
 
   const board::Run& run_;
-  std::mutex mutex_;
-  std::atomic<pthread_t> holder_{};
-  std::atomic<int> waiting_ = 0;  // For the lock. A spinning poller stands back for them.
+  EngineLock lock_;
   Fd alarm_;
   Instant alarm_time_ = Instant::max();
   Engine engine_;
@@ -85,6 +76,8 @@ class Progress final : TimerQueue {
   bool attended_ = false;
   std::uint32_t polls_ = 0;  // Since the last tick or hand_over().
   std::uint32_t idle_polls_ = 0;
+  std::uint32_t busy_polls_ = 0;
+  Duration tick_{};
   Instant next_tick_;
   std::atomic<int> lingers_ = 0;  // How many more may be in vain.
   std::uint64_t writes_at_doorbell_ = 0;

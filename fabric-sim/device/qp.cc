@@ -1,5 +1,6 @@
 #include "device/qp.h"
 
+#include "base/hints.h"
 #include "device/refusal.h"
 #include "transport/transitions.h"
 
@@ -78,7 +79,7 @@ void Qp::forget_peer() {
   watched_ = false;
 }
 
-Fate Qp::transmit(const Outgoing& packet) {
+FABRIC_HOT Fate Qp::transmit(const Outgoing& packet) {
   if (service() == wire::Service::kUd) return transmit_datagram(packet);
   const wire::Header& header = packet.header;
   const bool short_answer = header.is(wire::kResponse) && !header.is(wire::kRead);
@@ -88,7 +89,7 @@ Fate Qp::transmit(const Outgoing& packet) {
   return send(*peer_, parcel, packet);
 }
 
-Fate Qp::transmit_datagram(const Outgoing& packet) {
+FABRIC_RARE Fate Qp::transmit_datagram(const Outgoing& packet) {
   const Path* path = engine_.find_address(transport_.setup.domain, packet.address_handle);
   if (path == nullptr) return Fate::kNoAddress;
   link::Link& link = engine_.link();
@@ -140,7 +141,7 @@ Fate Qp::send(link::Peer& peer, const link::Parcel& parcel, const Outgoing& pack
   return engine_.link().send(peer, parcel, verdict) ? Fate::kSent : Fate::kLost;
 }
 
-link::Verdict Qp::judge(const link::Envelope& envelope, const Outgoing& packet) {
+FABRIC_RARE link::Verdict Qp::judge(const link::Envelope& envelope, const Outgoing& packet) {
   if (!std::exchange(watched_, true)) {
     for (link::Frontier* stream : {&requests_, &responses_, &acknowledgements_}) stream->restart();
   }
@@ -173,7 +174,7 @@ link::Verdict Qp::judge(const link::Envelope& envelope, const Outgoing& packet) 
   return verdict;
 }
 
-void Qp::report_loss(wire::Psn psn, transport::Round round) {
+FABRIC_RARE void Qp::report_loss(wire::Psn psn, transport::Round round) {
   link::Envelope envelope = route_;
   envelope.round = wire::raw(round);
   engine_.link().send_loss(*peer_,

@@ -27,6 +27,12 @@ class Qp final : transport::Host, link::Sender {
   void modify(const ibv_qp_attr& wanted, unsigned mask);
   ~Qp() override;
 
+  // False if the QP takes no requests yet.
+  bool ring_doorbell() {
+    if (peer_ != nullptr) link::Link::prepare(*peer_);
+    return transport_.ring_doorbell();
+  }
+
   transport::QueuePair& transport() { return transport_; }
   wire::QpNumber number() const { return transport_.setup.number; }
   wire::Service service() const { return transport_.setup.service; }

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <type_traits>
 
+#include "base/hints.h"
 #include "inject/process.h"
 
 namespace fabric::inject {
@@ -71,10 +72,10 @@ inline bool may_be_provoked(const board::Run& joined, faults::Call call) {
 }
 
 // Carries out the rules that fire at the call. Gives the code to fail it with, or zero.
-std::uint32_t provoke(const CallInfo& call, const board::Connection& link = {});
+FABRIC_RARE std::uint32_t provoke(const CallInfo& call, const board::Connection& link = {});
 
 // Traces a failure, unless it is only the answer that nothing has arrived yet. Keeps errno.
-void record_failure(const CallInfo& call, trace::Record record, std::uint32_t code);
+FABRIC_RARE void record_failure(const CallInfo& call, trace::Record record, std::uint32_t code);
 
 template <typename Result>
 Result failure(const CallInfo& call, int code) {

@@ -11,12 +11,13 @@
 #include <mutex>
 #include <string_view>
 
+#include "base/hints.h"
 #include "base/thread.h"
 #include "board/run.h"
 
 namespace fabric::inject {
 
-board::Run* join_run();
+FABRIC_RARE board::Run* join_run();
 inline constinit std::atomic<board::Run*> joined_run{nullptr};
 
 // Null outside a run, where every hook only forwards.

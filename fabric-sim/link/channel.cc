@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "base/hints.h"
 #include "link/sockets.h"
 
 namespace fabric::link {
@@ -36,7 +37,7 @@ Channel::Channel(ProcessId peer, Role role, Fd socket, const Fd& memory)
       out_(mapping_.as<Rings>()[role == Role::kCalled ? 1 : 0]),
       in_(mapping_.as<Rings>()[role == Role::kCaller ? 1 : 0]) {}
 
-std::byte* Channel::begin_in_backlog(std::size_t size) {
+FABRIC_RARE std::byte* Channel::begin_in_backlog(std::size_t size) {
   want_room();
   return backlog_.push(std::vector<std::byte>(size)).data();
 }
@@ -46,7 +47,7 @@ void Channel::want_room() {
   out_.writer_wants_room.store(true);
 }
 
-bool Channel::take_room() {
+FABRIC_RARE bool Channel::take_room() {
   for (; !backlog_.empty() && writer_.has_room(backlog_.front().size()); backlog_.pop()) {
     const std::vector<std::byte> frame = std::move(backlog_.front());
     std::ranges::copy(frame, writer_.begin(frame.size()));
@@ -54,7 +55,7 @@ bool Channel::take_room() {
     written_ = true;
   }
   // Waiting for a good part of the ring keeps the two sides from trading it packet by packet.
-  if (!has_room(RingMemory::kSize / 8)) return false;
+  if (!has_room(writer_.lap() / 8)) return false;
   wants_room_ = false;
   out_.writer_wants_room.store(false, std::memory_order_relaxed);
   return true;
@@ -63,10 +64,9 @@ bool Channel::take_room() {
 void Channel::wake_peer_if_needed() {
   const bool needed = written_ || in_.writer_wants_room.load(std::memory_order_relaxed);
   written_ = read_ = false;
-  if (needed && out_.reader_asleep.load(std::memory_order_relaxed) &&
-      out_.reader_asleep.exchange(false)) {
-    send_wakeup(socket_.get());
-  }
+  const bool asleep = needed && out_.reader_asleep.load(std::memory_order_relaxed) &&
+                      out_.reader_asleep.exchange(false);
+  if (std::exchange(insists_, false) || asleep) send_wakeup(socket_.get());
 }
 
 void Channel::set_asleep(bool asleep) {

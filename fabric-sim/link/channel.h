@@ -24,8 +24,12 @@ class Channel {
   int socket() const { return socket_.get(); }
   RingReader& reader() { return reader_; }
 
+  bool is_wide() const { return writer_.lap() == RingMemory::kSize; }
+  void set_wide(bool wide) { writer_.set_wide(wide); }
+
   // Data asks first, and waits for room. Short control frames do not: they queue here instead.
   bool has_room(std::size_t size) { return backlog_.empty() && writer_.has_room(size + kSpare); }
+  void prepare() const { writer_.prepare(); }
   std::byte* begin(std::size_t size) {
     written_ = true;
     return backlog_.empty() && writer_.has_room(size) ? writer_.begin(size)
@@ -45,6 +49,7 @@ class Channel {
   void note_read() { read_ = true; }
   bool touched() const { return read_ || written_; }
   void wake_peer_if_needed();
+  void insist() { insists_ = true; }
   void set_asleep(bool asleep);
 
   // Wakes a peer that claims to be polling, yet has read nothing since the last call.
@@ -68,6 +73,7 @@ class Channel {
   bool wants_room_ = false;
   bool written_ = false;
   bool read_ = false;
+  bool insists_ = false;
   std::uint64_t seen_consumed_ = 0;
   std::uint64_t nudged_at_ = 0;
 };

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "base/hints.h"
+
 namespace fabric::link {
 namespace {
 
@@ -53,7 +55,7 @@ void Inbox::deliver(ProcessId sender, const Envelope& envelope, wire::Bytes rest
     receiver_.on_arrival({sender, envelope, group, *packet});
 }
 
-void Inbox::hold(Instant until, Held held) {
+FABRIC_RARE void Inbox::hold(Instant until, Held held) {
   held_bytes_ += held.rest.size();
   overtakable_ += held.envelope.has(Envelope::kOvertakable) ? 1 : 0;
   const auto position = held_.emplace(until, std::move(held));
@@ -69,7 +71,7 @@ void Inbox::release(Queue::iterator held) {
   deliver(frame.sender, frame.envelope, frame.rest);
 }
 
-void Inbox::release_overtaken(ProcessId sender, const Envelope& passed) {
+FABRIC_RARE void Inbox::release_overtaken(ProcessId sender, const Envelope& passed) {
   for (auto next = held_.begin(); next != held_.end() && overtakable_ != 0;) {
     const auto held = next++;
     const Envelope& envelope = held->second.envelope;
@@ -80,7 +82,7 @@ void Inbox::release_overtaken(ProcessId sender, const Envelope& passed) {
   }
 }
 
-void Inbox::release_due() {
+FABRIC_RARE void Inbox::release_due() {
   const Instant now = timers_.now();
   while (!held_.empty() && held_.begin()->first <= now) release(held_.begin());
   if (!held_.empty()) timer_.start_at(held_.begin()->first);

@@ -3,11 +3,16 @@
 
 #include <cstring>
 
+#include "base/hints.h"
+
 namespace fabric::link {
 namespace {
 
-// Frames from one ring in one poll. It bounds how long a verbs call can take.
-constexpr std::size_t kBatch = 32;
+// A ring is widened once it has carried this many large packets. Few are, so that 64 processes can
+// all talk to each other within 1 GiB.
+constexpr std::size_t kLargePayload = 1024;
+constexpr std::uint32_t kLargePacketsToWiden = 256;
+constexpr std::uint32_t kMostWideRings = 4;
 
 // How far a throttled sender may run ahead, so that it need not wake for every packet.
 constexpr Duration kThrottleBurst = std::chrono::microseconds(500);
@@ -27,10 +32,21 @@ bool Link::send(Peer& peer, const Parcel& parcel, const Verdict& verdict) {
   if (!reach(peer)) return false;
   if (!verdict.is_clean()) return send_shaped(peer, parcel, verdict);
   write_frame(*peer.channel_, parcel, {});
+  if (parcel.payload.size() >= kLargePayload && ++peer.large_packets_ == kLargePacketsToWiden) {
+    widen(peer);
+  }
   return true;
 }
 
-bool Link::send_shaped(Peer& peer, Parcel parcel, const Verdict& verdict) {
+FABRIC_RARE void Link::widen(Peer& peer) {
+  const auto is_wide = [](const auto& channel) { return channel->is_wide(); };
+  if (std::ranges::count_if(channels_, is_wide) < kMostWideRings) peer.channel_->set_wide(true);
+}
+
+FABRIC_RARE bool Link::send_shaped(Peer& peer, Parcel parcel, const Verdict& verdict) {
+  // Whatever is in flight behind a loss is sent again, so a faulty link keeps little in flight.
+  peer.large_packets_ = 0;
+  peer.channel_->set_wide(false);
   if (verdict.lost) {
     ++counts_.dropped;
     if (parcel.awaited) send_loss(peer, parcel);
@@ -55,7 +71,7 @@ bool Link::send_shaped(Peer& peer, Parcel parcel, const Verdict& verdict) {
   return true;
 }
 
-void Link::send_loss(Peer& peer, Parcel parcel) {
+FABRIC_RARE void Link::send_loss(Peer& peer, Parcel parcel) {
   parcel.envelope.set(Envelope::kLost);
   if (reach(peer)) write_frame(*peer.channel_, parcel, {});
 }
@@ -78,7 +94,7 @@ void Link::write_frame(Channel& channel, const Parcel& parcel, Instant due) {
   touched_ = true;
 }
 
-void Link::capture(const Parcel& parcel, bool corrupt) {
+FABRIC_RARE void Link::capture(const Parcel& parcel, bool corrupt) {
   const Envelope& envelope = parcel.envelope;
   const wire::IpPath path{gid_of(run_.settings(), envelope.from),
                           parcel.group ? *parcel.group : gid_of(run_.settings(), envelope.to),
@@ -95,7 +111,7 @@ void Link::capture(const Parcel& parcel, bool corrupt) {
   }
 }
 
-void Link::wait_for_room(Peer& peer, Sender& sender) {
+FABRIC_RARE void Link::wait_for_room(Peer& peer, Sender& sender) {
   peer.waiting_.push(&sender);
   if (!peer.pacer_.running()) peer.channel_->want_room();
 }
@@ -107,7 +123,7 @@ void Link::stop_waiting(Peer& peer, Sender& sender) {
 }
 
 // In turn: whoever fills the ring again goes to the back of the line.
-void Link::resume(Peer& peer) {
+FABRIC_RARE void Link::resume(Peer& peer) {
   while (!peer.waiting_.empty() && has_room(peer, wire::kMaxMtu)) {
     Sender* sender = peer.waiting_.front();
     peer.waiting_.pop();
@@ -116,8 +132,9 @@ void Link::resume(Peer& peer) {
   if (!peer.waiting_.empty() && !peer.pacer_.running()) peer.channel_->want_room();
 }
 
-bool Link::drain(Channel& channel, std::size_t most) {
+FABRIC_HOT bool Link::drain(Channel& channel, std::size_t most) {
   std::size_t count = 0;
+  if (most == 1) channel.prepare();  // For the acknowledgement.
   for (; count < most; ++count) {
     const wire::Bytes frame = channel.reader().front();
     if (frame.empty()) break;
@@ -129,12 +146,12 @@ bool Link::drain(Channel& channel, std::size_t most) {
   return count != 0;
 }
 
-bool Link::poll() {
+bool Link::poll(std::size_t batch) {
   bool progressed = false;
   // By index, because an answer can open a channel.
   for (std::size_t i = 0; i < channels_.size(); ++i) {  // NOLINT(modernize-loop-convert)
     Channel& channel = *channels_[i];
-    if (!channel.reader().empty() && !inbox_.full()) progressed |= drain(channel, kBatch);
+    if (!channel.reader().empty() && !inbox_.full()) progressed |= drain(channel, batch);
     if (channel.wants_room() && channel.take_room()) {
       resume(peer(channel.peer()));
       progressed = true;

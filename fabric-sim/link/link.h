@@ -30,9 +30,10 @@ class Peer {
  private:
   friend class Link;
   ProcessId id_;
-  Channel* channel_ = nullptr;  // Of two that were opened at once, the one we send on.
-  std::uint32_t crashes_ = 0;   // Of its node, when we met.
-  std::uint64_t tried_in_ = 0;  // The turn in which we last called it.
+  Channel* channel_ = nullptr;       // Of two that were opened at once, the one we send on.
+  std::uint32_t crashes_ = 0;        // Of its node, when we met.
+  std::uint64_t tried_in_ = 0;       // The turn in which we last called it.
+  std::uint32_t large_packets_ = 0;  // Since the last that a rule touched.
   Fifo<Sender*> waiting_;
   Instant busy_until_{};  // When a throttled link will have carried what it was given.
   Timer pacer_;
@@ -48,6 +49,9 @@ struct Parcel {
 
 class Link {
  public:
+  // The most frames from one ring in one poll. It bounds how long a verbs call can take.
+  static constexpr std::size_t kBatch = 32;
+
   // Throws std::system_error.
   Link(const board::Run& run, Receiver& receiver, TimerQueue& timers);
 
@@ -74,13 +78,21 @@ class Link {
     counts_.bytes_received += packet.payload.size();
   }
 
-  // Delivers a bounded batch from each ring, and resumes senders. True if anything happened.
-  bool poll();
+  // Delivers up to `batch` frames from each ring, and resumes senders. True if anything happened.
+  bool poll(std::size_t batch);
   // Ends a turn: wakes the peers that sleep through what it gave them.
   void flush();
   // Whether peers are to wake our descriptor. Poll once more after setting it.
   void set_asleep(bool asleep);
   void nudge_peers();
+  // Something is about to be sent to it.
+  static void prepare(const Peer& peer) {
+    if (peer.channel_ != nullptr) peer.channel_->prepare();
+  }
+  // Wakes it at the end of this turn, even if it claims to be polling.
+  static void rouse(Peer& peer) {
+    if (peer.channel_ != nullptr) peer.channel_->insist();
+  }
   void publish_counts();
   // Payload bytes sent and received since the last publish_counts().
   std::uint64_t traffic() const { return counts_.bytes_sent + counts_.bytes_received; }
@@ -101,6 +113,7 @@ class Link {
   bool drain(Channel& channel, std::size_t most);
   void resume(Peer& peer);
 
+  void widen(Peer& peer);
   void write_frame(Channel& channel, const Parcel& parcel, Instant due);
   bool send_shaped(Peer& peer, Parcel parcel, const Verdict& verdict);
   void capture(const Parcel& parcel, bool corrupt);

@@ -14,7 +14,7 @@ namespace {
 using namespace std::chrono_literals;
 
 TEST(Ring, CarriesFramesOfEverySizeBetweenThreads) {
-  constexpr std::size_t kFrames = 5000;
+  constexpr std::size_t kFrames = 9000;
   const auto size_of = [](std::size_t frame) {
     return frame % 3 == 0 ? 1 + frame * 7 % 4200 : 1 + frame % 60;
   };
@@ -22,6 +22,7 @@ TEST(Ring, CarriesFramesOfEverySizeBetweenThreads) {
   const std::jthread producer([&] {
     RingWriter writer(*memory);
     for (std::size_t frame = 0; frame < kFrames; ++frame) {
+      if (frame % 100 == 0) writer.set_wide(frame % 3000 >= 400);
       while (!writer.has_room(size_of(frame))) std::this_thread::yield();
       // Never zero, so that old payload would pass for a frame's size if it were left in the way.
       std::memset(writer.begin(size_of(frame)), static_cast<int>(frame | 1), size_of(frame));
@@ -38,6 +39,27 @@ TEST(Ring, CarriesFramesOfEverySizeBetweenThreads) {
   }
   EXPECT_EQ(wrong, 0U);
   EXPECT_TRUE(reader.empty());
+}
+
+TEST(Ring, TouchesOnlyItsStartUntilWidened) {
+  const auto memory = std::make_unique<RingMemory>();
+  RingWriter writer(*memory);
+  RingReader reader(*memory);
+  const auto extent_after_two_laps = [&] {
+    constexpr std::size_t kFrame = 1000;
+    for (std::size_t sent = 0; sent < 2 * RingMemory::kSize; sent += kFrame) {
+      EXPECT_TRUE(writer.has_room(kFrame));
+      std::memset(writer.begin(kFrame), 1, kFrame);
+      writer.commit(kFrame);
+      reader.pop(reader.front());
+    }
+    const auto& bytes = memory->bytes;
+    return static_cast<std::size_t>(bytes.rend() -
+                                    std::find(bytes.rbegin(), bytes.rend(), std::byte{1}));
+  };
+  EXPECT_LE(extent_after_two_laps(), RingMemory::kNarrow);
+  writer.set_wide(true);
+  EXPECT_GT(extent_after_two_laps(), RingMemory::kSize - 1024);
 }
 
 TEST(Ring, RefusesASizeThatLeavesTheRing) {

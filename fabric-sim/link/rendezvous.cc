@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include "base/error.h"
+#include "base/hints.h"
 #include "link/complaint.h"
 #include "link/link.h"
 #include "link/sockets.h"
@@ -31,7 +32,7 @@ Link::Link(const board::Run& run, Receiver& receiver, TimerQueue& timers)
   add_channel(self(), Channel::Role::kSelf, std::move(near), Channel::make_memory());
 }
 
-Peer& Link::peer(ProcessId id) {
+FABRIC_RARE Peer& Link::peer(ProcessId id) {
   if (const auto known = peers_.find(id); known != peers_.end()) return known->second;
   return peers_.try_emplace(id, id, timers_, [this, id] { resume(peer(id)); }).first->second;
 }
@@ -41,7 +42,7 @@ void Link::watch(int socket) {
   checked(::epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, socket, &interest), "watching a peer");
 }
 
-bool Link::open_channel(Peer& peer) noexcept try {
+FABRIC_RARE bool Link::open_channel(Peer& peer) noexcept try {
   if (peer.id().slot < kFirstSlot || peer.id().slot > kLastSlot) return false;
   // One try in a turn, however many packets it has for a dead process.
   if (std::exchange(peer.tried_in_, turn_) == turn_) return false;
@@ -64,6 +65,7 @@ void Link::add_channel(ProcessId id, Channel::Role role, Fd socket, const Fd& me
   Peer& other = peer(id);
   if (other.channel_ != nullptr) return;
   other.channel_ = &channel;
+  other.large_packets_ = 0;
   other.crashes_ = run_.board().node(id.node).crashes;
 }
 

@@ -7,6 +7,7 @@
 
 #include <atomic>
 
+#include "base/hints.h"
 #include "wire/types.h"
 
 namespace fabric::link {
@@ -14,8 +15,10 @@ namespace fabric::link {
 inline constexpr std::size_t kLine = 64;
 
 struct RingMemory {
-  // Large enough to keep two cores busy; small enough for 64 processes to meet within 1 GiB.
-  static constexpr std::size_t kSize = std::size_t{128} << 10;
+  // A writer goes round only the narrow start of the ring, so that the rest takes no memory, unless
+  // it is told to widen. That doubles bulk speed, as lines leave the reader's cache between laps.
+  static constexpr std::size_t kNarrow = std::size_t{64} << 10;
+  static constexpr std::size_t kSize = std::size_t{1} << 20;
 
   // Apart by two lines, since processors fetch lines in pairs.
   alignas(2 * kLine) std::atomic<std::uint64_t> consumed;
@@ -43,9 +46,9 @@ class RingWriter {
 
   bool has_room(std::size_t size) {
     const std::size_t needed = RingMemory::footprint(size);
-    const std::size_t rest = RingMemory::until_end(head_);
+    const std::size_t skipped = fits_in_lap(needed) ? 0 : RingMemory::until_end(head_);
     // Two more lines, for the zeros that commit() writes ahead.
-    const std::uint64_t end = head_ + (needed > rest ? rest : 0) + needed + 2 * kLine;
+    const std::uint64_t end = head_ + skipped + needed + 2 * kLine;
     if (end <= consumed_ + RingMemory::kSize) return true;
     consumed_ = std::min(head_, ring_.consumed.load(std::memory_order_acquire));
     return end <= consumed_ + RingMemory::kSize;
@@ -53,8 +56,9 @@ class RingWriter {
 
   // Where to write a frame for which there is room.
   std::byte* begin(std::size_t size) {
-    const std::size_t rest = RingMemory::until_end(head_);
-    if (RingMemory::footprint(size) > rest) publish(RingMemory::kWrap, rest);
+    if (!fits_in_lap(RingMemory::footprint(size))) {
+      publish(RingMemory::kWrap, RingMemory::until_end(head_));
+    }
     return ring_.frame_at(head_);
   }
 
@@ -65,9 +69,19 @@ class RingWriter {
     ring_.size_at(cleared_).store(0, std::memory_order_relaxed);
   }
 
+  // Starts to take the next frame's line from the reader, who spins on it.
+  void prepare() const { prefetch_to_write(ring_.frame_at(head_)); }
+
+  // Not between has_room() and begin().
+  void set_wide(bool wide) { lap_ = wide ? RingMemory::kSize : RingMemory::kNarrow; }
+  std::size_t lap() const { return lap_; }
   std::uint64_t head() const { return head_; }
 
  private:
+  bool fits_in_lap(std::size_t footprint) const {
+    return head_ % RingMemory::kSize + footprint <= lap_;
+  }
+
   void publish(std::uint32_t size, std::size_t footprint) {
     const std::uint64_t next = head_ + footprint;
     if (next != cleared_) ring_.size_at(next).store(0, std::memory_order_relaxed);
@@ -76,6 +90,7 @@ class RingWriter {
   }
 
   RingMemory& ring_;
+  std::size_t lap_ = RingMemory::kNarrow;
   std::uint64_t head_ = 0;
   std::uint64_t consumed_ = 0;  // As last seen.
   std::uint64_t cleared_ = 0;

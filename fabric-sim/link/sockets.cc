@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "base/hints.h"
 
 namespace fabric::link {
 namespace {
@@ -81,7 +82,7 @@ std::optional<Greeting> receive_greeting(int socket) {
   return Greeting{message.caller, Fd(memory)};
 }
 
-void send_wakeup(int socket) {
+FABRIC_RARE void send_wakeup(int socket) {
   // A full socket has wake-ups enough, and a dead peer is noticed by its hang-up.
   ::syscall(SYS_sendto, socket, "!", 1, MSG_NOSIGNAL, nullptr, 0);
 }

@@ -1,4 +1,5 @@
 // The requester's side of answers: acknowledgements, NAKs, read data, timeouts and completions.
+#include "base/hints.h"
 #include "transport/requester.h"
 
 namespace fabric::transport {
@@ -51,7 +52,7 @@ void Requester::receive(const wire::Packet& response, Round round) {
   run();
 }
 
-void Requester::on_nak(Syndrome syndrome) {
+FABRIC_RARE void Requester::on_nak(Syndrome syndrome) {
   if (kind_of(syndrome) == wire::raw(Syndrome::kRnrNak)) return on_rnr_nak(wire::raw(syndrome));
   switch (syndrome) {
     case Syndrome::kSequenceError: return retry_once();
@@ -96,7 +97,7 @@ void Requester::on_timer() {
   run();
 }
 
-void Requester::note_loss(Psn psn, Round round) {
+FABRIC_RARE void Requester::note_loss(Psn psn, Round round) {
   if (!qp_.reliable() || round != round_ || !is_outstanding(psn)) return;
   lost_ = lost_ ? std::max(*lost_, psn) : psn;
   if (!timer_.running()) start_ack_timer();
@@ -112,7 +113,7 @@ void Requester::note_peer_gone() {
   if (unacked_ != sent_) note_loss(sent_, round_);
 }
 
-void Requester::start_ack_timer() {
+FABRIC_RARE void Requester::start_ack_timer() {
   const unsigned timeout = qp_.attributes.timeout;
   if (timeout != 0) timer_.start_scaled(wire::timeout_duration(timeout));  // 0 waits for ever.
 }
@@ -182,7 +183,7 @@ void Requester::complete(const Work& work, ibv_wc_status status) {
   setup.host.complete_send(wc);
 }
 
-void Requester::fail(ibv_wc_status status) {
+FABRIC_RARE void Requester::fail(ibv_wc_status status) {
   complete(works_.front(), status);
   works_.pop();
   if (qp_.reliable()) return qp_.enter_error();
@@ -191,7 +192,7 @@ void Requester::fail(ibv_wc_status status) {
   flush();
 }
 
-void Requester::flush() {
+FABRIC_RARE void Requester::flush() {
   for (; !works_.empty(); works_.pop()) complete(works_.front(), IBV_WC_WR_FLUSH_ERR);
   for (Work work; qp_.setup.sends.fetch(work.request);) complete(work, IBV_WC_WR_FLUSH_ERR);
   unacked_ = next_psn_ = sent_;

@@ -1,5 +1,7 @@
 #include "transport/requester.h"
 
+#include "base/hints.h"
+
 namespace fabric::transport {
 namespace {
 
@@ -81,7 +83,7 @@ void Requester::discard_posted() {
   qp_.setup.sends.release(std::exchange(held_slots_, 0));
 }
 
-void Requester::run() {
+FABRIC_HOT void Requester::run() {
   while (!rnr_waiting_ && (cursor_ < works_.size() || fetch())) {
     Work& work = works_[cursor_];
     if (work.status != IBV_WC_SUCCESS) {

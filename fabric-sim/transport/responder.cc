@@ -5,6 +5,8 @@
 #include <atomic>
 #include <cstring>
 
+#include "base/hints.h"
+
 namespace fabric::transport {
 
 using wire::Syndrome;
@@ -68,7 +70,7 @@ bool Responder::in_sequence(const wire::Header& header) {
 }
 
 // The answer was lost or late. Nothing is carried out twice, except a read.
-void Responder::on_duplicate(const wire::Header& header) {
+FABRIC_RARE void Responder::on_duplicate(const wire::Header& header) {
   responses_.forget_before(round_);
   if (!header.is(wire::kRead) && !header.is(wire::kAtomic)) {
     if (header.ack_request) responses_.acknowledge({header.psn, round_, messages_}, Syndrome::kAck);
@@ -249,7 +251,7 @@ std::optional<ibv_wc_status> Responder::receive_status(Outcome outcome) const {
   }
 }
 
-void Responder::refuse(Outcome outcome) {
+FABRIC_RARE void Responder::refuse(Outcome outcome) {
   const std::optional<ibv_wc_status> status = receive_status(outcome);
   if (status) fail_receive(*status);
 

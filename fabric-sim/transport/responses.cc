@@ -1,5 +1,7 @@
 #include "transport/responses.h"
 
+#include "base/hints.h"
+
 namespace fabric::transport {
 
 void Responses::acknowledge(const Request& request, wire::Syndrome syndrome) {
@@ -28,7 +30,7 @@ void Responses::refuse(const Request& request, wire::Syndrome syndrome,
   push({.kind = Kind::kRefusal, .syndrome = syndrome, .request = request});
 }
 
-void Responses::push(const Answer& answer) {
+FABRIC_RARE void Responses::push(const Answer& answer) {
   waiting_.push(answer);
   reads_ += answer.counted ? 1 : 0;
   if (waiting_.size() == 1) run();

@@ -1,5 +1,6 @@
 #include "uabi/accelerator.h"
 
+#include "base/hints.h"
 #include "uabi/kernel.h"
 
 namespace fabric::uabi {
@@ -9,7 +10,7 @@ Context& context_of(const ibv_context* verbs) {
   return static_cast<Context&>(*Descriptors::find(verbs->cmd_fd));
 }
 
-int poll_cq(ibv_cq* cq, int most, ibv_wc* completions) {
+FABRIC_HOT int poll_cq(ibv_cq* cq, int most, ibv_wc* completions) {
   Context& context = context_of(cq->context);
   const auto poll = context.driver_calls().poll_cq;
   int count = poll(cq, most, completions);
@@ -28,7 +29,7 @@ int start_poll(ibv_cq_ex* cq, ibv_poll_cq_attr* attributes) {
   return context.progress().on_empty_poll() ? start(cq, attributes) : result;
 }
 
-int post_recv(ibv_qp* qp, ibv_recv_wr* first, ibv_recv_wr** refused) {
+FABRIC_HOT int post_recv(ibv_qp* qp, ibv_recv_wr* first, ibv_recv_wr** refused) {
   Context& context = context_of(qp->context);
   const int result = context.driver_calls().post_recv(qp, first, refused);
   if (!Descriptors::is_inherited(context)) {

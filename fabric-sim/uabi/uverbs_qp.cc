@@ -130,7 +130,7 @@ void destroy_qp(Context& context, const ib_uverbs_destroy_qp& request, Reply& re
 void post_send(Context& context, const ib_uverbs_post_send& request, Reply& /*reply*/) {
   require(request.wr_count == 0, EOPNOTSUPP);
   context.progress().note_doorbell();
-  if (!context.get<Qp>(request.qp_handle).adapter.transport().ring_doorbell()) {
+  if (!context.get<Qp>(request.qp_handle).adapter.ring_doorbell()) {
     throw Refusal{EINVAL, "a send was posted to a QP that has not reached RTS"};
   }
 }

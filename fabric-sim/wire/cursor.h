@@ -24,7 +24,8 @@ class Writer {
     } else {
       number = static_cast<std::uint64_t>(value);
     }
-    number = htobe64(number << (64 - 8 * Size));
+    if constexpr (Size > 1) number = htobe64(number << (64 - 8 * Size));
+    if constexpr (Size == 1) number = htole64(number);
     bytes(&number, Size);
   }
 

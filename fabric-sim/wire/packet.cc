@@ -24,7 +24,7 @@ void base_header(Io& io, H& header) {
 }
 
 template <typename Io, typename H>
-void extended_headers(Io& io, H& header) {
+constexpr void extended_headers(Io& io, H& header) {
   if (header.service == Service::kUd) {
     io.template field<4>(header.qkey);
     io.skip(1);
@@ -52,14 +52,14 @@ void extended_headers(Io& io, H& header) {
 
 struct Measurer {
   template <std::size_t Size, typename T>
-  void field(const T& /*value*/) {
+  constexpr void field(const T& /*value*/) {
     size += Size;
   }
-  void skip(std::size_t count) { size += count; }
+  constexpr void skip(std::size_t count) { size += count; }
   std::size_t size = kBthSize;
 };
 
-bool service_has_opcode(const Header& header) {
+constexpr bool service_has_opcode(const Header& header) {
   switch (header.service) {
     case Service::kRc: return kTraits[raw(header.opcode)] != 0;
     case Service::kUc: return header.opcode < Opcode::kReadRequest;
@@ -68,12 +68,23 @@ bool service_has_opcode(const Header& header) {
   return false;
 }
 
+// The size of the headers, by a packet's first byte. Zero if the service lacks the opcode.
+constexpr auto kHeaderSizes = [] {
+  std::array<std::uint8_t, 256> table{};
+  for (unsigned byte = 0; byte < table.size(); ++byte) {
+    const Header header{.service = static_cast<Service>(byte >> 5),
+                        .opcode = static_cast<Opcode>(byte & 31)};
+    Measurer measurer;
+    extended_headers(measurer, header);
+    if (service_has_opcode(header)) table[byte] = static_cast<std::uint8_t>(measurer.size);
+  }
+  return table;
+}();
+
 }  // namespace
 
 std::size_t encoded_size(const Header& header) {
-  Measurer measurer;
-  extended_headers(measurer, header);
-  return measurer.size;
+  return kHeaderSizes[(raw(header.service) << 5 | raw(header.opcode)) & 0xff];
 }
 
 void encode(const Header& header, std::byte* out) {
@@ -83,18 +94,15 @@ void encode(const Header& header, std::byte* out) {
 }
 
 std::optional<Packet> decode(Bytes bytes) {
-  std::optional<Packet> packet;
-  if (bytes.size() < kBthSize) return packet;
-  Header& header = packet.emplace().header;
+  if (bytes.empty()) return std::nullopt;
+  const std::size_t size = kHeaderSizes[std::to_integer<std::uint8_t>(bytes.front())];
+  if (size == 0 || bytes.size() < size || bytes.size() - size > kMaxMtu) return std::nullopt;
+  Packet packet{.payload = bytes.subspan(size)};
   Reader reader(bytes.data());
-  base_header(reader, header);
-  const std::size_t size = encoded_size(header);
-  if (!service_has_opcode(header) || bytes.size() < size || bytes.size() - size > kMaxMtu) {
-    packet.reset();
-    return packet;
-  }
-  extended_headers(reader, header);
-  packet->payload = bytes.subspan(size);
+  base_header(reader, packet.header);
+  // The bytes are shared with the sender, and may have changed since the first look.
+  if (encoded_size(packet.header) != size) return std::nullopt;
+  extended_headers(reader, packet.header);
   return packet;
 }
 

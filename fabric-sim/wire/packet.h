@@ -116,7 +116,9 @@ struct Header {
   std::uint64_t operand = 0;  // To swap in or add; in an acknowledgement, the old value.
   std::uint64_t compare = 0;
 
-  bool is(unsigned traits) const { return (kTraits[raw(opcode) & 31] & traits) == traits; }
+  constexpr bool is(unsigned traits) const {
+    return (kTraits[raw(opcode) & 31] & traits) == traits;
+  }
 };
 
 struct Packet {

@@ -1,6 +1,7 @@
 // The completions that we have taken from one CQ: what the rules do to each, and when it is ready.
 #pragma once
 
+#include "base/hints.h"
 #include "inject/verbs/objects.h"
 
 namespace fabric::inject {
@@ -20,7 +21,7 @@ void overrun(const Lock& lock, Cq& cq);
 // Drops what we keep for a QP that is being reset or destroyed, as a driver cleans its CQs.
 void discard_completions(const Lock& lock, const Qp& qp);
 
-void trace_completion(const Cq& cq, Qp* qp, const ibv_wc& wc, const Completion* kept);
+FABRIC_RARE void trace_completion(const Cq& cq, Qp* qp, const ibv_wc& wc, const Completion* kept);
 
 // Counts and traces a completion on its way to the program.
 inline void observe(const Cq& cq, const ibv_wc& wc, const Completion* kept = nullptr) {

@@ -5,6 +5,7 @@
 #include <array>
 #include <span>
 
+#include "base/hints.h"
 #include "inject/agent.h"
 #include "inject/calls.h"
 #include "inject/loader/next.h"
@@ -113,7 +114,7 @@ bool untouched(const Cq& cq, std::span<const ibv_wc> polled) {
 }
 
 // `count` completions have been polled into `out` already.
-[[gnu::noinline]] int poll_through_rules(Cq& cq, int capacity, ibv_wc* out, int count) {
+FABRIC_RARE int poll_through_rules(Cq& cq, int capacity, ibv_wc* out, int count) {
   const Lock lock;
   if (count == 0) return poll_diverted(lock, cq, capacity, out);
   for (const ibv_wc& wc : std::span(out, count)) admit(lock, cq, wc);
@@ -155,7 +156,7 @@ int arm_tracked(Cq& cq, int solicited_only) {
 
 }  // namespace
 
-int poll_cq(ibv_cq* raw, int capacity, ibv_wc* out) {
+FABRIC_HOT int poll_cq(ibv_cq* raw, int capacity, ibv_wc* out) {
   return intercept("ibv_poll_cq", [&] {
     if (Cq* cq = cqs.find(raw)) return poll_tracked(*cq, capacity, out);
     return contexts.find(raw->context)->ops.poll_cq(raw, capacity, out);

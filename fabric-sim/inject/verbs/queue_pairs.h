@@ -3,6 +3,7 @@
 
 #include <string_view>
 
+#include "base/hints.h"
 #include "inject/verbs/objects.h"
 
 namespace fabric::inject {
@@ -22,7 +23,8 @@ faults::Site transfer_site(faults::Point point, const Qp* qp, faults::Op op);
 
 // Whether a rule might select that site, at kCompletion, kPostRecv or kRemoteAccess. The answer is
 // remembered, so that rules about other connections cost this one's data path only a few loads.
-bool look_for_rules(const Qp& qp, faults::Point point, faults::Op op, std::uint64_t known);
+FABRIC_RARE bool look_for_rules(const Qp& qp, faults::Point point, faults::Op op,
+                                std::uint64_t known);
 
 constexpr std::uint64_t site_bit(faults::Point point, faults::Op op) {
   const unsigned row = point == faults::Point::kCompletion ? 0

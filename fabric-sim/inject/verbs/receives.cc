@@ -3,6 +3,7 @@
 #include <cstring>
 #include <string>
 
+#include "base/hints.h"
 #include "inject/agent.h"
 #include "inject/calls.h"
 #include "inject/verbs/posts.h"
@@ -68,8 +69,8 @@ int post_or_hide(Queue& queue, const Qp* qp, const ibv_recv_wr& request) {
 }
 
 template <typename Queue>
-[[gnu::noinline]] int post_each(Queue& queue, const Qp* qp, ibv_recv_wr* requests,
-                                ibv_recv_wr** refused) {
+FABRIC_RARE int post_each(Queue& queue, const Qp* qp, ibv_recv_wr* requests,
+                          ibv_recv_wr** refused) {
   const Lock lock;
   for (ibv_recv_wr* request = requests; request != nullptr; request = request->next) {
     if (const int code = post_or_hide(queue, qp, *request)) {
@@ -91,7 +92,7 @@ int post_receives(Queue& queue, const Qp* qp, ibv_recv_wr* requests, ibv_recv_wr
 
 }  // namespace
 
-int post_recv(ibv_qp* raw, ibv_recv_wr* requests, ibv_recv_wr** refused) {
+FABRIC_HOT int post_recv(ibv_qp* raw, ibv_recv_wr* requests, ibv_recv_wr** refused) {
   Qp* qp = qps.find(raw);
   touched_qp = qp;
   bool reached = false;

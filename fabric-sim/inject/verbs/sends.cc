@@ -1,4 +1,5 @@
 // Requests on their way to a send queue, in both forms of the call, and the action revoke-key.
+#include "base/hints.h"
 #include "inject/calls.h"
 #include "inject/verbs/posts.h"
 #include "inject/verbs/queue_pairs.h"
@@ -42,7 +43,7 @@ bool may_revoke(const Qp& qp) {
 }
 
 // One at a time, and from a copy, since the list is the program's.
-int post_with_keys_checked(const Qp& qp, ibv_send_wr* requests, ibv_send_wr** refused) {
+FABRIC_RARE int post_with_keys_checked(const Qp& qp, ibv_send_wr* requests, ibv_send_wr** refused) {
   for (ibv_send_wr* request = requests; request != nullptr; request = request->next) {
     ibv_send_wr copy = *request;
     copy.next = nullptr;
@@ -99,7 +100,7 @@ int wr_complete(ibv_qp_ex* raw) {
 
 }  // namespace
 
-int post_send(ibv_qp* raw, ibv_send_wr* requests, ibv_send_wr** refused) {
+FABRIC_HOT int post_send(ibv_qp* raw, ibv_send_wr* requests, ibv_send_wr** refused) {
   Qp* qp = qps.find(raw);
   touched_qp = qp;
   bool reached = false;

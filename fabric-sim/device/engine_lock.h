@@ -1,0 +1,61 @@
+// The lock on the engine. A polling program takes it tens of millions of times a second, and a
+// signal handler must be able to ask whether its own thread has it.
+#pragma once
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstdint>
+
+#include "base/hints.h"
+
+namespace fabric::device {
+
+class EngineLock {
+ public:
+  void lock() {
+    if (!take()) wait();
+  }
+  // Fails also while others wait, so that a spinning poller stands back for them.
+  bool try_lock() { return !is_wanted() && take(); }
+  void unlock() {
+    holder_.store(nullptr);
+    if (waiting_.load() != 0) wake();
+  }
+
+  bool is_wanted() const { return waiting_.load(std::memory_order_relaxed) != 0; }
+  bool is_mine() const { return holder_.load(std::memory_order_relaxed) == this_thread(); }
+
+ private:
+  static const void* this_thread() { return __builtin_thread_pointer(); }
+
+  bool take() {
+    const void* nobody = nullptr;
+    return holder_.compare_exchange_strong(nobody, this_thread());
+  }
+
+  // Either the holder sees us waiting, or we see the lock free.
+  FABRIC_RARE void wait() {
+    const int error = errno;
+    ++waiting_;
+    for (std::uint32_t seen = releases_; !take(); seen = releases_) {
+      ::syscall(SYS_futex, &releases_, FUTEX_WAIT_PRIVATE, seen, nullptr);
+    }
+    --waiting_;
+    errno = error;
+  }
+
+  FABRIC_RARE void wake() {
+    ++releases_;
+    ::syscall(SYS_futex, &releases_, FUTEX_WAKE_PRIVATE, 1);
+  }
+
+  std::atomic<const void*> holder_ = nullptr;
+  std::atomic<std::uint32_t> waiting_ = 0;
+  std::atomic<std::uint32_t> releases_ = 0;  // Counted only while someone waits.
+};
+
+}  // namespace fabric::device
