@@ -180,7 +180,10 @@ void ping_pong(int endpoints, std::size_t bytes, int rounds, const std::string& 
 void mesh() {
   const int node = std::stoi(variable("FABRIC_NODE"));
   const int nodes = std::stoi(variable("FABRIC_NODES"));
-  Adapter adapter(256 << 10);  // More than a ring holds, so that every page of it is touched.
+  // Enough to widen whatever rings can be, and then to touch every page of them.
+  constexpr std::size_t kMessage = 256 << 10;
+  constexpr int kExchanges = 9;
+  Adapter adapter(kMessage);
   adapter.listen();
   std::vector<DAT_EP_HANDLE> eps;
   for (int other = 1; other < nodes; ++other) {
@@ -189,9 +192,10 @@ void mesh() {
   }
   const auto exchange = [&] {
     for (DAT_EP_HANDLE ep : eps) adapter.post_send(ep);
+    for (DAT_EP_HANDLE ep : eps) adapter.post_receive(ep);
     adapter.complete(2 * (nodes - 1), true);
   };
-  exchange();
+  for (int i = 0; i < kExchanges; ++i) exchange();
   std::printf("pss_kib %ld\n", kibibytes("Pss"));
   exchange();  // Nobody leaves before everybody has measured.
 }

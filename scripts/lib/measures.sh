@@ -53,7 +53,7 @@ dapltest_seconds() {
 }
 # dapltest exits with 0 whatever happens.
 finished() { "$@" | awk '/Total Time/ { done = 1 } /[Ee]rror/ { bad = 1 } END { exit bad || !done }'; }
-dapltest_p() { dapltest_seconds "$1" P -i 20000 RW 65536 1; }
+dapltest_p() { dapltest_seconds "$1" P -i 20000 RW "$2" "$3"; }
 dapltest_t() { dapltest_seconds "$1" T -i 20000 client SR 256 server SR 256; }
 dtestcm_seconds() {
   seconds run --server "dtestcm -c 1000 -P $1" -- dtestcm -h '{server}' -c 1000 -P "$1"
