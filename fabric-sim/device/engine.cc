@@ -32,6 +32,7 @@ FABRIC_HOT void Engine::on_arrival(const link::Arrival& arrival) {
   if (!arrival.envelope.has(link::Envelope::kLost)) {
     link_.count_arrival(arrival.packet);
     writes_landed_ += header.is(wire::kWrite | wire::kLast) ? 1 : 0;
+    one_sided_requests_ += header.is(wire::kSend) || header.is(wire::kResponse) ? 0 : 1;
   }
   if (Qp* qp = find_qp(header.destination)) {
     if (qp->deliver(arrival)) return;

@@ -51,6 +51,8 @@ class Engine final : link::Receiver {
 
   // How many RDMA writes have landed here.
   std::uint64_t writes_landed() const { return writes_landed_; }
+  // The same with reads and atomics.
+  std::uint64_t one_sided_requests() const { return one_sided_requests_; }
 
  private:
   void on_arrival(const link::Arrival& arrival) override;
@@ -73,6 +75,7 @@ class Engine final : link::Receiver {
   std::uint32_t next_address_ = 1;
   std::map<wire::Gid, std::set<Qp*>> groups_;
   std::uint64_t writes_landed_ = 0;
+  std::uint64_t one_sided_requests_ = 0;
   bool dead_cq_ = false;
 };
 

@@ -32,10 +32,6 @@ constexpr std::uint32_t kPollsToBatch = 3;
 // After this many fruitless polls the peer may be waiting for our core, or not polling after all.
 constexpr std::uint32_t kIdlePolls = 128;
 
-// In the middle of a long transfer, the thread waits this long for more before it sleeps.
-constexpr Duration kBulkSpin = microseconds(50);
-constexpr std::uint64_t kBulkBytes = 16 << 10;
-
 constexpr Duration kLinger = microseconds(40);
 constexpr int kVainLingers = 4;
 
@@ -206,20 +202,23 @@ void Progress::work_until_idle() {
     next_tick_ = now() + tick_;
   }
   link.publish_counts();
+  patience_.on_wakeup();
   // Arrivals come before timers: an answer that is waiting in a ring is not late.
   for (Instant busy = now(), start = busy;;) {
     const bool progressed = step();
     const Instant time = now();
     if (progressed) busy = time;
+    patience_.observe(time, engine_.one_sided_requests());
     if (time - start > kTick) {
       set_alarm(time);  // Timers and callers get their turn, and then this goes on.
       break;
     }
-    if (!progressed && (attended_ || link.traffic() < kBulkBytes || time - busy > kBulkSpin)) break;
+    if (!progressed && (attended_ || !patience_.waits(time, busy, link.traffic()))) break;
     if (!progressed || lock_.is_wanted()) {
       unlock();
       ::sched_yield();
       lock();
+      if (!progressed) patience_.on_yield(now() - time);
     }
   }
   fire_due();

@@ -7,6 +7,7 @@
 
 #include "device/engine.h"
 #include "device/engine_lock.h"
+#include "device/patience.h"
 
 namespace fabric::device {
 
@@ -73,6 +74,7 @@ class Progress final : TimerQueue {
   Instant alarm_time_ = Instant::max();
   Engine engine_;
 
+  Patience patience_;
   bool attended_ = false;
   std::uint32_t polls_ = 0;  // Since the last tick or hand_over().
   std::uint32_t idle_polls_ = 0;

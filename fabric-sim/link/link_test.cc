@@ -1,3 +1,4 @@
+// The rings, late frames, addresses, and which packets count for a schedule.
 #include <gtest/gtest.h>
 
 #include <cstring>

@@ -1,3 +1,4 @@
+// Two QPs on a bench: packets in, packets and completions out, under a virtual clock.
 #include <gtest/gtest.h>
 
 #include <cstring>
