@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "trace/fields.h"
+#include "trace/plain_line.h"
 
 namespace fabric::trace {
 namespace {
@@ -63,6 +64,7 @@ void check_header(std::string_view line) {
 }  // namespace
 
 Entry parse_entry(std::string_view line) {
+  if (std::optional<Entry> plain = parse_plain_line(line)) return std::move(*plain);
   const Json object = parse_object(line);
   std::string kind;
   std::int64_t time = 0;
@@ -140,19 +142,26 @@ std::vector<Entry> read_all(const std::string& path) {
   return entries;
 }
 
+// The descriptor stays: to close it waits until the kernel has freed the mark, which takes longer
+// than a short run lasts.
+void Follower::stop_following() {
+  if (std::exchange(following_, false) && watch_) ::inotify_rm_watch(watch_.get(), mark_);
+}
+
 int Follower::fd() const {
+  if (!following_) return -1;
   if (!watch_) {
     Fd watch(checked(::inotify_init1(IN_NONBLOCK | IN_CLOEXEC),
                      "watching the trace (see fs.inotify.max_user_instances)"));
-    checked(::inotify_add_watch(watch.get(), reader_.path().c_str(), IN_MODIFY),
-            "watching the trace");
+    mark_ = checked(::inotify_add_watch(watch.get(), reader_.path().c_str(), IN_MODIFY),
+                    "watching the trace");
     watch_ = std::move(watch);
   }
   return watch_.get();
 }
 
 std::optional<Entry> Follower::next() {
-  if (auto entry = reader_.next()) return entry;
+  if (auto entry = reader_.next(); entry || !following_) return entry;
   // Clear the notices, then look again: a line that comes later leaves a new one.
   std::array<char, 4096> notices;
   while (::read(fd(), notices.data(), notices.size()) > 0) {

@@ -57,7 +57,11 @@ class Follower {
 
   void skip() { reader_.skip(); }
 
-  // Readable when there may be more; then call next() until it gives nothing.
+  // From now on it only reads, and a new line wakes nobody.
+  void stop_following();
+
+  // Readable when there may be more; then call next() until it gives nothing. Negative once it has
+  // stopped following.
   int fd() const;
   std::optional<Entry> next();
   // Waits for an entry; nothing once the deadline has passed.
@@ -66,6 +70,8 @@ class Follower {
  private:
   Reader reader_;
   mutable Fd watch_;  // made when first needed: a user has few, and they are slow to close
+  mutable int mark_ = -1;
+  bool following_ = true;
 };
 
 }  // namespace fabric::trace
