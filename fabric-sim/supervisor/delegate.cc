@@ -1,3 +1,4 @@
+// A run that another fabric-sim carries out, in a guest.
 #include <fmt/core.h>
 #include <unistd.h>
 

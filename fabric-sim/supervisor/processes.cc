@@ -2,6 +2,7 @@
 
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <csignal>
 #include <set>
 
@@ -23,18 +24,26 @@ Processes::Processes(std::string directory) : directory_(std::move(directory)) {
   for (const run::Member& member : members()) spared_.push_back({member.pid, run::kSpared});
 }
 
-std::vector<run::Member> Processes::roots() const {
-  std::vector<run::Member> roots = spared_;
-  roots.push_back({::getpid(), 0});
+std::vector<run::Member> Processes::children() const {
+  std::vector<run::Member> children;
   for (const Child* child : {&command_, &server_}) {
-    if (child->pid != 0) roots.push_back({child->pid, child->node});
+    if (child->pid != 0) children.push_back({child->pid, child->node});
   }
+  std::ranges::sort(children, {}, &run::Member::pid);
+  return children;
+}
+
+std::vector<run::Member> Processes::roots() const {
+  std::vector<run::Member> roots = children();
+  roots.insert(roots.end(), spared_.begin(), spared_.end());
+  roots.push_back({::getpid(), 0});
   return roots;
 }
 
+bool Processes::may_have_any() const { return has_children() || run::was_visited(directory_); }
+
 std::vector<run::Member> Processes::members() const {
-  if (!has_children() && !run::was_visited(directory_)) return {};
-  return run::find_members(directory_, roots());
+  return may_have_any() ? run::find_members(directory_, roots()) : std::vector<run::Member>{};
 }
 
 void Processes::reap() {
@@ -77,9 +86,11 @@ bool Processes::await_none(Duration patience) {
   sigset_t ended;
   sigemptyset(&ended);
   sigaddset(&ended, SIGCHLD);
-  const timespec pause{.tv_nsec = Duration(10ms).count()};
+  const timespec pause = to_timespec(10ms);
   for (const Instant deadline = Clock::now() + patience; Clock::now() < deadline;) {
     ::sigtimedwait(&ended, nullptr, &pause);
+    reap();
+    if (spared_.empty() && has_children()) continue;
     const bool none = members().empty();
     reap();
     if (none) return true;

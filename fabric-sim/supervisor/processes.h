@@ -37,7 +37,12 @@ class Processes {
   // Collects the children that have ended.
   void reap();
 
+  // Both in the order of their IDs. CMD and the server, while they live; and all, by a search.
+  std::vector<run::Member> children() const;
   std::vector<run::Member> members() const;
+
+  // Needs no search.
+  bool may_have_any() const;
 
   // Signals every process of the node, and those that they fork meanwhile. False if it has none.
   bool signal_node(int node, int signal);

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <utility>
 
 #include "faults/language.h"
 #include "run/files.h"
@@ -107,15 +108,22 @@ class Supervisor {
     deadline_ = faults::kNever;
     ending_ = true;
     const bool command_ended = processes_.command().exit.has_value();
-    const Instant began = Clock::now();
-    for (int idle = 0; Clock::now() < began + 1s;) {
-      const std::vector<run::Member> left = processes_.members();
-      if (left.empty()) return;
+    // A search of /proc is dear, so it is made only to confirm that the known ones are all.
+    std::vector<run::Member> known = processes_.children();
+    bool was_idle = known.empty();
+    for (const Instant end = Clock::now() + 1s; Clock::now() < end && processes_.may_have_any();) {
       witness_.catch_up();
-      const bool busy = std::ranges::any_of(left, run::is_busy, &run::Member::pid);
-      idle = busy ? 0 : idle + 1;
-      if (witness_.expectations_met() && (idle == 2 || !command_ended)) return;
-      if (!serve(Clock::now() + 2ms)) return;
+      if (!command_ended && witness_.expectations_met()) return;
+      const bool idle = std::ranges::none_of(known, run::is_busy, &run::Member::pid);
+      Duration pause = 2ms;
+      if (std::exchange(was_idle, idle) && idle) {
+        const std::vector<run::Member> watched = std::exchange(known, processes_.members());
+        if (known.empty()) return;
+        was_idle = std::ranges::includes(watched, known, {}, &run::Member::pid, &run::Member::pid);
+        if (was_idle && witness_.expectations_met()) return;
+        if (was_idle) pause = 50ms;  // only a timer of theirs can bring the event now
+      }
+      if (!serve(Clock::now() + pause)) return;
     }
   }
 
@@ -141,8 +149,7 @@ class Supervisor {
                                    {post_.signals.fd(), POLLIN},
                                    {witness_.fd(), POLLIN},
                                    {bell_.fd(), POLLIN}}};
-    const Duration left = std::clamp<Duration>(when - Clock::now(), 0s, 1h);
-    const timespec limit{left / 1s, (left % 1s).count()};
+    const timespec limit = to_timespec(std::clamp<Duration>(when - Clock::now(), 0s, 1h));
     if (::ppoll(sources.data(), sources.size(), &limit, nullptr) < 0 && errno != EINTR) {
       throw_errno("cannot wait for the run");
     }

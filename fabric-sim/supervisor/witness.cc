@@ -13,7 +13,8 @@ bool was_seen(const EventResult& event) { return event.seen != 0; }
 
 }  // namespace
 
-Witness::Witness(const std::string& trace_path, Outcome& outcome) : outcome_(outcome) {
+Witness::Witness(const std::string& trace_path, Outcome& outcome)
+    : outcome_(outcome), trace_(trace_path) {
   const run::Options& options = outcome.options;
   for (const std::string& word : options.expect) {
     outcome.expected.push_back({word});
@@ -23,20 +24,13 @@ Witness::Witness(const std::string& trace_path, Outcome& outcome) : outcome_(out
     outcome.until.push_back({word});
     until_names_.push_back(faults::event_names(word));
   }
-  // Closing an inotify descriptor takes the kernel longer than a short run lasts.
-  if (options.server.empty() && options.until.empty()) {
-    reader_.emplace(trace_path);
-  } else {
-    follower_.emplace(trace_path);
-  }
+  if (options.server.empty() && options.until.empty()) trace_.stop_following();
 }
 
 bool Witness::catch_up(std::size_t most) {
   for (; most != 0; --most) {
     try {
-      std::optional<trace::Entry> entry;
-      if (follower_) entry = follower_->next();
-      if (reader_) entry = reader_->next();
+      const std::optional<trace::Entry> entry = trace_.next();
       if (!entry) return true;
       observe(*entry);
     } catch (const trace::FormatError&) {
@@ -51,7 +45,11 @@ bool Witness::until_met() const { return std::ranges::any_of(outcome_.until, was
 bool Witness::expectations_met() const { return std::ranges::all_of(outcome_.expected, was_seen); }
 
 void Witness::observe(const trace::Entry& entry) {
-  if (entry.kind == trace::Kind::kListen) heard_listener_ = true;
+  if (entry.kind == trace::Kind::kListen) {
+    heard_listener_ = true;
+    // The rest can wait, so a busy program need not share its processor with us.
+    if (until_names_.empty()) trace_.stop_following();
+  }
   if (entry.kind == trace::Kind::kNote) remark(entry.detail);
   if (entry.kind == trace::Kind::kLeak) remark_leak(entry);
   if (entry.kind == trace::Kind::kWait) {

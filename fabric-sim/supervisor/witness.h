@@ -1,7 +1,6 @@
 // Follows a run's trace for what the supervisor acts on: listeners, awaited events and notes.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,7 +16,7 @@ class Witness {
   Witness(const std::string& trace_path, Outcome& outcome);
 
   // Readable when there is more. Negative if nothing in the trace is urgent.
-  int fd() const { return follower_ ? follower_->fd() : -1; }
+  int fd() const { return trace_.fd(); }
 
   // With a limit on the records, false if there may be more.
   bool catch_up(std::size_t most = SIZE_MAX);
@@ -36,8 +35,7 @@ class Witness {
   Outcome& outcome_;
   std::vector<Names> expected_names_;
   std::vector<Names> until_names_;
-  std::optional<trace::Follower> follower_;
-  std::optional<trace::Reader> reader_;
+  trace::Follower trace_;
   bool heard_listener_ = false;
   std::size_t leakers_ = 0;
 };
