@@ -1,5 +1,4 @@
 // `fabric-sim demo`: three runs of a small DAT client and server, each told as a story.
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -11,11 +10,10 @@
 
 #include "cli/subcommands.h"
 #include "report/timeline.h"
-#include "run/files.h"
 #include "run/installation.h"
+#include "run/memory_file.h"
 #include "run/status.h"
 #include "supervisor/run.h"
-#include "trace/reader.h"
 
 namespace fabric::cli {
 namespace {
@@ -79,20 +77,18 @@ int tell(const Story& story) {
   std::fflush(stdout);
 
   const run::Directory scratch("fabric-sim demo");
-  const std::string said = scratch.path() + "/output";
-  const Fd output = run::open_file(said, O_WRONLY | O_CREAT | O_APPEND);
+  const run::MemoryFile output;
   run::Options options = options_for(story);
   const std::string command = command_for(options);
   options.out = scratch.path();
   options.timeout = std::chrono::minutes(1);
   const supervisor::Outcome outcome =
-      supervisor::run_to_end(options, {run::Streams::kNull, output.get(), output.get()});
+      supervisor::run_to_end(options, {run::Streams::kNull, output.fd(), output.fd()});
 
   if (outcome.ending != supervisor::Ending::kError) {
-    const auto entries = trace::read_all(fmt::format("{}/{}", options.out, trace::kFileName));
-    fmt::print("{}\n", report::timeline(entries, {.colour = colour}));
+    fmt::print("{}\n", report::timeline(explore::load_recording(options.out), {.colour = colour}));
   }
-  print_indented(run::read_file(said));
+  print_indented(output.text());
   if (outcome.status != story.client_status) {
     std::fflush(stdout);
     fmt::print(stderr, "fabric-sim: the story did not go as told\n{}",

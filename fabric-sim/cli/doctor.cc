@@ -1,7 +1,5 @@
-// fabric-sim doctor: which back ends work here, and what would mend the others.
-
+// `fabric-sim doctor`: which back ends work here, and what would mend the others.
 #include <fmt/core.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -12,11 +10,11 @@
 #include "backends/rxe/rxe.h"
 #include "backends/vm/machine.h"
 #include "backends/vm/vm.h"
-#include "base/error.h"
 #include "cli/subcommands.h"
 #include "faults/names.h"
 #include "run/files.h"
 #include "run/installation.h"
+#include "run/memory_file.h"
 #include "supervisor/run.h"
 
 namespace fabric::cli {
@@ -31,16 +29,15 @@ struct Diagnosis {
 
 // Nothing that could be checked beforehand is wrong, so the proof is a run that opens the device.
 Obstacles trial_run(const std::string& backend, const std::string& device = "") {
-  const Fd output(checked(::memfd_create("trial", MFD_CLOEXEC), "cannot make a scratch file"));
+  const run::MemoryFile output;
   run::Options options{.backend = backend, .device = device, .timeout = std::chrono::minutes(2)};
   std::string said;
   try {
     options.command = {run::installed("libexec/fabric-sim/probe-device")};
     const supervisor::Outcome outcome =
-        supervisor::Run(options, {run::Streams::kNull, output.get(), output.get()}).wait();
+        supervisor::Run(options, {run::Streams::kNull, output.fd(), output.fd()}).wait();
     if (outcome.status == 0) return {};
-    ::lseek(output.get(), 0, SEEK_SET);
-    said = run::read_all(output.get(), "the trial's output") + outcome.error;
+    said = output.text() + outcome.error;
     if (said.empty()) said = fmt::format("exit status {}", outcome.status);
   } catch (const std::exception& error) {
     said = error.what();

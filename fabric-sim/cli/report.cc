@@ -25,7 +25,7 @@ void print_dossier(const report::Dossier& dossier, bool verbose) {
   if (dossier.run) {
     const explore::Recording& recording = dossier.run->recording;
     const report::TimelineStyle style{report::wants_colour(STDOUT_FILENO), verbose};
-    fmt::print("{}\n{}", report::timeline(recording.entries, style), summary(recording.outcome));
+    fmt::print("{}\n{}", report::timeline(recording, style), summary(recording.outcome));
     if (recording.damaged_lines != 0) {
       fmt::print(stderr, "fabric-sim: the trace has {} damaged lines\n", recording.damaged_lines);
     }

@@ -3,7 +3,6 @@ fabric_module(explore
           sweep.cc symptom.cc
   LINKS fabric_supervisor)
 target_link_libraries(fabric_explore PRIVATE nlohmann_json::nlohmann_json)
-target_compile_options(fabric_explore PRIVATE -O0) # the time goes to the runs
 
 fabric_unit_test(explore SOURCES explore_test.cc LINKS fabric_explore)
 if(FABRIC_TESTS)

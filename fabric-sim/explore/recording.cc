@@ -1,12 +1,45 @@
 #include "explore/recording.h"
 
+#include <map>
 #include <set>
+#include <tuple>
 
+#include "explore/symptom.h"
 #include "run/files.h"
 #include "run/status.h"
 #include "trace/reader.h"
 
 namespace fabric::explore {
+namespace {
+
+class Folder {
+ public:
+  explicit Folder(Recording& recording) : recording_(recording) {}
+
+  void add(trace::Entry entry) {
+    if (entry.kind == trace::Kind::kCompletion && !entry.forged && !is_trouble(entry)) {
+      const auto [first, fresh] = firsts_.try_emplace(
+          {entry.node, entry.pid, entry.conn, entry.name, entry.op}, recording_.entries.size());
+      if (!fresh) {
+        ++recording_.counts[first->second];
+        return;
+      }
+    } else if (entry.kind != trace::Kind::kFault || entry.packet == 0) {
+      firsts_.clear();
+    }
+    recording_.entries.push_back(std::move(entry));
+    recording_.counts.push_back(1);
+  }
+
+ private:
+  using Likeness =
+      std::tuple<std::uint32_t, std::uint32_t, std::uint32_t, std::string, std::string>;
+
+  Recording& recording_;
+  std::map<Likeness, std::size_t> firsts_;  // of the present stretch
+};
+
+}  // namespace
 
 std::string results_directory(const std::string& path) {
   if (!run::exists(path)) throw run::Refusal(path + ": no such file or directory");
@@ -18,7 +51,7 @@ std::string results_directory(const std::string& path) {
   return slash == std::string::npos ? "." : path.substr(0, slash + 1);
 }
 
-Recording load_recording(const std::string& directory, Completions wanted) {
+Recording load_recording(const std::string& directory) {
   const std::string path = directory + '/' + supervisor::kOutcomeFile;
   const std::string json = run::try_read_file(path).value_or("");
   if (json.empty()) {
@@ -32,13 +65,11 @@ Recording load_recording(const std::string& directory, Completions wanted) {
   }
 
   trace::Reader reader(directory + '/' + std::string(trace::kFileName));
-  for (;;) {
+  for (Folder folder(recording);;) {
     try {
       std::optional<trace::Entry> entry = reader.next();
       if (!entry) return recording;
-      const bool routine =
-          entry->kind == trace::Kind::kCompletion && entry->status.ends_with("SUCCESS");
-      if (!routine || wanted == Completions::kAll) recording.entries.push_back(std::move(*entry));
+      folder.add(std::move(*entry));
     } catch (const trace::FormatError& error) {
       if (reader.lines() <= 1) throw run::Refusal(error.what());  // the header
       ++recording.damaged_lines;

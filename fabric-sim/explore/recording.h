@@ -12,16 +12,17 @@ namespace fabric::explore {
 struct Recording {
   supervisor::Outcome outcome;
   std::vector<trace::Entry> entries;
+  // For each entry, how many records it stands for. In a stretch of mere traffic, the successful
+  // completions that are alike are kept as one, so a long run takes little memory.
+  std::vector<std::size_t> counts;
   std::size_t damaged_lines = 0;
 };
 
 // The directory that the user means: itself, or the one that holds the file. Throws run::Refusal.
 std::string results_directory(const std::string& path);
 
-enum class Completions { kFailed, kAll };
-
 // Throws run::Refusal if the directory holds no run of a version that we read.
-Recording load_recording(const std::string& directory, Completions wanted = Completions::kFailed);
+Recording load_recording(const std::string& directory);
 
 // Rules that repeat the faults that fired, each once, in the order of firing. Rules that were added
 // during the run are left out: whatever added them will do so again. Throws run::Refusal if the

@@ -51,10 +51,10 @@ std::string rows_of(const std::vector<Line>& lines, Duration origin, Cells cells
 // The end that speaks first is on the left. Two ends on one node are told apart by their process.
 class Lifelines {
  public:
-  explicit Lifelines(std::span<const Entry> entries)
-      : left_(entries.front().node), left_pid_(entries.front().pid), right_(left_) {
-    for (const Entry& entry : entries) {
-      for (const std::uint32_t node : {entry.node, entry.to}) {
+  explicit Lifelines(const Events& events)
+      : left_(events.front().entry->node), left_pid_(events.front().entry->pid), right_(left_) {
+    for (const Event& event : events) {
+      for (const std::uint32_t node : {event.entry->node, event.entry->to}) {
         if (node != 0 && node != left_) right_ = node;
       }
     }
@@ -93,9 +93,9 @@ std::string arrow_of(const Line& line, bool from_left) {
                      escaped(label));
 }
 
-std::string chart_of(std::span<const Entry> entries, Duration origin, bool open) {
-  const Lifelines ends(entries);
-  const std::string rows = rows_of(story_of(entries), origin, [&](const Line& line) {
+std::string chart_of(const Events& events, Duration origin, bool open) {
+  const Lifelines ends(events);
+  const std::string rows = rows_of(story_of(events), origin, [&](const Line& line) {
     const bool left = ends.on_left(*line.entry);
     const std::string text =
         line.entry->kind == Kind::kMessage ? "" : "<span>" + escaped(line.in_full()) + "</span>";
@@ -108,20 +108,20 @@ std::string chart_of(std::span<const Entry> entries, Duration origin, bool open)
 <th class="wire"></th><th>node {3}</th></tr></thead>
 {4}</table></div></details>
 )",
-      open ? " open" : "", entries.front().conn, ends.left(), ends.right(), rows);
+      open ? " open" : "", events.front().entry->conn, ends.left(), ends.right(), rows);
 }
 
-bool is_eventful(const std::vector<Entry>& entries) {
-  return std::ranges::any_of(entries, [](const Entry& entry) {
-    return entry.kind == Kind::kFault || explore::is_trouble(entry);
+bool is_eventful(const Events& events) {
+  return std::ranges::any_of(events, [](const Event& event) {
+    return event.entry->kind == Kind::kFault || explore::is_trouble(*event.entry);
   });
 }
 
 }  // namespace
 
-std::string timeline_html(std::span<const Entry> entries) {
-  const std::vector<Entry> kept = essentials(entries);
-  const std::string rows = rows_of(story_of(kept), origin_of(entries), [](const Line& line) {
+std::string timeline_html(const explore::Recording& recording) {
+  const std::vector<Line> lines = story_of(essentials(recording));
+  const std::string rows = rows_of(lines, origin_of(recording.entries), [](const Line& line) {
     const auto number = [](std::uint32_t n) { return n != 0 ? std::to_string(n) : ""; };
     return fmt::format("<td>{}</td><td>{}</td><td><span>{}</span></td>", number(line.entry->node),
                        number(line.entry->conn), escaped(line.in_full()));
@@ -134,19 +134,19 @@ std::string timeline_html(std::span<const Entry> entries) {
       rows);
 }
 
-std::string charts_html(std::span<const Entry> entries) {
-  std::map<std::uint32_t, std::vector<Entry>> by_number;
-  for (Entry& entry : as_programs_saw_it(entries, Traffic::kVerbs)) {
-    if (entry.conn != 0) by_number[entry.conn].push_back(std::move(entry));
+std::string charts_html(const explore::Recording& recording) {
+  std::map<std::uint32_t, Events> by_number;
+  for (const Event& event : as_programs_saw_it(events_of(recording), Traffic::kVerbs)) {
+    if (event.entry->conn != 0) by_number[event.entry->conn].push_back(event);
   }
-  std::vector<std::vector<Entry>> connections;
+  std::vector<Events> connections;
   connections.reserve(by_number.size());
   for (auto& [number, own] : by_number) connections.push_back(std::move(own));
   std::stable_partition(connections.begin(), connections.end(), is_eventful);
 
   std::string html;
   for (std::size_t i = 0; i < std::min(connections.size(), kMostCharts); ++i) {
-    html += chart_of(connections[i], origin_of(entries), i < kMostOpenCharts);
+    html += chart_of(connections[i], origin_of(recording.entries), i < kMostOpenCharts);
   }
   if (connections.size() > kMostCharts) {
     html +=

@@ -1,14 +1,13 @@
 // A trace as parts of the page: its timeline, and a sequence chart for each connection.
 #pragma once
 
-#include <span>
 #include <string>
 
-#include "trace/record.h"
+#include "explore/recording.h"
 
 namespace fabric::report {
 
-std::string timeline_html(std::span<const trace::Entry> entries);
-std::string charts_html(std::span<const trace::Entry> entries);
+std::string timeline_html(const explore::Recording& recording);
+std::string charts_html(const explore::Recording& recording);
 
 }  // namespace fabric::report

@@ -9,7 +9,7 @@ namespace {
 
 std::optional<KeptRun> run_in(const std::string& directory) {
   if (!run::exists(directory + '/' + supervisor::kOutcomeFile)) return std::nullopt;
-  return KeptRun{explore::load_recording(directory, explore::Completions::kAll),
+  return KeptRun{explore::load_recording(directory),
                  run::try_read_file(directory + '/' + explore::kOutputFile).value_or("")};
 }
 

@@ -61,7 +61,7 @@ std::vector<Case> cases_of(const KeptRun& run) {
            outcome.status == 0 ? Result::kPassed : Result::kFailed,
            fmt::format("status {}", outcome.status),
            passed_itself ? run::join(unmet, "; ") : ending.text(),
-           timeline(run.recording.entries) + summary(outcome) + run.output}};
+           timeline(run.recording) + summary(outcome) + run.output}};
 }
 
 std::vector<Case> cases_of(const explore::Sweep& sweep, const std::vector<KeptFinding>& findings) {
@@ -81,7 +81,7 @@ std::vector<Case> cases_of(const explore::Sweep& sweep, const std::vector<KeptFi
   }
   for (const auto& [finding, kept] : findings) {
     if (!kept) continue;
-    cases[finding.trials.front()].details += timeline(kept->recording.entries) + kept->output;
+    cases[finding.trials.front()].details += timeline(kept->recording) + kept->output;
   }
   return cases;
 }

@@ -41,11 +41,11 @@ std::string folded(std::string_view title, const std::string& html) {
 }
 
 std::string account_of(const KeptRun& run) {
-  std::string html = "<h3>Timeline</h3>\n" + timeline_html(run.recording.entries);
+  std::string html = "<h3>Timeline</h3>\n" + timeline_html(run.recording);
   if (const std::size_t damaged = run.recording.damaged_lines) {
     html += fmt::format("<p>The trace has {} damaged lines.</p>\n", damaged);
   }
-  html += "<h3>Connections</h3>\n" + charts_html(run.recording.entries);
+  html += "<h3>Connections</h3>\n" + charts_html(run.recording);
   return run.output.empty() ? html : html + "<h3>Output</h3>\n" + block(run.output);
 }
 

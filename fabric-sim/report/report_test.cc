@@ -12,8 +12,10 @@ using trace::Kind;
 using Texts = std::vector<std::string>;
 
 Texts told(const std::vector<Entry>& entries) {
+  Events events;
+  for (const Entry& entry : entries) events.push_back({&entry});
   Texts texts;
-  for (const Line& line : story_of(entries)) texts.push_back(line.in_full());
+  for (const Line& line : story_of(events)) texts.push_back(line.in_full());
   return texts;
 }
 

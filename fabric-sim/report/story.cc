@@ -76,14 +76,24 @@ std::string Line::in_full() const {
   return faults::printable(text + where + repeats);
 }
 
-std::vector<Entry> as_programs_saw_it(std::span<const Entry> entries, Traffic traffic) {
-  std::set<std::pair<std::uint32_t, std::uint32_t>> dat_processes;
-  for (const Entry& entry : entries) {
-    if (explore::is_dat(entry)) dat_processes.insert({entry.node, entry.pid});
+Events events_of(const explore::Recording& recording) {
+  Events events;
+  events.reserve(recording.entries.size());
+  for (const Entry& entry : recording.entries) {
+    events.push_back({&entry, recording.counts.at(events.size())});
   }
-  std::vector<Entry> kept;
+  return events;
+}
+
+Events as_programs_saw_it(std::span<const Event> events, Traffic traffic) {
+  std::set<std::pair<std::uint32_t, std::uint32_t>> dat_processes;
+  for (const auto& [entry, count] : events) {
+    if (explore::is_dat(*entry)) dat_processes.insert({entry->node, entry->pid});
+  }
+  Events kept;
   bool started = false;
-  for (const Entry& entry : entries) {
+  for (const Event& event : events) {
+    const Entry& entry = *event.entry;
     started |= entry.kind == Kind::kStart;
     const bool layered =
         entry.kind == Kind::kEvent || entry.kind == Kind::kCompletion || entry.kind == Kind::kCall;
@@ -93,18 +103,20 @@ std::vector<Entry> as_programs_saw_it(std::span<const Entry> entries, Traffic tr
     const bool hidden =
         moved && traffic == Traffic::kVerbs ? explore::is_dat(entry) : layered && beneath;
     if (hidden || idle || (entry.kind == Kind::kRule && !started)) continue;
-    kept.push_back(entry);
+    kept.push_back(event);
   }
   return kept;
 }
 
-std::vector<Line> story_of(std::span<const Entry> entries) {
+std::vector<Line> story_of(std::span<const Event> events) {
   std::vector<Line> lines;
   std::map<std::pair<std::uint32_t, std::string>, std::size_t> open;
   const Entry* last_fault = nullptr;  // if it was folded, and so far nothing has come of it
-  for (const Entry& entry : entries) {
+  for (const Event& event : events) {
+    const Entry& entry = *event.entry;
     std::optional<Line> line = line_of(entry);
     if (!line) continue;
+    line->count = event.count;
     // Faults at different calls, or on different kinds of message, are different news.
     const bool on_packet = entry.kind == Kind::kFault && entry.packet != 0;
     const auto key_of = [&](const Line& one) {
@@ -112,7 +124,7 @@ std::vector<Line> story_of(std::span<const Entry> entries) {
                        one.entry->packet != 0 ? one.text : one.text + one.entry->op);
     };
     if (const auto same = open.find(key_of(*line)); same != open.end()) {
-      ++lines[same->second].count;
+      lines[same->second].count += event.count;
       if (on_packet) last_fault = &entry;
       continue;
     }

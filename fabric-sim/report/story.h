@@ -5,11 +5,20 @@
 #include <string>
 #include <vector>
 
-#include "trace/record.h"
+#include "explore/recording.h"
 
 namespace fabric::report {
 
 enum class Tone { kPlain, kFault, kTrouble };
+
+// An entry of a recording, and how many records it stands for.
+struct Event {
+  const trace::Entry* entry;
+  std::size_t count = 1;
+};
+using Events = std::vector<Event>;
+
+Events events_of(const explore::Recording& recording);
 
 // One record, or several that say the same.
 struct Line {
@@ -26,12 +35,10 @@ struct Line {
 enum class Traffic { kDat, kVerbs };
 
 // What a program itself saw. A DAT program does not see the verbs beneath its provider.
-std::vector<trace::Entry> as_programs_saw_it(std::span<const trace::Entry> entries,
-                                             Traffic traffic = Traffic::kDat);
+Events as_programs_saw_it(std::span<const Event> events, Traffic traffic = Traffic::kDat);
 
-// A line that repeats is counted, until something that is new comes between. The lines point into
-// `entries`.
-std::vector<Line> story_of(std::span<const trace::Entry> entries);
+// A line that repeats is counted, until something that is new comes between.
+std::vector<Line> story_of(std::span<const Event> events);
 
 double milliseconds_in(Duration duration);
 

@@ -6,8 +6,6 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "report/story.h"
-
 namespace fabric::report {
 namespace {
 
@@ -27,19 +25,19 @@ std::string render(const Line& line, Duration origin, bool colour, bool name_con
 
 }  // namespace
 
-std::vector<trace::Entry> essentials(std::span<const trace::Entry> entries) {
-  std::vector<trace::Entry> kept = as_programs_saw_it(entries);
-  std::erase_if(kept, [](const trace::Entry& entry) {
-    return entry.kind == trace::Kind::kMessage || entry.kind == trace::Kind::kState;
+Events essentials(const explore::Recording& recording) {
+  Events kept = as_programs_saw_it(events_of(recording));
+  std::erase_if(kept, [](const Event& event) {
+    return event.entry->kind == trace::Kind::kMessage || event.entry->kind == trace::Kind::kState;
   });
   return kept;
 }
 
-std::string timeline(std::span<const trace::Entry> entries, TimelineStyle style) {
-  const std::vector<trace::Entry> kept = essentials(entries);
-  const std::vector<Line> lines = story_of(style.verbose ? entries : kept);
-  const bool several =
-      std::ranges::any_of(entries, [](const trace::Entry& entry) { return entry.conn > 1; });
+std::string timeline(const explore::Recording& recording, TimelineStyle style) {
+  const std::vector<Line> lines =
+      story_of(style.verbose ? events_of(recording) : essentials(recording));
+  const bool several = std::ranges::any_of(
+      recording.entries, [](const trace::Entry& entry) { return entry.conn > 1; });
   std::string text;
   for (const Line& line : lines) {
     text += render(line, lines.front().entry->time, style.colour, several);

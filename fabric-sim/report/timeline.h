@@ -1,11 +1,9 @@
 // A trace as lines for a terminal, in which a fault and its consequences read as one story.
 #pragma once
 
-#include <span>
 #include <string>
-#include <vector>
 
-#include "trace/record.h"
+#include "report/story.h"
 
 namespace fabric::report {
 
@@ -15,9 +13,9 @@ struct TimelineStyle {
 };
 
 // The records that a timeline shows unless it is verbose.
-std::vector<trace::Entry> essentials(std::span<const trace::Entry> entries);
+Events essentials(const explore::Recording& recording);
 
-std::string timeline(std::span<const trace::Entry> entries, TimelineStyle style = {});
+std::string timeline(const explore::Recording& recording, TimelineStyle style = {});
 
 // Whether to write colour to the descriptor: it is a terminal, and NO_COLOR is not set.
 bool wants_colour(int fd);

@@ -79,9 +79,26 @@ decoded() { tshark -n -r "$1" "${@:2}" 2>/dev/null; }
   [[ $output == *'! fail ibv_reg_mr'*'x ibv_reg_mr returns ENOMEM'*'x command exits'* ]]
 }
 
+@test "report counts the completions of a long run, and keeps none of them in memory" {
+  fabric-sim run --out out -- true
+  awk 'BEGIN {
+    for (i = 1; i <= 100000; ++i) {
+      printf "{\"time\":%d,\"kind\":\"completion\",\"node\":%d,\"name\":\"verbs\",", i, i % 2 + 1
+      print "\"status\":\"IBV_WC_SUCCESS\",\"op\":\"recv\",\"conn\":1}"
+      if (i == 60000) print "{\"time\":60000,\"kind\":\"note\",\"detail\":\"meanwhile\"}"
+    } }' >>out/trace.jsonl
+  # As entries, they would take 25 MB. A sanitizer's runtime needs more than that for itself.
+  local limit=(prlimit --data=$((16 << 20)))
+  if ldd "$PREFIX/bin/fabric-sim" | grep -q 'san\.so'; then limit=(); fi
+  run -0 as_user "${limit[@]}" fabric-sim report out
+  [[ $output == *'node 2 '*', 30000 times'*'node 1 '*', 30000 times'*meanwhile*', 20000 times'* ]]
+  as_user "${limit[@]}" fabric-sim report out --html out.html
+  contains "$(<out.html)" 'send × 50000'
+}
+
 @test "JUnit XML and the page hold a run, a sweep and the matrix, and a user's text stays text" {
   local text=$'<script>document.title="owned"</script>]]>&\033'
-  run -1 fabric-sim sweep --out out --points calls --each 2 -- leak_on_error "$text"
+  run -1 fabric-sim sweep --out out --timeout 100s --points calls --each 2 -- leak_on_error "$text"
   run -1 fabric-sim run --out out --time-scale 100 --fault 'partition after=1' "${PAIR[@]}"
   cp "$BATS_TEST_DIRNAME/../../fabric-sim/conformance/sample-1.json" out/conformance.json
   fabric-sim report out --junit out.xml --html out.html

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/mman.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -16,6 +15,7 @@
 #include "backends/vm/channel.h"
 #include "base/error.h"
 #include "run/files.h"
+#include "run/memory_file.h"
 #include "run/process.h"
 
 namespace fabric::backends::vm {
@@ -127,15 +127,11 @@ class Agent {
   }
 
   void answer(const run::Words& words) const {
-    const Fd out(checked(::memfd_create("out", MFD_CLOEXEC), "cannot make a scratch file"));
-    const Fd err(checked(::memfd_create("err", MFD_CLOEXEC), "cannot make a scratch file"));
+    const run::MemoryFile out;
+    const run::MemoryFile err;
     const int status = run::wait_for(
-        run::spawn({.words = words, .streams = {run::Streams::kNull, out.get(), err.get()}}));
-    const auto text = [](const Fd& file) {
-      ::lseek(file.get(), 0, SEEK_SET);
-      return run::read_all(file.get(), "an answer");
-    };
-    host_.send(Tag::kAnswer, pack({std::to_string(status), text(out), text(err)}));
+        run::spawn({.words = words, .streams = {run::Streams::kNull, out.fd(), err.fd()}}));
+    host_.send(Tag::kAnswer, pack({std::to_string(status), out.text(), err.text()}));
   }
 
   // Every orphan in the guest is ours too.
