@@ -11,6 +11,7 @@
 #include "cli/subcommands.h"
 #include "conformance/matrix.h"
 #include "conformance/summary.h"
+#include "faults/spelling.h"
 #include "run/files.h"
 #include "run/installation.h"
 #include "run/status.h"
@@ -131,7 +132,7 @@ Subcommand conformance_subcommand() {
   const auto request = std::make_shared<ConformanceRequest>();
   const auto set_version = [request](const std::string& version) {
     if (version != "1.2" && version != "2.0")
-      throw run::Refusal("--dat is 1.2 or 2.0, not '" + version + "'");
+      throw run::Refusal("it is 1.2 or 2.0, not " + faults::quoted_word(version));
     request->dat = version;
   };
   const auto set_timeout = [request](const std::string& text) {
@@ -139,7 +140,7 @@ Subcommand conformance_subcommand() {
     // Half of it must fit a DAT_TIMEOUT.
     if (request->timeout < std::chrono::milliseconds(100) ||
         request->timeout > std::chrono::hours(1)) {
-      throw run::Refusal("--timeout must be between 100ms and an hour");
+      throw run::Refusal("it must be between 100ms and an hour");
     }
   };
   Subcommand subcommand{

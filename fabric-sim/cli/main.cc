@@ -1,11 +1,11 @@
-// The fabric-sim command: picks the subcommand, and turns every error into a message and status
-// 125.
+// The fabric-sim command: picks the subcommand, and turns any error into a message and status 125.
 #include <fcntl.h>
 #include <fmt/core.h>
 
 #include <cstdio>
 #include <exception>
 
+#include "base/error.h"
 #include "cli/help.h"
 #include "cli/parser.h"
 #include "cli/subcommands.h"
@@ -59,10 +59,11 @@ int main(int argc, char** argv) {
   try {
     fabric::cli::fill_closed_streams();
     const int status = fabric::cli::carry_out({argv + 1, argv + argc});
-    if (std::fflush(stdout) == 0) return status;
-    std::perror("fabric-sim: cannot write the output");
+    if (std::fflush(stdout) != 0) fabric::throw_errno("cannot write the output");
+    if (std::ferror(stdout) != 0) throw fabric::run::Refusal("cannot write the output");  // earlier
+    return status;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "fabric-sim: %s\n", error.what());
+    return fabric::run::kOwnError;
   }
-  return fabric::run::kOwnError;
 }

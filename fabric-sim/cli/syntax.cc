@@ -30,11 +30,14 @@ Setter store(Duration& duration) {
 
 void add_run_options(Subcommand& subcommand, run::Options& options) {
   // First, so that flags replace its values and add to its lists.
+  const auto load = [&options](const std::string& name) {
+    const double usual_scale = options.time_scale;  // a sweep has its own
+    options = scenario::load(scenario::scenario_file(name)).options;
+    if (options.time_scale == run::Options{}.time_scale) options.time_scale = usual_scale;
+  };
   subcommand.options.push_back({"--scenario", "FILE",
                                 "Start from the options saved in a TOML file, or from a recipe",
-                                [&options](const std::string& name) {
-                                  options = scenario::load(scenario::scenario_file(name)).options;
-                                }});
+                                load});
   for (const run::OptionSpec& spec : run::option_specs()) {
     subcommand.options.push_back({
         .name = "--" + std::string(spec.name),

@@ -57,7 +57,8 @@ Sweep sweep_in(const json& object) {
 std::string describe(const Sweep& sweep, const Finding& finding, const std::string& out) {
   constexpr std::size_t kMostOthers = 3;
   const std::size_t first = finding.trials.front();
-  run::Words lines{fmt::format("{}: {}", name_of(finding.symptom.verdict), finding.symptom.text()),
+  run::Words lines{fmt::format("{}: {}", name_of(finding.symptom.verdict),
+                               faults::printable(finding.symptom.text())),
                    "  repeat:  " + run::to_command_line(sweep.options_of(first))};
   if (!out.empty()) {
     lines.push_back("  look:    fabric-sim report " + run::shell_quote(kept_trial(out, first)));
@@ -65,14 +66,12 @@ std::string describe(const Sweep& sweep, const Finding& finding, const std::stri
   const std::size_t others = finding.trials.size() - 1;
   for (std::size_t i = 1; i <= std::min(others, kMostOthers); ++i) {
     lines.push_back((i == 1 ? "  also by: " : "           ") +
-                    run::join(sweep.trials[finding.trials[i]].rules, " + "));
+                    faults::printable(run::join(sweep.trials[finding.trials[i]].rules, " + ")));
   }
   if (others > kMostOthers) {
     lines.push_back(fmt::format("           and {} more", others - kMostOthers));
   }
-  std::string text;
-  for (const std::string& line : lines) text += faults::printable(line) + '\n';
-  return text;
+  return run::join(lines, "\n") + '\n';
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 #include "run/process.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
+#include <fmt/core.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -17,6 +17,7 @@
 
 #include "base/error.h"
 #include "run/files.h"
+#include "run/memory_file.h"
 #include "run/status.h"
 
 namespace fabric::run {
@@ -86,18 +87,10 @@ int wait_for(pid_t child) {
 }
 
 Captured capture(const Words& words, std::string_view input) {
-  // Files rather than pipes: neither side can block, and a daemon that the tool leaves cannot
-  // hold us up.
-  const auto scratch = [] {
-    return Fd(checked(::memfd_create("capture", MFD_CLOEXEC), "cannot make a scratch file"));
-  };
-  const Fd in = scratch();
-  const Fd out = scratch();
-  write_all(in.get(), input, "the input of " + words.at(0));
-  ::lseek(in.get(), 0, SEEK_SET);
-  const int status = wait_for(spawn({.words = words, .streams = {in.get(), out.get(), out.get()}}));
-  ::lseek(out.get(), 0, SEEK_SET);
-  return {status, read_all(out.get(), "the output of " + words[0])};
+  const MemoryFile in(input);
+  const MemoryFile out;
+  const int status = wait_for(spawn({.words = words, .streams = {in.fd(), out.fd(), out.fd()}}));
+  return {status, out.text()};
 }
 
 std::optional<std::string> find_program(const std::string& name, int access) {
@@ -122,7 +115,18 @@ std::string shell_quote(std::string_view word) {
   };
   const bool placeholder = word == "{server}" || word == "{device}";
   if (placeholder || (!word.empty() && std::ranges::all_of(word, plain))) return std::string(word);
-  return '\'' + replace_all(std::string(word), "'", "'\\''") + '\'';
+  std::string quoted = "'";
+  for (const char c : word) {
+    if (c == '\'') {
+      quoted += R"('\'')";
+    } else if (c != '\n' && std::iscntrl(static_cast<unsigned char>(c)) != 0) {
+      // A terminal would act on it, and not show it.
+      quoted += fmt::format(R"sh('"$(printf '\{:03o}')"')sh", static_cast<int>(c));
+    } else {
+      quoted += c;
+    }
+  }
+  return quoted + '\'';
 }
 
 std::string shell_join(const Words& words) {

@@ -26,6 +26,13 @@ load ../lib/fabric
   contains "$output" 'no-such-program: command not found'
 }
 
+@test "output of our own that cannot be written is an error" {
+  run -125 as_user sh -c 'fabric-sim --version >/dev/full'
+  contains "$output" 'cannot write the output: No space left'
+  run -125 as_user sh -c 'fabric-sim doctor --backend sim >/dev/full'
+  contains "$output" 'cannot write the output'
+}
+
 @test "a seed is chosen at random, and shown" {
   run -0 fabric-sim run -- true
   first=$(grep -o 'seed [0-9]*' <<<"$output")
