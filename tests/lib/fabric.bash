@@ -32,6 +32,9 @@ fabric_setup_file() {
 
 fabric_teardown_file() { rm -rf "$SUITE_DIR"; }
 
+# For a suite of hundreds of runs: a third of a short run's work is to make and remove its files.
+keep_runs_in_memory() { [[ ! -w /dev/shm ]] || export TMPDIR=/dev/shm; }
+
 # Enters a new directory, which is also HOME.
 fabric_setup() {
   HOME=$(mktemp -d "$SUITE_DIR/XXXXXX")
@@ -79,6 +82,12 @@ eventually() {
     ((SECONDS < deadline)) || fail "never true: $*" || return
     sleep 0.02
   done
+}
+
+# dapltest exits with 0 whatever happens, but prints its statistics only after a whole test.
+dapltest_passed() {
+  contains "$1" 'Total WQE'
+  if grep -iE 'error|fail|mismatch' <<<"$1"; then fail "dapltest complained"; fi
 }
 
 # records DIR TEXT...: the lines of the trace in DIR that have every one of the texts.

@@ -69,11 +69,5 @@ counted() {
   echo "${BASH_REMATCH[1]} ${BASH_REMATCH[2]}"
 }
 
-# dapltest exits with 0 whatever happens, but prints its statistics only after a whole test.
-dapltest_passed() {
-  contains "$1" 'Total WQE'
-  if grep -iE 'error|fail|mismatch' <<<"$1"; then fail "dapltest complained"; fi
-}
-
 # dropped SUMMARY: by the qdiscs of all the nodes together.
 dropped() { grep -oE '\([0-9]+ dropped\)' <<<"$1" | awk -F'[( ]' '{ n += $2 } END { print n }'; }

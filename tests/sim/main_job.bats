@@ -6,14 +6,11 @@ load ../lib/fabric
 
 TRANSACTIONS=(-i 50 -t 2 -w 2 -V client SR 4096 server RR 4096 server SR 256)
 
-# dapltest exits with 0 whatever happens. It prints its statistics only after a whole test, and
-# counts the validated bytes there.
 # transact SERVER_IA CLIENT_IA OPTION...
 transact() {
   run -0 fabric-sim run "${@:3}" --out out --server "dapltest -T S -D $1" -- \
     dapltest -T T -s '{server}' -D "$2" "${TRANSACTIONS[@]}"
-  contains "$output" 'Total WQE'
-  if grep -iE 'error|fail|mismatch' <<<"$output"; then fail "dapltest complained"; fi
+  dapltest_passed "$output"
 }
 
 @test "the tests run as a user who is not root" {

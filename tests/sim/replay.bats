@@ -5,6 +5,7 @@
 load ../lib/fabric
 
 export FABRIC_TEST_LIMIT=600
+keep_runs_in_memory
 
 # lossy OUT SEED MESSAGES: a single-threaded client and server, one packet in twenty lost.
 lossy() {
@@ -31,7 +32,7 @@ pins() { jq -r 'select(.kind == "fault") | .pin' "$1/trace.jsonl" | sort; }
   run -1 fabric-sim replay bad/trace.jsonl
   contains "$output" '1 of 1 went as recorded'
 
-  run -0 --separate-stderr fabric-sim shrink bad --out small
+  run -0 --separate-stderr fabric-sim shrink bad --trials 1 --timeout 100s --out small
   (($(grep -o -- --fault <<<"$output" | wc -l) <= 3))
   run -1 as_user sh -c "$output"
   contains "$output" 'the connection broke'
@@ -57,7 +58,7 @@ echo >>failures
 END
   run -1 fabric-sim run --out out --fault 'stall call=ibv_modify_qp by=1ms every=1' \
     --fault 'fail call=ibv_reg_mr nth=2' -- sh program
-  run -0 --separate-stderr fabric-sim shrink out
+  run -0 --separate-stderr fabric-sim shrink out --timeout 100s
   contains "$stderr" 'with 1 fault, it came in 1 of 3 trials'
   contains "$output" "run --fault 'fail call=ibv_reg_mr node=1 nth=2' --seed"
 }
@@ -67,7 +68,7 @@ END
     --fault 'fail-completion status=LOC_LEN_ERR nth=2' -- sh -c 'leak_on_error; true'
   run -125 fabric-sim shrink out
   contains "$output" 'name it with --seen'
-  run -0 --separate-stderr fabric-sim shrink out --seen LOC_LEN_ERR
+  run -0 --separate-stderr fabric-sim shrink out --timeout 100s --seen LOC_LEN_ERR
   contains "$output" fail-completion
   lacks "$output" delay-completion
 }

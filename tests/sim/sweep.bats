@@ -1,76 +1,72 @@
 #!/usr/bin/env bats
-# `fabric-sim sweep`: on the programs of examples/bugs, and on stock ones.
+# `fabric-sim sweep` on the programs of examples/bugs.
 
-load ../lib/fabric
+load ../lib/sweep
 
-# A sweep is hundreds of runs.
-export FABRIC_TEST_LIMIT=600
+# A planted bug must show in a small part of the usual sweep, and its twin must pass the whole. Only
+# a sweep that is meant to find a hang has a timeout that a busy machine could reach.
+patient_sweep() { fabric-sim sweep --timeout 100s "$@"; }
 
 sweep_pair() { fabric-sim sweep "${@:2}" --server "$1 server" -- "$1" '{server}'; }
 
-# The first line of each finding.
-findings() { grep -E '^(crash|hang|leak): ' <<<"$output"; }
-
-outcomes() { jq -r '.trials[] | .outcome' "$1/sweep.json"; }
-
 @test "an unchecked registration is a crash, which the printed command repeats" {
-  run -1 fabric-sim sweep -- unchecked_registration
+  run -1 patient_sweep --points calls --each 1 -- unchecked_registration
   [[ $(findings) == crash:*', after ibv_reg_mr failed' ]]
   run ! as_user sh -c "$(sed -n 's/^  repeat: *//p' <<<"$output")"
   [[ $output == *'died of SIGSEGV'* || $output == *Sanitizer* || $output == *'runtime error'* ]]
-  run -0 fabric-sim sweep -- unchecked_registration_corrected
+  run -0 patient_sweep -- unchecked_registration_corrected
+}
+
+@test "the printed command keeps a script's lines and control characters" {
+  run -1 patient_sweep --points packets --each 1 -- sh -c \
+    $'# first\nleak_on_error_corrected && exit\nprintf "[\t\033]"; kill -ABRT $$ # last'
+  lacks "$output" $'\033'
+  run -134 as_user sh -c "$(sed -n '/^  repeat:/,/# last/ { s/^  repeat://; p }' <<<"$output")"
+  contains "$output" $'[\t\033]'
+}
+
+@test "a scenario that names no time scale leaves the sweep's own" {
+  as_user fabric-sim run --save saved.toml -- leak_on_error
+  patient_sweep --scenario saved.toml --points packets --each 1 --out out
+  contains "$(jq -r '.arguments | join(" ")' out/sweep.json)" '--time-scale 100'
 }
 
 @test "a sanitizer's report is a crash, though its exit status is an ordinary one" {
-  run -1 fabric-sim sweep --points connections,packets --each 1 -- sh -c \
+  run -1 patient_sweep --points connections,packets --each 1 -- sh -c \
     'leak_on_error_corrected || { echo "SUMMARY: AddressSanitizer: SEGV a.c:7 in f"; exit 1; }'
   contains "$(findings)" 'crash: AddressSanitizer: SEGV a.c:7 in f'
 }
 
 @test "a leak on an error path is found" {
-  run -1 fabric-sim sweep -- leak_on_error
+  run -1 patient_sweep --points calls --each 2 -- leak_on_error
   equals "$(findings)" 'leak: node 1 never frees ibv_mr, ibv_pd'
   contains "$output" "--fault 'fail call=ibv_reg_mr node=1 nth=2'"
-  run -0 fabric-sim sweep -- leak_on_error_corrected
+  run -0 patient_sweep -- leak_on_error_corrected
 }
 
 @test "a lost wake-up is a hang" {
-  run -1 fabric-sim sweep -- lost_wakeup
+  run -1 fabric-sim sweep --points completions --each 1 -- lost_wakeup
   contains "$(findings)" 'hang: the command waits in ibv_get_cq_event'
   contains "$output" 'stall call=ibv_req_notify_cq'
-  run -0 fabric-sim sweep -- lost_wakeup_corrected
+  run -0 patient_sweep -- lost_wakeup_corrected
 }
 
 @test "an ignored BROKEN is a hang" {
-  run -1 sweep_pair ignored_broken
+  run -1 sweep_pair ignored_broken --points completions,packets --each 1
   contains "$(findings)" 'after DAT_CONNECTION_EVENT_BROKEN'
-  run -0 sweep_pair ignored_broken_corrected
+  run -0 sweep_pair ignored_broken_corrected --timeout 100s
 }
 
 @test "an ignored overflow is a hang" {
-  run -1 sweep_pair ignored_overflow
+  run -1 sweep_pair ignored_overflow --points evds --each 2
   contains "$(findings)" 'hang: the command waits in dat_evd_wait'
   contains "$output" "--fault 'overflow-evd stream="
   lacks "$(findings)" 'outside any RDMA call'
-  run -0 sweep_pair ignored_overflow_corrected
-}
-
-@test "a sweep of stock rping runs to the end, and finds the hang that the manual shows" {
-  run -1 fabric-sim sweep --each 1 --jobs 32 --out out --server 'rping -s -C 2' -- \
-    rping -c -C 2 -a '{server}'
-  lacks "$(outcomes out)" 'not run'
-  findings | grep '^hang: the command waits in ibv_get_cq_event.*, after rdma_connect failed$'
-}
-
-@test "a sweep of stock dapltest runs to the end" {
-  run -1 fabric-sim sweep --each 1 --jobs 32 --out out --server 'dapltest -T S -D fabric' -- \
-    dapltest -T T -s '{server}' -D fabric -i 2 client SR 256 server SR 256
-  lacks "$(outcomes out)" 'not run'
-  contains "$(outcomes out)" hang
+  run -0 sweep_pair ignored_overflow_corrected --timeout 100s
 }
 
 @test "a budget stops a sweep, and --resume finishes it" {
-  local sweep=(fabric-sim sweep --points calls --each 1 --out out)
+  local sweep=(patient_sweep --points calls --each 1 --out out)
   run -0 "${sweep[@]}" --jobs 2 --budget 1ms -- leak_on_error_corrected
   contains "$output" 'add --resume to go on'
   equals "$(outcomes out | grep -vc 'not run')" 2
@@ -86,7 +82,7 @@ outcomes() { jq -r '.trials[] | .outcome' "$1/sweep.json"; }
 
 @test "a signal stops a sweep, which keeps its results and leaves no files" {
   as_user mkdir tmp
-  TMPDIR=$PWD/tmp start_fabric_sim sweep --timeout 1000s --out out -- lost_wakeup
+  TMPDIR=$PWD/tmp start_fabric_sim sweep --points completions --timeout 1000s --out out -- lost_wakeup
   local status=0 sweeper=$!
   eventually test -s out/sweep.json
   kill -TERM "$sweeper"
@@ -103,7 +99,7 @@ outcomes() { jq -r '.trials[] | .outcome' "$1/sweep.json"; }
 }
 
 @test "random schedules go by the seed" {
-  random() { fabric-sim sweep --random 6 --points connections,packets,completions "$@"; }
+  random() { patient_sweep --random 6 --points connections,packets,completions "$@"; }
   run -0 --separate-stderr random --list --seed 5 -- unchecked_registration_corrected
   equals "${#lines[@]}" 6
   equals "$(random --list --seed 5 -- unchecked_registration_corrected)" "$output"
@@ -113,7 +109,8 @@ outcomes() { jq -r '.trials[] | .outcome' "$1/sweep.json"; }
 
 @test "on a terminal there is a progress bar" {
   run -0 as_user script -qec \
-    'fabric-sim sweep --points completions --jobs 1 -- lost_wakeup_corrected' /dev/null </dev/null
+    'fabric-sim sweep --points completions --each 1 --jobs 1 --timeout 100s -- lost_wakeup_corrected' \
+    /dev/null </dev/null
   [[ $output =~ \[#+-*\]\ [0-9]+/[0-9]+\ trials,\ 0\ findings,\ about ]]
 }
 
