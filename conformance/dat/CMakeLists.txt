@@ -10,7 +10,8 @@ set(sources
   evd_test.cc cno_test.cc overflow_test.cc
   endpoint_test.cc states_test.cc connect_test.cc service_point_test.cc
   transfer_test.cc post_checks_test.cc completion_flags_test.cc
-  memory_test.cc rmr_test.cc srq_test.cc threads_test.cc exhaustion_test.cc failures_test.cc
+  lesser_device_test.cc memory_test.cc rmr_test.cc srq_test.cc threads_test.cc
+  exhaustion_test.cc failures_test.cc
   lifecycle_test.cc edges_test.cc
 )
 
@@ -25,6 +26,7 @@ function(dat_suite major version)
   target_compile_options(${target} PRIVATE -O0 -fno-sanitize=enum -Wno-sign-compare)
   target_link_libraries(${target} PRIVATE ${arg_LIBDAT} fabric_base fabric-sim::gtest GTest::gtest
                         ${CMAKE_DL_LIBS})
+  target_link_options(${target} PRIVATE LINKER:--export-dynamic-symbol=ibv_query_device)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME conformance-dat-${version}
                         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${FABRIC_LIBEXEC_DIR}
                         INSTALL_RPATH $ORIGIN/../../${FABRIC_LIB_DIR})

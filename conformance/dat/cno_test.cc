@@ -98,6 +98,38 @@ TEST_F(Cno, AnUnwaitableEvdStillTriggers) {
   is_triggered_by(evd);
 }
 
+TEST_F(Cno, MakingAnEvdUnwaitableHandsItsEventsToTheCnoAtOnce) {
+  const Sleeper waiter([&] { wait_for_ever(evd, 3).gives(DAT_INVALID_STATE); });
+  evd.post(1);
+  dat::evd_set_unwaitable(evd);
+  DAT_EVENT event{};
+  dat::evd_dequeue(evd, &event);  // whether or not the waiter has woken
+  is_triggered_by(evd);
+  evd.post(2);
+  is_triggered_by(evd);
+  dat::evd_free(evd);
+}
+
+TEST_F(Cno, ATriggerOutlivesTheEvdThatItNamedIfAnotherHasEvents) {
+  const Evd freed = ia.new_evd(DAT_EVD_SOFTWARE_FLAG, 8, cno);
+  evd.post(1);
+  freed.post(2);
+  dat::evd_free(freed);
+  is_triggered_by(evd);
+  is_not_triggered();
+}
+
+TEST_F(Cno, AnEvdThatMovesTakesItsTriggerAndLeavesThatOfAnother) {
+  const Evd moved = ia.new_evd(DAT_EVD_SOFTWARE_FLAG, 8, cno);
+  DAT_CNO_HANDLE other = ia.new_cno();
+  evd.post(1);
+  moved.post(2);
+  dat::evd_modify_cno(moved, other);
+  is_triggered_by(evd);
+  cno = other;
+  is_triggered_by(moved);
+}
+
 TEST_F(Cno, AnEvdWithAWaiterDoesNotTrigger) {
   Sleeper waiter([&] { evd.yields(1); });
   evd.post(1);
@@ -163,10 +195,30 @@ TEST_F(Cno, FreeingItsLastEvdWakesEveryoneWithNull) {
 TEST_F(Cno, ClosingTheIaWakesAWaiterWithNull) {
   const Ia keeps_the_library_loaded;
   DAT_EVD_HANDLE got = evd;
-  Sleeper waiter([&] { dat::cno_wait(cno, DAT_TIMEOUT_INFINITE, &got).type(); });  // any return
+  Sleeper waiter([&] {
+    Result result = dat::cno_wait(cno, DAT_TIMEOUT_INFINITE, &got);
+    if (settings.lenient && result.type() == DAT_SUCCESS) return;  // DAT names no return
+    result.gives(bad_state(DAT_INVALID_STATE_CNO_DEAD));
+  });
   ia.close();
   waiter.wakes();
   EXPECT_EQ(got, nullptr);
+}
+
+// Closing waits for the waiters to leave, so one that could come back might keep it for ever.
+TEST_F(Cno, AClosingIaAdmitsNeitherAWaiterThatReturnsNorAnAgent) {
+  const Ia keeps_the_library_loaded;
+  dat::cno_modify_agent(cno, {this, [](DAT_PVOID data, DAT_EVD_HANDLE) {
+                                auto& test = *static_cast<Cno*>(data);
+                                test.evd.post(1).gives(DAT_INVALID_HANDLE);
+                                ++test.agent_calls;
+                              }});
+  const Sleeper waiter([&] {
+    wait_for_ever(evd).gives(DAT_ABORT);
+    wait_for_ever(evd).gives(DAT_INVALID_HANDLE);
+  });
+  ia.close();
+  eventually([&] { return agent_calls == 1; });
 }
 
 TEST_F(Cno, AnAgentFiresOnceAndIsThenDetached) {
@@ -230,6 +282,9 @@ TEST_F(Cno, ItsDescriptorIsReadableWhileItIsTriggered) {
     eventually([&] { return poll(&descriptor, 1, 0) == 1; });
     is_triggered_by(evd);
   }
+  evd.post(2);
+  dat::evd_free(evd);
+  EXPECT_EQ(poll(&descriptor, 1, 0), 0);
 }
 #endif
 

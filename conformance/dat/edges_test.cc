@@ -1,5 +1,7 @@
 // Rare turns of a connection's life, unusual environments, and bad input that no other topic owns.
 #include <dlfcn.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 
 #include <cstdlib>
 
@@ -101,6 +103,55 @@ TEST_F(Edge, AListenerThatCannotBindSaysWhy) {
     DAT_HANDLE psp = nullptr;
     dat::psp_create(server_ia, 80, listener.evd, DAT_PSP_CONSUMER_FLAG, &psp).gives(expected);
   }
+  {
+    const Fault fault("fail call=rdma_bind_addr errno=EADDRINUSE");
+    DAT_CONN_QUAL qualifier = 0;
+    DAT_HANDLE psp = nullptr;
+    dat::psp_create_any(server_ia, &qualifier, listener.evd, DAT_PSP_CONSUMER_FLAG, &psp)
+        .gives(DAT_CONN_QUAL_UNAVAILABLE);
+  }
+#if SUITE_DAT == 2
+  const Fault fault("fail call=rdma_bind_addr errno=EACCES");
+  DAT_COMM comm{listener.address->sa_family, SOCK_STREAM, 0};
+  DAT_HANDLE csp = nullptr;
+  dat::csp_create(server_ia, &comm, listener.address, listener.evd, &csp).gives(bad_argument(3));
+#endif
+}
+
+TEST_F(Edge, AnIaWhoseAddressHasLostItsDeviceIsNotFound) {
+  const Fault fault("fail call=rdma_bind_addr errno=ENODEV");
+  DAT_HANDLE async = nullptr;
+  DAT_HANDLE opened = nullptr;
+  dat::ia_open(8, &async, &opened).gives(DAT_PROVIDER_NOT_FOUND);
+}
+
+TEST_F(Edge, CallsThatNeedADescriptorSayWhenNoneIsLeft) {
+  constexpr rlim_t kFew = 8;  // the limit also bounds how many a thread may poll
+  rlimit usual{};
+  getrlimit(RLIMIT_NOFILE, &usual);
+  const rlimit none{kFew, usual.rlim_max};
+  mark_provoked();
+  setrlimit(RLIMIT_NOFILE, &none);
+  std::vector<fabric::Fd> rest;
+  for (int fd = dup(STDOUT_FILENO); fd >= 0; fd = dup(STDOUT_FILENO)) rest.emplace_back(fd);
+  Memory memory;
+  char cookie[DAT_LMR_COOKIE_SIZE] = "";
+  // Through the table, since the interposer would need a descriptor to trace the failure.
+  dat::lmr_create
+      .through(table_of(ia), provider_handle(ia), DAT_MEM_TYPE_SHARED_VIRTUAL,
+               {.for_shared_memory = {client.memory.data, &cookie}}, 64, ia.pz,
+               DAT_MEM_PRIV_ALL_FLAG,
+#if SUITE_DAT == 2
+               DAT_VA_TYPE_VA,
+#endif
+               &memory.handle, &memory.lmr_context, nullptr, nullptr, nullptr)
+      .gives(DAT_INSUFFICIENT_RESOURCES);
+#if SUITE_DAT == 2
+  DAT_FD fd = -1;
+  DAT_HANDLE cno = nullptr;
+  dat::cno_fd_create(ia, &fd, &cno).gives(DAT_INSUFFICIENT_RESOURCES);
+#endif
+  setrlimit(RLIMIT_NOFILE, &usual);
 }
 
 TEST_F(Edge, MemoryThatCannotBePinnedIsABadRegion) {
@@ -117,11 +168,36 @@ TEST_F(Edge, RegisteringNothingAtAllIsALengthErrorAsDapltestExpects) {
       .gives(DAT_LENGTH_ERROR);
 }
 
-TEST_F(Edge, AZoneThatTheDeviceWillNotFreeStaysValid) {
-  DAT_PZ_HANDLE pz = ia.new_pz();
-  const Fault fault("fail call=ibv_dealloc_pd errno=EIO nth=1");
-  dat::pz_free(pz).gives(DAT_INTERNAL_ERROR);
-  dat::pz_free(pz);
+TEST_F(ConnectedEdge, MemoryThatTheDeviceWillNotFreeStaysUsable) {
+  const Fault fault("fail call=ibv_dereg_mr errno=EIO nth=1");
+  dat::lmr_free(client.memory.handle).gives(DAT_INTERNAL_ERROR);
+  exchange();
+}
+
+TEST_F(ConnectedEdge, ReadOnlyPagesCanBeRegisteredForReading) {
+  void* page = mmap(nullptr, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  Memory memory{static_cast<uint8_t*>(page), 4096};
+  const auto create = [&](DAT_MEM_PRIV_FLAGS privileges) {
+    return create_lmr(server_ia, DAT_MEM_TYPE_VIRTUAL, {page}, memory.size, server_ia.pz,
+                      privileges, memory);
+  };
+  create(DAT_MEM_PRIV_ALL_FLAG).gives(bad_argument(3));
+  create(DAT_MEM_PRIV_LOCAL_READ_FLAG | DAT_MEM_PRIV_REMOTE_READ_FLAG);
+  client.read(1, memory.remote());
+  client.requests.completes(1);
+  EXPECT_EQ(client.memory.bytes(), std::string(64, '\0'));
+}
+
+// The kernel pins for writing whatever a window may be bound to.
+TEST_F(ConnectedEdge, MemoryThatCanBePinnedOnlyWithoutWindowsTakesNoRmr) {
+  const Fault fault("fail call=ibv_reg_mr errno=EFAULT nth=1");
+  client.memory = ia.new_memory(64, DAT_MEM_PRIV_LOCAL_READ_FLAG);
+  exchange();
+  DAT_RMR_CONTEXT context = 0;
+  client
+      .post_bind(ia.new_rmr(), client.memory, client.memory.local(), DAT_MEM_PRIV_REMOTE_READ_FLAG,
+                 &context)
+      .gives({DAT_PRIVILEGES_VIOLATION, DAT_PRIVILEGES_RDMA_READ});
 }
 
 TEST_F(ConnectedEdge, AChangeOfAddressIsIgnoredButARemovalIsNot) {
@@ -170,6 +246,13 @@ TEST_F(Edge, ALostDeviceRefusesWhatWouldUseItAndFreesTheRest) {
              memory)
       .gives(out_of(DAT_RESOURCE_DEVICE));
   client.requests.stays_empty();
+#if SUITE_DAT == 2
+  EXPECT_EQ(srq.query().srq_state, DAT_SRQ_STATE_SHUTDOWN);
+  dat::srq_resize(srq, 100).gives(bad_state(DAT_INVALID_STATE_SRQ_SHUTDOWN));
+#else
+  EXPECT_EQ(srq.query().srq_state, DAT_SRQ_STATE_ERROR);
+  dat::srq_resize(srq, 100).gives(bad_state(DAT_INVALID_STATE_SRQ_ERROR));
+#endif
   dat::ep_free(client);
   dat::srq_free(srq);
   dat::rmr_free(rmr);
@@ -226,6 +309,31 @@ TEST(Environment, AnUnansweredGracefulDisconnectTimesOut) {
   pair.client.disconnect(DAT_CLOSE_GRACEFUL_FLAG);
   pair.ia.reports(DAT_ASYNC_ERROR_TIMED_OUT, pair.client, DAT_EP_TRANSFER_TO_ERROR);
   pair.client.hears(kDisconnected);
+}
+
+// Its retransmissions take over a minute to run out, so the rule reports that they have.
+TEST(Environment, AGracefulDisconnectTimesOutWhenTheConnectionManagerGivesUp) {
+  setenv("DAPL_DISCONNECT_TIMEOUT_MS", "3600000", 1);
+  const Pair pair;
+  pair.connect();
+  const Fault lost("drop-cm message=dreq");
+  pair.client.disconnect(DAT_CLOSE_GRACEFUL_FLAG);
+  lost.fires();
+  const Fault gives_up("cm-event type=UNREACHABLE side=active at=0s" + latest_connection());
+  pair.ia.reports(DAT_ASYNC_ERROR_TIMED_OUT, pair.client, DAT_EP_TRANSFER_TO_ERROR);
+  pair.client.hears(kDisconnected);
+}
+
+TEST(Environment, AnInlineSizeAboveTheDevicesIsLowered) {
+  setenv("DAPL_MAX_INLINE", "4096", 1);
+  const Pair pair;
+  pair.connect();
+  for (const size_t size : {64, 4096}) {
+    pair.client.write(size, pair.server.memory.remote(0, size),
+                      {pair.client.memory.local(0, size)});
+    pair.client.requests.completes(size);
+    EXPECT_EQ(pair.server.memory.bytes(0, size), pair.client.memory.bytes(0, size));
+  }
 }
 
 TEST(Environment, BadValuesAreNamedAndIgnored) {
@@ -348,10 +456,19 @@ TEST_F(Edge, MissingAndOversizedArgumentsAreNamed) {
     dat::srq_post_recv(srq, count, many.data(), cookie_of(1)).gives(bad_argument(2));
   }
   dat::srq_resize(srq, ia.attr.max_recv_per_srq + 1).gives(bad_argument(2));
+  dat::ep_recv_query(client, nullptr, nullptr).gives(bad_argument(2));
   dat::lmr_sync_rdma_read(ia, nullptr, 1).gives(bad_argument(2));
   DAT_HANDLE made = nullptr;
   dat::psp_create(ia, 5000, nullptr, DAT_PSP_CONSUMER_FLAG, &made)
       .gives(bad_handle(DAT_INVALID_HANDLE_EVD_CR));
+  const DAT_EP_ATTR no_such_service = with(&DAT_EP_ATTR::service_type, kUndefined);
+  dat::ep_create(ia, ia.pz, nullptr, nullptr, nullptr, &no_such_service, &made)
+      .gives(bad_argument(6));
+  DAT_LMR_TRIPLET unregistered = client.memory.local();
+  unregistered.lmr_context ^= 0xFF;
+  DAT_RMR_CONTEXT unused = 0;
+  client.post_bind(ia.new_rmr(), client.memory, unregistered, DAT_MEM_PRIV_ALL_FLAG, &unused)
+      .gives(bad_argument(kDat2 ? 3 : 2));
   DAT_HANDLE not_an_evd = &made;
   dat::ia_open(8, &not_an_evd, &made).gives(bad_handle(DAT_INVALID_HANDLE_EVD_ASYNC));
   dat::ep_connect(client, Address("ff02::1"), 1, 1, 0, nullptr, DAT_QOS_BEST_EFFORT,
@@ -412,11 +529,18 @@ TEST_F(Edge, ExtensionsCheckTheirArguments) {
   dat::extension(dat_extension_op(ia, DAT_IB_STOP_COUNTERS_OP, DCNT_IA_LNK))
       .gives(DAT_MODEL_NOT_SUPPORTED);
   dat::extension(dat_extension_op(ia, DAT_IB_STOP_COUNTERS_OP, 9)).gives(bad_argument(3));
-  dat::extension(dat_extension_op(ia, 99)).gives(bad_argument(2));
+  dat::extension(dat_extension_op(ia, 99)).gives(DAT_NOT_IMPLEMENTED);
   DAT_HANDLE opened = nullptr;
   dat::extension(dat_ib_open_query(const_cast<char*>(settings.ia.c_str()), &opened,
                                    DAT_IA_FIELD_ALL, nullptr, 0, nullptr))
       .gives(DAT_INVALID_PARAMETER);
+}
+
+TEST_F(Edge, ACspCannotListenOnALocalAddressThatIsNotItsPorts) {
+  DAT_COMM comm{AF_INET, SOCK_STREAM, IPPROTO_TCP};
+  DAT_HANDLE csp = nullptr;
+  dat::csp_create(server_ia, &comm, Address("127.0.0.1"), listener.evd, &csp)
+      .gives({DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNREACHABLE});
 }
 
 TEST_F(Edge, ACspMayListenOnTheWildcardAddress) {

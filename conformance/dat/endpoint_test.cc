@@ -100,8 +100,26 @@ TEST_F(Endpoint, CannotConnectOrPostWithoutAPz) {
   bare.recv(1).gives(DAT_INVALID_STATE);
 }
 
+TEST_F(Endpoint, WithoutAPzOrAConnectEvdItsRefusalsSayUnconfigured) {
+  Ep(ia, {.pz = nullptr}).send(1).gives(bad_state(DAT_INVALID_STATE_EP_UNCONFIGURED));
+  const Ep bare(server_ia, {.connection = nullptr});
+  bare.send(1).gives(bad_state(DAT_INVALID_STATE_EP_UNCONFIGURED));
+  const Listener reserved(server_ia, bare);
+  bare.send(1).gives(bad_state(DAT_INVALID_STATE_EP_UNCONFRESERVED));
+  client.connect(reserved);
+  reserved.next_request();
+  bare.send(1).gives(bad_state(DAT_INVALID_STATE_EP_UNCONFPASSIVE));
+
+  const Listener providing(server_ia, DAT_PSP_PROVIDER_FLAG);
+  Ep(ia).connect(providing);
+  dat::ep_free(query_request(providing.next_request()).local_ep_handle)
+      .gives(bad_state(DAT_INVALID_STATE_EP_UNCONFTENTATIVE));
+}
+
 TEST_F(Endpoint, CannotConnectWithoutAConnectEvd) {
-  Ep(ia, {.connection = nullptr}).connect(listener).gives(bad_handle(DAT_INVALID_HANDLE_EVD_CONN));
+  Ep(ia, {.connection = nullptr})
+      .connect(listener)
+      .gives(bad_state(DAT_INVALID_STATE_EP_EVD_CONNECT));
 }
 
 struct Modify : Unconnected {
@@ -177,6 +195,22 @@ TEST_F(Modify, ReceiveFlagsChangeOnlyBeforeAReceiveIsPosted) {
   server.recv(1);
   param.ep_attr.recv_completion_flags = DAT_COMPLETION_SOLICITED_WAIT_FLAG;
   modify(DAT_EP_FIELD_EP_ATTR_RECV_COMPLETION_FLAGS).gives(DAT_INVALID_STATE);
+}
+
+TEST_F(Modify, AModeThatItsEvdsOtherStreamsForbidBlamesThatEvd) {
+  const Ep neighbour(server_ia, {.receives = server.receives, .requests = server.requests});
+  param.ep_attr.recv_completion_flags = DAT_COMPLETION_UNSIGNALLED_FLAG;
+  param.ep_attr.request_completion_flags = DAT_COMPLETION_UNSIGNALLED_FLAG;
+  constexpr DAT_EP_PARAM_MASK kReceiveMode = DAT_EP_FIELD_EP_ATTR_RECV_COMPLETION_FLAGS;
+  constexpr DAT_EP_PARAM_MASK kRequestMode = DAT_EP_FIELD_EP_ATTR_REQUEST_COMPLETION_FLAGS;
+  modify(kReceiveMode).gives(bad_state(DAT_INVALID_STATE_EP_EVD_RECV));
+  modify(kRequestMode).gives(bad_state(DAT_INVALID_STATE_EP_EVD_REQUEST));
+  dat::ep_free(neighbour);
+  modify(kReceiveMode | kRequestMode);
+
+  param.recv_evd_handle = Ep(server_ia).receives;
+  modify(DAT_EP_FIELD_RECV_EVD_HANDLE).gives(bad_state(DAT_INVALID_STATE_EVD_CONFIG_THRESHOLD));
+  EXPECT_EQ(server.query().recv_evd_handle, server.receives.handle);
 }
 
 TEST_F(Modify, ANewPzDecidesWhichMemoryMayBeUsed) {

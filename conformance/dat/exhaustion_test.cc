@@ -170,6 +170,7 @@ TEST_F(Shortage, TheSubtypeNamesWhatRanOut) {
   const auto create_pz = [&] { return dat::pz_create(ia, &created); };
   with_failing("malloc", "ENOMEM", out_of(DAT_RESOURCE_MEMORY), create_pz);
   with_failing("ibv_alloc_pd", "ENOMEM", out_of(DAT_RESOURCE_PROTECTION_DOMAIN), create_pz);
+  with_failing("ibv_alloc_pd", "ENODEV", out_of(DAT_RESOURCE_DEVICE), create_pz);
   with_failing("ibv_alloc_mw", "ENOMEM", out_of(DAT_RESOURCE_MEMORY_REGION),
                [&] { return dat::rmr_create(ia.pz, &created); });
   with_failing("ibv_create_qp", "ENOMEM", out_of(DAT_RESOURCE_TEP), [&] { return create_ep(); });
@@ -182,10 +183,40 @@ TEST_F(Shortage, WhatTheDeviceLacksIsAnUnsupportedModel) {
                [&] { return dat::rmr_create(ia.pz, &created); });
   with_failing("ibv_create_srq", "EOPNOTSUPP", DAT_MODEL_NOT_SUPPORTED,
                [&] { return create_srq(); });
+  // As on a device that has no connection manager.
+  DAT_CONN_QUAL qualifier = free_qualifier(ia);
+  with_failing("rdma_listen", "ENOSYS", DAT_MODEL_NOT_SUPPORTED, [&] {
+    return dat::psp_create(server_ia, qualifier, listener.evd, DAT_PSP_CONSUMER_FLAG, &created);
+  });
+  with_failing("rdma_listen", "ENOSYS", DAT_MODEL_NOT_SUPPORTED, [&] {
+    return dat::psp_create_any(server_ia, &qualifier, listener.evd, DAT_PSP_CONSUMER_FLAG,
+                               &created);
+  });
 #if SUITE_DAT == 2
   with_failing("ibv_alloc_mw", "EOPNOTSUPP", DAT_MODEL_NOT_SUPPORTED,
                [&] { return dat::rmr_create_for_ep(ia.pz, &created); });
 #endif
+}
+
+TEST_F(Shortage, AnSrqThatTheDeviceCannotResizeMayShrinkAndGrowBack) {
+  const Srq srq = ia.new_srq(8);
+  const Fault fault("fail call=ibv_modify_srq errno=EINVAL");
+  dat::srq_resize(srq, 500).gives(out_of(DAT_RESOURCE_SRQ));
+  EXPECT_EQ(srq.query().max_recv_dtos, 8);
+  dat::srq_resize(srq, 4);
+  dat::srq_resize(srq, 8);
+}
+
+TEST_F(Shortage, OfMemoryStopsNoPostAndNoBind) {
+  connect();
+  DAT_RMR_HANDLE rmr = server_ia.new_rmr();
+  const Srq srq = ia.new_srq();
+  const Fault fault("fail call=malloc", Fault::kMayNotFire);
+  exchange();
+  srq.recv(1);
+  client.write(2, server.memory.through(server.bind(rmr)));
+  client.requests.completes(2);
+  EXPECT_EQ(fault.fired(), 0);
 }
 
 TEST_F(Shortage, AnyOtherFailureIsAnInternalError) {

@@ -100,6 +100,9 @@ TEST_F(Extension, AnAtomicIsCheckedLikeAnyOtherPost) {
   local = ia.new_memory(8, DAT_MEM_PRIV_ALL_FLAG, ia.new_pz()).local(0, 8);
   fetch_and_add(1).gives(DAT_PROTECTION_VIOLATION);
   local = client.memory.local(0, 8);
+  remote = target.remote(4, 8);
+  fetch_and_add(1).gives(bad_argument(6));
+  remote = target.remote(0, 8);
   for (int n = 0; n < client.query().ep_attr.max_request_dtos; ++n) client.send(n);
   fetch_and_add(1).gives(DAT_INSUFFICIENT_RESOURCES);
   client.handle = Ep(ia);

@@ -67,6 +67,34 @@ void a_qp_error_names_the_endpoint(const char* event) {
   pair.client.hears(kBroken);
 }
 
+struct Release {
+  const char* call;
+  DAT_HANDLE (*make)(Ia& ia);
+  const Call<DAT_RETURN (*)(DAT_HANDLE)>& free;
+  DAT_COUNT reason;
+};
+
+// clang-format off
+const Release kReleases[] = {
+  {"ibv_dealloc_pd", [](Ia& ia) { return ia.new_pz(); }, dat::pz_free, DAT_PZ_OTHER_ERROR},
+  {"ibv_dereg_mr", [](Ia& ia) { return ia.new_memory().handle; }, dat::lmr_free, DAT_LMR_OTHER_ERROR},
+  {"ibv_dealloc_mw", [](Ia& ia) { return ia.new_rmr(); }, dat::rmr_free, DAT_RMR_OTHER_ERROR},
+  {"ibv_destroy_srq", [](Ia& ia) { return ia.new_srq().handle; }, dat::srq_free, DAT_SRQ_OTHER_ERROR},
+  {"ibv_destroy_qp", [](Ia& ia) { return Ep(ia).handle; }, dat::ep_free, DAT_EP_OTHER_ERROR},
+};
+// clang-format on
+
+void is_reported_once_and_can_be_repeated(const Release& release) {
+  Ia ia;
+  DAT_HANDLE object = release.make(ia);
+  const Fault fault("fail errno=EIO nth=1..2 call="s + release.call);
+  for (int attempt = 0; attempt < 2; ++attempt) release.free(object).gives(DAT_INTERNAL_ERROR);
+  ia.reports(DAT_ASYNC_ERROR_PROVIDER_INTERNAL_ERROR, object, release.reason);
+  DAT_EVENT event{};
+  dat::evd_dequeue(ia.async, &event).gives(DAT_QUEUE_EMPTY);
+  release.free(object);
+}
+
 const bool kFailureTests = [] {
   for (const auto& row : kStatusMap) {
     add_test("FailedRequest", row.first,
@@ -86,6 +114,10 @@ const bool kFailureTests = [] {
       a_failed_setup_flushes_and_can_be_retried("fail errno=ENOMEM call="s + call,
                                                 DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
     });
+  }
+  for (const Release& release : kReleases) {
+    add_test("RefusedRelease", release.call,
+             [&] { is_reported_once_and_can_be_repeated(release); });
   }
   for (const char* event : {"QP_FATAL", "QP_REQ_ERR", "QP_ACCESS_ERR"}) {
     add_test("QpError", event, [=] { a_qp_error_names_the_endpoint(event); });
@@ -205,6 +237,36 @@ TEST(HeldCompletions, StillPrecedeTheDisconnect) {
   fault.release();
   both.completes(1);
   pair.server.hears(kDisconnected);
+}
+
+TEST(HeldCompletions, DoNotKeepAGracefulDisconnectFromTakingEffectAfterThePeers) {
+  setenv("DAPL_DISCONNECT_TIMEOUT_MS", "600000", 1);
+  const Pair pair;
+  pair.connect();
+  pair.server.recv(1);
+  Fault fault("hold-completion");
+  pair.client.disconnect();
+  fault.fires();
+  pair.server.disconnect(DAT_CLOSE_GRACEFUL_FLAG);
+  pair.server.send(2).gives(bad_state(DAT_INVALID_STATE_EP_DISCPENDING));
+  fault.release();
+  pair.server.receives.completes(1, kFlushed);
+  pair.server.hears(kDisconnected);
+}
+
+TEST(HeldCompletions, OfAnEndpointOnAnSrqTimeOutForBoth) {
+  setenv("DAPL_DISCONNECT_TIMEOUT_MS", "20", 1);
+  Pair pair;
+  const Srq srq = pair.ia.new_srq();
+  pair.client = Ep(pair.ia, {.srq = srq});
+  pair.connect();
+  const Fault fault("hold-completion");
+  pair.client.send(1);
+  pair.client.disconnect();
+  pair.ia.reports(DAT_ASYNC_ERROR_TIMED_OUT, pair.client, DAT_EP_TRANSFER_TO_ERROR);
+  pair.ia.reports(DAT_ASYNC_ERROR_TIMED_OUT, srq, DAT_SRQ_TRANSFER_TO_ERROR);
+  pair.client.requests.completes(1, kFlushed);
+  pair.client.hears(kDisconnected);
 }
 
 TEST(HeldCompletions, MakeADisconnectTimeOut) {

@@ -108,7 +108,23 @@ TEST(CatastrophicOverflow, KillsTheAsyncEvdAndTheIaStillCloses) {
     dat::evd_dequeue(ia.async, &event).gives(bad_state(DAT_INVALID_STATE_EVD_ASYNC));
     wait_for_ever(ia.async).gives(bad_state(DAT_INVALID_STATE_EVD_ASYNC));
   }
+  ia.async.post(1).gives(bad_state(DAT_INVALID_STATE_EVD_ASYNC));
   ia.close();
+}
+
+// One call overflows two EVDs, so the waiter cannot make room between the two reports.
+TEST(CatastrophicOverflow, WakesAWaiter) {
+  Ia ia(1);
+  const Ep ep(ia, {.receives = ia.new_evd(DAT_EVD_DTO_FLAG, 1),
+                   .connection = ia.new_evd(DAT_EVD_CONNECTION_FLAG | DAT_EVD_SOFTWARE_FLAG, 1)});
+  ep.connection.post(1);
+  for (int n = 0; n < 2; ++n) ep.recv(n);
+  const Listener listener(ia);
+  ep.connect(listener);
+  listener.next_request();
+  const Sleeper waiter(
+      [&] { wait_for_ever(ia.async).gives(bad_state(DAT_INVALID_STATE_EVD_ASYNC)); });
+  ep.disconnect();
 }
 
 }  // namespace

@@ -213,6 +213,30 @@ TEST_F(EpRmr, CanBeReboundAndUnbound) {
   write_through(context, 128, kRefused);
 }
 
+TEST_F(EpRmr, ABindThatIsFlushedLeavesItWithTheEndpointThatBoundIt) {
+  context = server.bind(rmr);
+  const Ep ended(server_ia);
+  connect(Ep(ia), ended);
+  ended.disconnect();
+  ended.hears(kDisconnected);
+  DAT_RMR_CONTEXT unused = 0;
+  ended.post_bind(rmr, ended.memory, ended.memory.local(), DAT_MEM_PRIV_ALL_FLAG, &unused);
+  ended.bind_completes(rmr, kFlushed);
+  dat::ep_free(ended);
+  write_through(context, 0);
+  dat::ep_free(server);
+  dat::lmr_free(server.memory.handle);
+}
+
+TEST_F(EpRmr, ServesAnotherEndpointOnceItsOwnIsFreed) {
+  server.bind(rmr);
+  dat::ep_free(server);
+  client = Ep(ia);
+  server = Ep(server_ia);
+  connect();
+  write_through(server.bind(rmr), 0);
+}
+
 TEST_F(EpRmr, ASendInvalidatesItAndTheReceiverLearnsWhich) {
   context = server.bind(rmr, 64, 64);
   server.recv(2);

@@ -119,6 +119,12 @@ TEST_F(SharedQueue, AnEndpointMayHaveAnotherPzIfThatIsAdvertised) {
   server.receives.completes(0);
 }
 
+TEST_F(SharedQueue, AnEndpointMayMoveToAnotherPzIfThatIsAdvertised) {
+  const DAT_EP_PARAM param{.pz_handle = server_ia.new_pz()};
+  Result result = dat::ep_modify(server, DAT_EP_FIELD_PZ_HANDLE, &param);
+  if (!server_ia.provider.srq_ep_pz_difference_supported) result.gives(bad_argument(3));
+}
+
 TEST_F(SharedQueue, WhenEmptyItMakesASendWait) {
   connect();
   client.send(1);
@@ -151,6 +157,22 @@ TEST_F(SharedQueue, ADisconnectLeavesTheBuffersAndNamesTheEndpointOnce) {
   server_ia.async.stays_empty();
   server.receives.stays_empty();
   EXPECT_EQ(srq.query().available_dto_count, 3);
+}
+
+TEST_F(SharedQueue, FreeingAnEndpointInTheMiddleOfAMessageAccountsForItsBuffer) {
+  constexpr size_t kSize = 16384;
+  const Ep second_client(ia);
+  connect(second_client, Ep(server_ia));
+  connect();
+  DAT_LMR_TRIPLET buffer = server_ia.new_memory(kSize).local(0, kSize);
+  dat::srq_post_recv(srq, 1, &buffer, cookie_of(1));
+  const Fault fault("drop op=send packet=2.. conn=" + std::to_string(fabric_sim_connections()));
+  client.send(2, {ia.new_memory(kSize).local(0, kSize)});
+  fault.fires();
+  second_client.write(3, server.memory.remote());  // by its end, the first packet has arrived
+  second_client.requests.completes(3);
+  dat::ep_free(server);
+  EXPECT_EQ(srq.query().available_dto_count, 0);
 }
 
 TEST_F(SharedQueue, AResetEndpointKeepsIt) {

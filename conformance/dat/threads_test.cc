@@ -112,6 +112,70 @@ TEST_F(Threads, ADisconnectUnderPostsCompletesThemAllInOrder) {
   server.hears(kDisconnected);
 }
 
+// These are libdat's own calls, because the harness writes what it sees, which could be cancelled.
+TEST_F(Threads, NoCallIsACancellationPoint) {
+  bool went_through = false;
+  std::thread([&] {
+    DAT_CONN_QUAL qualifier = 0;
+    DAT_HANDLE psp = nullptr;
+    DAT_EVENT event{};
+    DAT_COUNT more = 0;
+    pthread_cancel(pthread_self());
+    const DAT_RETURN listened =
+        dat_psp_create_any(server_ia, &qualifier, listener.evd, DAT_PSP_CONSUMER_FLAG, &psp);
+    const DAT_RETURN waited = dat_evd_wait(client.requests, 1000, 1, &event, &more);
+    const DAT_RETURN freed = dat_psp_free(psp);
+    int state = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+    EXPECT_EQ(state, PTHREAD_CANCEL_ENABLE);
+    EXPECT_EQ(listened | freed, DAT_SUCCESS);
+    EXPECT_EQ(DAT_GET_TYPE(waited), DAT_TIMEOUT_EXPIRED);
+    went_through = true;
+  }).join();
+  EXPECT_TRUE(went_through);
+  exchange();
+}
+
+// Stalls `call` beneath `slow`, and runs `meanwhile`, which says whether it was done before the
+// stall ended. On a busy machine it may not be, so the stall grows until it is.
+void while_stalled(const std::string& call, const std::function<void()>& slow,
+                   const std::function<bool()>& meanwhile) {
+  for (std::chrono::milliseconds stall(10); stall < settings.patience() / 2; stall *= 2) {
+    const Fault fault("stall nth=1 call=" + call + " by=" + std::to_string(stall.count()) + "ms");
+    const std::jthread thread(slow);
+    fault.fires();
+    if (meanwhile()) return;
+  }
+  fail("a slow " + call + " holds up the other threads");
+}
+
+using SlowCall = OneIa;
+
+TEST_F(SlowCall, UnpinningHoldsUpNobodyAndTheLmrIsAlreadyOutOfUse) {
+  Memory memory;
+  while_stalled(
+      "ibv_dereg_mr", [&] { dat::lmr_free((memory = ia.new_memory()).handle); },
+      [&] {
+        const DAT_LMR_TRIPLET segment = memory.local();
+        dat::lmr_sync_rdma_read(ia, &segment, 1).gives(bad_argument(2));
+        Result again = dat::lmr_free(memory.handle);
+        if (again.type() == DAT_INVALID_HANDLE) return false;
+        again.gives(bad_state(DAT_INVALID_STATE_LMR_FREE));
+        return true;
+      });
+}
+
+TEST_F(SlowCall, FindingTheDeviceOfANewIaHoldsUpNoOther) {
+  const Fault later_step("stall call=ibv_create_comp_channel by=1us");
+  uint64_t opens = 0;
+  while_stalled(
+      "rdma_bind_addr", [] { const Ia other; },
+      [&] {
+        ia.async.query();
+        return later_step.fired() == opens++;
+      });
+}
+
 TEST(ThreadSafeEntry, OpensAndSaysSo) {
   DAT_HANDLE async = nullptr;
   DAT_HANDLE ia = nullptr;

@@ -12,7 +12,7 @@ Cno::Cno(Ia& ia, WithDescriptor) : Object(kKind, ia), bell_(std::in_place) {
   ia.progress().hurry();
 }
 
-void Cno::retire() {
+void Cno::retire(Lock&) {
   if (evds_ > 0 || !sleepers_.empty()) throw bad_state(Subtype::kCnoInUse);
 }
 
@@ -31,13 +31,19 @@ void Cno::call_agent(Slot* evd) {
   ia().adapter().schedule(agent_);
 }
 
+void Cno::on_evd_detached(const Evd& evd) {
+  --evds_;
+  forget(evd);
+}
+
 void Cno::on_evd_freed() {
-  if (--evds_ == 0) dismiss();
+  if (--evds_ == 0) dismiss(kSuccess);
 }
 
 void Cno::forget(const Evd& evd) {
   if (trigger_.get() != &evd) return;
   trigger_ = {};
+  if (bell_) bell_->silence();
   ia().for_each<Evd>([&](Evd& other) {
     if (&other != &evd && other.cno() == this) other.announce();
   });
@@ -67,9 +73,9 @@ Status Cno::wait(Lock& lock, uint32_t timeout, Slot*& evd) {
   return status.type == Type::kTimeoutExpired ? Status{Type::kQueueEmpty} : status;
 }
 
-void Cno::dismiss() {
+void Cno::dismiss(Status outcome) {
   call_agent(nullptr);
-  while (Sleeper* sleeper = sleepers_.first_unfinished()) sleeper->finish(kSuccess);
+  while (Sleeper* sleeper = sleepers_.first_unfinished()) sleeper->finish(outcome);
 }
 
 }  // namespace daplrxe::core

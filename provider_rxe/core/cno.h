@@ -20,7 +20,7 @@ class Cno final : public Object {
   // An agent whose function is null is none.
   Cno(Ia& ia, const AgentCall& agent);
   Cno(Ia& ia, WithDescriptor);
-  void retire() override;
+  void retire(Lock& lock) override;
 
   AgentCall agent() const { return agent_.empty() ? AgentCall{} : agent_.front(); }
   void set_agent(const AgentCall& agent);
@@ -30,7 +30,7 @@ class Cno final : public Object {
   bool has_proxy() const { return !agent_.empty() || bell_; }
 
   void on_evd_attached() { ++evds_; }
-  void on_evd_detached() { --evds_; }
+  void on_evd_detached(const Evd& evd);
   void on_evd_freed();
   // The EVD is about to go. If the pending trigger names it, another with events takes its place.
   void forget(const Evd& evd);
@@ -39,7 +39,7 @@ class Cno final : public Object {
   Status wait(Lock& lock, uint32_t timeout, Slot*& evd);
 
   // Wakes every waiter and the agent, naming no EVD.
-  void dismiss();
+  void dismiss(Status outcome);
 
  private:
   struct Sleeper : Waiter {

@@ -4,6 +4,7 @@
 #include <new>
 
 #include "core/ep.h"
+#include "core/srq.h"
 #include "verbs/log.h"
 
 namespace daplrxe::core {
@@ -15,13 +16,18 @@ constexpr std::chrono::milliseconds kLastReceiveGrace{50};
 
 }  // namespace
 
-Status wrong_state(EpState state) {
-  switch (state) {
-    case EpState::kUnconnected: return bad_state(Subtype::kEpUnconnected);
-    case EpState::kReserved: return bad_state(Subtype::kEpReserved);
-    case EpState::kPassivePending: return bad_state(Subtype::kEpPassivePending);
+Status Connection::wrong_state() const {
+  const auto either = [&](Subtype configured, Subtype unconfigured) {
+    return bad_state(ep_.config().can_connect() ? configured : unconfigured);
+  };
+  switch (state_) {
+    case EpState::kUnconnected: return either(Subtype::kEpUnconnected, Subtype::kEpUnconfigured);
+    case EpState::kReserved: return either(Subtype::kEpReserved, Subtype::kEpUnconfiguredReserved);
+    case EpState::kPassivePending:
+      return either(Subtype::kEpPassivePending, Subtype::kEpUnconfiguredPassive);
+    case EpState::kTentativePending:
+      return either(Subtype::kEpTentativePending, Subtype::kEpUnconfiguredTentative);
     case EpState::kActivePending: return bad_state(Subtype::kEpActivePending);
-    case EpState::kTentativePending: return bad_state(Subtype::kEpTentativePending);
     case EpState::kConnected: return bad_state(Subtype::kEpConnected);
     case EpState::kDisconnectPending: return bad_state(Subtype::kEpDisconnectPending);
     case EpState::kCompletionPending: return bad_state(Subtype::kEpCompletionPending);
@@ -70,18 +76,18 @@ void Connection::on_link_event(verbs::CmEvent& event) {
 
 void Connection::disconnect(bool graceful) {
   if (phase_ == Phase::kIdle) {
-    if (state_ != EpState::kDisconnected) throw wrong_state(state_);
+    if (state_ != EpState::kDisconnected) throw wrong_state();
     return;
   }
   ep_.counters().count(EpCounter::kDisconnect);
   ep_.ia().progress().hurry();
-  if (!graceful || phase_ < Phase::kEstablished) {
+  if (!graceful || !was_established_) {
     state_ = EpState::kDisconnected;
     awaits_answer_ = false;
     close(EventNumber::kDisconnected);
-  } else if (phase_ == Phase::kEstablished) {
+  } else if (state_ == EpState::kConnected) {
     state_ = EpState::kDisconnectPending;
-    phase_ = Phase::kDraining;
+    if (phase_ == Phase::kEstablished) phase_ = Phase::kDraining;  // Or the peer hung up first.
   }
   advance();
   ep_.ia().completions().reap();
@@ -137,6 +143,10 @@ void Connection::on_timer() {
   log(Log::kWarning, "EP %p: gave up waiting for %s", ep_.handle(),
       awaits_answer_ ? "the peer to answer a disconnect" : "the device to flush");
   ep_.ia().raise(EventNumber::kAsyncTimedOut, ep_, Reason::kTransferTimeout);
+  if (ep_.srq() != nullptr && !ep_.transfers().is_quiet()) {
+    // A QP that does not flush also keeps any shared buffer that it had taken.
+    ep_.ia().raise(EventNumber::kAsyncTimedOut, *ep_.srq(), Reason::kTransferTimeout);
+  }
   on_completions_lost();
 }
 
@@ -173,7 +183,7 @@ void Connection::on_completions_lost() {
 
 void Connection::reset() {
   if (state_ == EpState::kUnconnected) return;
-  if (state_ != EpState::kDisconnected) throw wrong_state(state_);
+  if (state_ != EpState::kDisconnected) throw wrong_state();
   ep_.ia().completions().reap();
   on_completions_lost();
   ep_.transfers().discard();

@@ -33,9 +33,6 @@ enum class EpState : uint8_t {
   kCompletionPending = 12,
 };
 
-// The status for a call that `state` does not allow.
-Status wrong_state(EpState state);
-
 struct Peer {
   verbs::Address address;  // With its port.
   uint64_t qualifier;
@@ -49,6 +46,8 @@ class Connection final : public LinkClient {
   explicit Connection(Ep& ep);
 
   EpState state() const { return state_; }
+  // The status for a call that the state does not allow.
+  Status wrong_state() const;
   bool is_under_way() const { return phase_ != Phase::kIdle; }
   // For service points and requests, which hold an EP that has no connection yet.
   void set_state(EpState state) { state_ = state; }

@@ -26,9 +26,9 @@ uint16_t port_of(uint64_t qualifier) {
 }
 
 void Connection::connect(const Peer& peer, uint32_t timeout, verbs::Bytes data) {
-  if (state_ != EpState::kUnconnected) throw wrong_state(state_);
+  if (state_ != EpState::kUnconnected) throw wrong_state();
   if (ep_.config().pz == nullptr) throw bad_state(Subtype::kEpNotReady);
-  if (ep_.config().connect_evd == nullptr) throw bad_handle(Subtype::kConnectEvd);
+  if (ep_.config().connect_evd == nullptr) throw bad_state(Subtype::kEpConnectEvd);
   ep_.transfers().prepare();
   peer_ = peer;
   request_ = {data, random_token()};

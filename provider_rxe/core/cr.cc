@@ -43,11 +43,9 @@ void Cr::accept(Ep* ep, verbs::Bytes data) {
   } else if (ep == nullptr) {
     throw bad_handle(Subtype::kEp);
   } else if (ep->connection().state() != EpState::kUnconnected) {
-    throw wrong_state(ep->connection().state());
+    throw ep->connection().wrong_state();
   }
-  if (ep->config().pz == nullptr || ep->config().connect_evd == nullptr) {
-    throw bad_handle(Subtype::kEp);
-  }
+  if (!ep->config().can_connect()) throw bad_handle(Subtype::kEp);
   ep->transfers().prepare();
 
   ep_ = nullptr;

@@ -12,11 +12,11 @@ Ep::Ep(Ia& ia, const EpConfig& config, int position) : Object(kKind, ia) {
 
 Ep::~Ep() { connection_.abandon(); }
 
-void Ep::retire() {
+void Ep::retire(Lock&) {
   const EpState state = connection_.state();
   if (state == EpState::kReserved || state == EpState::kPassivePending ||
       state == EpState::kTentativePending) {
-    throw wrong_state(state);
+    throw connection_.wrong_state();
   }
   // Destroying the QP may take its completions with it, and the SRQ must learn of its buffers.
   if (srq() != nullptr) {
@@ -53,7 +53,7 @@ void Ep::modify(const EpConfig& config, Change change) {
   const bool tentative = state == EpState::kTentativePending;
   const bool held = state == EpState::kReserved || state == EpState::kPassivePending;
   if (!(unconnected || (!change.specific_attributes && (tentative || (held && !change.pz))))) {
-    throw wrong_state(state);
+    throw connection_.wrong_state();
   }
   if (config.attributes.receive_flags != config_.attributes.receive_flags &&
       transfers_.has_ever_received()) {

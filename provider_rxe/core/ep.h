@@ -21,7 +21,7 @@ class Ep final : public Object {
   // Bad attributes are blamed on the argument at `position`.
   Ep(Ia& ia, const EpConfig& config, int position);
   ~Ep() override;
-  void retire() override;
+  void retire(Lock& lock) override;
 
   const EpConfig& config() const { return config_; }
   Evd* receive_evd() const { return config_.receive_evd; }

@@ -29,18 +29,23 @@ bool sizes_are_valid(const EpAttributes& a, const Limits& limits) {
          std::ranges::all_of(bounds, [](auto bound) { return within(bound.first, bound.second); });
 }
 
-bool modes_agree(const EpConfig& config, const EpConfig* replaced) {
-  const auto admits = [&](const Evd* evd, Notification mode) {
-    if (evd == nullptr) return true;
-    const int leaving =
-        replaced ? (replaced->receive_evd == evd) + (replaced->request_evd == evd) : 0;
-    return evd->admits(mode, leaving);
-  };
+void check_modes(const EpConfig& config, int position, const EpConfig* replaced) {
   const Notification receive = config.attributes.receive_mode();
   const Notification request = config.attributes.request_mode();
   const bool shared = config.receive_evd != nullptr && config.receive_evd == config.request_evd;
-  return admits(config.receive_evd, receive) && admits(config.request_evd, request) &&
-         (!shared || receive == request);
+  if (shared && receive != request) throw bad_argument(position);
+
+  const auto check = [&](Evd* EpConfig::*role, Notification mode, Subtype own_evd) {
+    const Evd* evd = config.*role;
+    const int leaving =
+        replaced ? (replaced->receive_evd == evd) + (replaced->request_evd == evd) : 0;
+    if (evd == nullptr || evd->admits(mode, leaving)) return;
+    // It is the EVD's other streams that are in the way, but a creation has no state to blame.
+    if (replaced == nullptr) throw bad_argument(position);
+    throw replaced->*role == evd ? bad_state(own_evd) : evd->wrong_mode();
+  };
+  check(&EpConfig::receive_evd, receive, Subtype::kEpReceiveEvd);
+  check(&EpConfig::request_evd, request, Subtype::kEpRequestEvd);
 }
 
 }  // namespace
@@ -76,9 +81,8 @@ void EpConfig::check_and_complete(const Limits& limits, int position, const EpCo
     a.receives = std::clamp(a.receives, 0, limits.transfers);
     a.receive_segments = std::clamp(a.receive_segments, 0, limits.segments);
   }
-  if (!flags_are_valid(a) || !sizes_are_valid(a, limits) || !modes_agree(*this, replaced)) {
-    throw bad_argument(position);
-  }
+  if (!flags_are_valid(a) || !sizes_are_valid(a, limits)) throw bad_argument(position);
+  check_modes(*this, position, replaced);
   if (a.message_size == 0) a.message_size = limits.message_size;
   if (a.rdma_size == 0) a.rdma_size = limits.message_size;
 }

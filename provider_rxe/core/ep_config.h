@@ -45,6 +45,9 @@ struct EpConfig {
   Srq* srq;
   EpAttributes attributes;
 
+  // Without these, DAT calls the EP unconfigured.
+  bool can_connect() const { return pz != nullptr && connect_evd != nullptr; }
+
   // Fills in what was left unset. Bad attributes are blamed on the argument at `position`.
   // `replaced` is the EP's present configuration, if it has one.
   void check_and_complete(const Limits& limits, int position, const EpConfig* replaced);

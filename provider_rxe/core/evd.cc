@@ -52,7 +52,7 @@ Evd::~Evd() {
   if (cno_ != nullptr) cno_->on_evd_freed();
 }
 
-void Evd::retire() {
+void Evd::retire(Lock&) {
   if (in_use() || ia().serves_as_async_evd(*this)) throw bad_state(Subtype::kEvdInUse);
   if (cno_ != nullptr) cno_->forget(*this);
 }
@@ -63,10 +63,20 @@ bool Evd::admits(Notification mode, int leaving) const {
   return feeds_ == leaving || mode == mode_;
 }
 
+Status Evd::wrong_mode() const {
+  switch (mode()) {
+    case Notification::kPerPost: return bad_state(Subtype::kEvdConfigNotify);
+    case Notification::kSolicited: return bad_state(Subtype::kEvdConfigSolicited);
+    default: return bad_state(Subtype::kEvdConfigThreshold);
+  }
+}
+
 void Evd::attach(Cno* cno) {
+  if (cno == cno_) return;
   if (cno != nullptr) cno->on_evd_attached();
-  if (cno_ != nullptr) cno_->on_evd_detached();
+  if (cno_ != nullptr) cno_->on_evd_detached(*this);
   cno_ = cno;
+  announce();
 }
 
 void Evd::set_enabled(bool enabled) {
@@ -76,7 +86,9 @@ void Evd::set_enabled(bool enabled) {
 
 void Evd::set_waitable(bool waitable) {
   waitable_ = waitable;
-  if (!waitable && waiter_ != nullptr) waiter_->finish(kUnwaitableEvd);
+  if (waitable || waiter_ == nullptr) return;
+  evict_waiter(kUnwaitableEvd);
+  announce();  // The waiter has kept the CNO from hearing of these events, and will not take them.
 }
 
 void Evd::resize(int length) {
@@ -161,10 +173,7 @@ Status Evd::wait(Lock& lock, uint32_t timeout, int threshold, Event& event, int&
   if (threshold < 1 || threshold > length()) return bad_argument(3);
   if (const Status status = check_readable(); status.failed()) return status;
   if (!waitable_) return kUnwaitableEvd;
-  if (threshold != 1 && mode() != Notification::kThreshold) {
-    return bad_state(mode() == Notification::kPerPost ? Subtype::kEvdConfigNotify
-                                                      : Subtype::kEvdConfigSolicited);
-  }
+  if (threshold != 1 && mode() != Notification::kThreshold) return wrong_mode();
   counters_.count(EvdCounter::kWait);
   threshold_ = threshold;
 
@@ -177,7 +186,7 @@ Status Evd::wait(Lock& lock, uint32_t timeout, int threshold, Event& event, int&
     status = timeout == 0 ? Status{Type::kTimeoutExpired}
                           : ia().progress().await(waiter, lock, timeout,
                                                   accepts(stream::kTransfers | stream::kBinds));
-    if (status.type == Type::kAbort) return status;
+    if (status.type == Type::kAbort || status.subtype == Subtype::kEvdUnwaitable) return status;
     if (!status.failed()) counters_.count(EvdCounter::kWaitNotify);
   }
   waiter_ = nullptr;
@@ -186,8 +195,9 @@ Status Evd::wait(Lock& lock, uint32_t timeout, int threshold, Event& event, int&
   return status;
 }
 
-void Evd::abort_wait() {
-  if (waiter_ != nullptr) std::exchange(waiter_, nullptr)->finish({Type::kAbort});
+// The EVD is free at once, though the thread has yet to wake; it will not touch the EVD again.
+void Evd::evict_waiter(Status outcome) {
+  if (waiter_ != nullptr) std::exchange(waiter_, nullptr)->finish(outcome);
 }
 
 }  // namespace daplrxe::core

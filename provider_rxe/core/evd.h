@@ -46,7 +46,7 @@ class Evd final : public Object {
 
   Evd(Ia& ia, int length, unsigned streams, Cno* cno);
   ~Evd() override;
-  void retire() override;
+  void retire(Lock& lock) override;
 
   int length() const { return static_cast<int>(queue_.capacity()); }
   unsigned streams() const { return streams_; }
@@ -59,6 +59,8 @@ class Evd final : public Object {
 
   // Whether a stream in that mode may join, once `leaving` of the present ones have gone.
   bool admits(Notification mode, int leaving) const;
+  // The status for a call that its mode does not allow.
+  Status wrong_mode() const;
 
   void attach(Cno* cno);
   void set_enabled(bool enabled);
@@ -73,14 +75,15 @@ class Evd final : public Object {
   void announce();
 
   Status dequeue(Event& event);
-  // If this gives kAbort, the EVD may be gone.
+  // If this fails, the EVD may be gone.
   Status wait(Lock& lock, uint32_t timeout, int threshold, Event& event, int& remaining);
-  void abort_wait();
+  void abort_wait() { evict_waiter({Type::kAbort}); }
 
   // Lets the IA report a dead CQ once for each EVD, however many EPs share it.
   uint64_t last_loss = 0;
 
  private:
+  void evict_waiter(Status outcome);
   void overflow();
   Status check_readable() const;
   Event take();

@@ -33,9 +33,10 @@ enum class EventNumber : uint32_t {
 enum class Reason : uint32_t {
   kCatastrophic = 0,     // IA
   kOverflow = 0,         // EVD
-  kTransferTimeout = 0,  // EP
-  kOther = 1,
-  kWatermark = 2,  // EP or SRQ
+  kTransferTimeout = 0,  // EP or SRQ
+  kMemoryOther = 0,      // LMR, RMR or PZ
+  kOther = 1,            // IA, EP, EVD or SRQ
+  kWatermark = 2,        // EP or SRQ
 };
 
 enum class Operation : uint8_t {

@@ -33,18 +33,20 @@ Limits limits_of(const verbs::Device& device) {
 
 Object::Object(Kind kind, Ia& ia) : Object(kind, ia, ia.adapter()) {}
 
-Ia::Ia(Adapter& adapter, const std::string& parameters)
+Ia::Ia(Adapter& adapter, const Settings& settings, const verbs::Location& location)
     : Object(kKind, *this, adapter),
-      location_(verbs::locate(links_.channel(), parameters)),
+      settings_(settings),
+      location_(location),
       device_(location_.port),
       limits_(limits_of(device_)) {}
 
 Ia::~Ia() { destroy_children(); }
 
-Ia& Ia::open(Adapter& adapter, const std::string& parameters, int async_length, Evd* shared) {
+Ia& Ia::open(Adapter& adapter, const Settings& settings, const verbs::Location& location,
+             int async_length, Evd* shared) {
   // Listed only once nothing more can fail.
   std::list<std::unique_ptr<Ia>> opened;
-  Ia& ia = *opened.emplace_back(std::make_unique<Ia>(adapter, parameters));
+  Ia& ia = *opened.emplace_back(std::make_unique<Ia>(adapter, settings, location));
   ia.made_async_evd_ = async_length != 0;
   if (ia.made_async_evd_) {
     shared = &ia.create<Evd>(async_length, stream::kAsync | stream::kSoftware, nullptr);
@@ -66,11 +68,11 @@ bool Ia::has_consumer_objects() {
   return all > ours;
 }
 
-// Wakes the threads that wait in the provider, and lets those that register memory finish.
+// Wakes the threads that wait in the provider, and lets those that pin or unpin memory finish.
 void Ia::evict_callers(Lock& lock) {
   for (;;) {
     for_each<Evd>([](Evd& evd) { evd.abort_wait(); });
-    for_each<Cno>([](Cno& cno) { cno.dismiss(); });
+    for_each<Cno>([](Cno& cno) { cno.dismiss(bad_state(Subtype::kCnoDead)); });
     if (!in_use()) return;
     lock.without([] { std::this_thread::yield(); });
   }
@@ -97,8 +99,20 @@ void Ia::close(Lock& lock, bool graceful) {
   closed.splice(closed.end(), ias, std::ranges::find(ias, this, &std::unique_ptr<Ia>::get));
 }
 
-void Ia::free(Object& object) {
-  object.retire();
+void Ia::free(Lock& lock, Object& object) {
+  try {
+    object.retire(lock);
+  } catch (const verbs::Error&) {
+    // Few programs look at what a free returns, and memory that stays registered is still open to
+    // the peer.
+    const Kind kind = object.kind();
+    const bool memory = kind == Kind::kLmr || kind == Kind::kRmr || kind == Kind::kPz;
+    if (!std::exchange(object.stuck_, true)) {
+      raise(EventNumber::kAsyncInternalError, object,
+            memory ? Reason::kMemoryOther : Reason::kOther);
+    }
+    throw;
+  }
   destroy(object);
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <string>
 #include <unordered_map>
 
 #include "core/completions.h"
@@ -71,10 +70,11 @@ class Ia final : public Object {
   };
 
   // Makes an async EVD of `async_length` entries, if that is not 0; or else uses `shared`, if any.
-  static Ia& open(Adapter& adapter, const std::string& parameters, int async_length, Evd* shared);
+  static Ia& open(Adapter& adapter, const Settings& settings, const verbs::Location& location,
+                  int async_length, Evd* shared);
   void close(Lock& lock, bool graceful);
 
-  Ia(Adapter& adapter, const std::string& parameters);
+  Ia(Adapter& adapter, const Settings& settings, const verbs::Location& location);
   ~Ia() override;
 
   Adapter& adapter() const { return *handle()->adapter; }
@@ -111,7 +111,7 @@ class Ia final : public Object {
   }
 
   // On the consumer's behalf: the object may refuse.
-  void free(Object& object);
+  void free(Lock& lock, Object& object);
   void destroy(Object& object) { children(object.kind()).erase(object.position_); }
 
   // `visit` may not make or destroy objects of that kind.
@@ -138,7 +138,7 @@ class Ia final : public Object {
   void destroy_children();
   void on_device_event(const verbs::AsyncEvent& event);
 
-  Settings settings_ = Settings::from_environment();
+  Settings settings_;
   Links links_{*this};
   verbs::Location location_;
   verbs::Device device_;

@@ -40,6 +40,8 @@ void Links::deliver(Link& link, verbs::CmEvent& event) {
       link.peer_hung_up_ = true;
       link.awaits_answer_ = false;
       break;
+    // A rejection ends the retransmissions of a disconnect request too, and no answer follows.
+    case RDMA_CM_EVENT_REJECTED: link.awaits_answer_ = false; break;
     default: break;
   }
   if (link.client_ != nullptr) return link.client_->on_link_event(event);

@@ -55,7 +55,6 @@ class Links {
  public:
   explicit Links(Ia& ia) : ia_(ia) {}
 
-  const verbs::CmChannel& channel() const { return channel_; }
   int fd() const { return channel_.fd(); }
 
   LinkPtr open(LinkClient& client) { return adopt(verbs::CmId(channel_), client); }

@@ -24,9 +24,14 @@ bool is_shared(const Region& region) {
   return next >= end;
 }
 
-Status violation(Type type, Subtype first, Access access) {
+constexpr Status violation(Type type, Subtype first, Access access) {
   return {type, static_cast<Subtype>(static_cast<int>(first) + static_cast<int>(access))};
 }
+
+static_assert(violation({}, Subtype::kPrivilegesRead, Access::kReceive).subtype ==
+              Subtype::kPrivilegesWrite);
+static_assert(violation({}, Subtype::kProtectionRead, Access::kReceive).subtype ==
+              Subtype::kProtectionWrite);
 
 }  // namespace
 
@@ -38,7 +43,7 @@ unsigned privilege::remote_access(unsigned privileges) {
   return access;
 }
 
-void Pz::retire() {
+void Pz::retire(Lock&) {
   if (in_use()) throw bad_state(Subtype::kPzInUse);
   if (!ia().has_failed()) domain_.close();
 }
@@ -83,16 +88,25 @@ Lmr::Lmr(Ia& ia, Pz& pz, const Region& region, unsigned privileges, verbs::Mr mr
       privileges_(privileges),
       mr_(std::move(mr)),
       extent_{reinterpret_cast<uintptr_t>(region.address), region.length, mr_->lkey},
-      indexed_(ia.indexes().lmrs, mr_->lkey, *this) {}
+      remote_context_(privilege::remote_access(privileges) != 0 ? mr_->rkey : 0),
+      indexed_(std::in_place, ia.indexes().lmrs, mr_->lkey, *this) {}
 
-void Lmr::retire() {
+void Lmr::retire(Lock& lock) {
+  if (unpinning_) throw bad_state(Subtype::kLmrFree);
   if (in_use()) ia().completions().reap();  // An unbind may just have finished.
   if (in_use()) throw bad_state(Subtype::kLmrInUse);
-  if (!ia().has_failed()) mr_.close();
-}
+  if (ia().has_failed()) return;
 
-uint32_t Lmr::remote_context() const {
-  return privilege::remote_access(privileges_) != 0 ? mr_->rkey : 0;
+  const Use<Ia> keeps_open(&ia());
+  unpinning_ = true;
+  indexed_.reset();  // Nothing new may use it, and the device may give its key to another.
+  try {
+    lock.without([&] { mr_.close(); });
+  } catch (const verbs::Error&) {
+    unpinning_ = false;
+    indexed_.emplace(ia().indexes().lmrs, extent_.context, *this);
+    throw;
+  }
 }
 
 Status Scatter::gather(const Pz& pz, std::span<const Segment> segments, Access access,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <span>
 
 #include "core/ia.h"
@@ -38,7 +39,7 @@ class Pz final : public Object {
   static constexpr Kind kKind = Kind::kPz;
 
   explicit Pz(Ia& ia) : Object(kKind, ia), domain_(ia.device().allocate_domain()) {}
-  void retire() override;
+  void retire(Lock& lock) override;
 
   const verbs::Pd& domain() const { return domain_; }
 
@@ -61,18 +62,18 @@ class Lmr final : public Object {
  public:
   static constexpr Kind kKind = Kind::kLmr;
 
-  // Pinning can take seconds, so the lock is released meanwhile.
+  // Pinning can take seconds, so the lock is released meanwhile. So can unpinning.
   static Lmr& create(Lock& lock, Pz& pz, const Region& region, unsigned privileges);
 
   Lmr(Ia& ia, Pz& pz, const Region& region, unsigned privileges, verbs::Mr mr);
-  void retire() override;
+  void retire(Lock& lock) override;
 
   Pz& pz() const { return *pz_.get(); }
   Region& region() { return region_; }
   unsigned privileges() const { return privileges_; }
   ibv_mr* mr() const { return mr_.get(); }
   const Segment& extent() const { return extent_; }
-  uint32_t remote_context() const;
+  uint32_t remote_context() const { return remote_context_; }
 
   // Memory that may be written may be read: stock programs send from such regions.
   bool is_readable() const {
@@ -88,7 +89,9 @@ class Lmr final : public Object {
   unsigned privileges_;
   verbs::Mr mr_;
   Segment extent_;
-  Indexed<Lmr> indexed_;
+  uint32_t remote_context_;
+  bool unpinning_ = false;
+  std::optional<Indexed<Lmr>> indexed_;
 };
 
 // What a transfer does with its local memory. The order is that of DAT's subtypes.

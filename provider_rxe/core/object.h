@@ -24,7 +24,7 @@ class Object {
   bool in_use() const { return users_ > 0; }
 
   // Called before the consumer frees the object. It refuses by throwing.
-  virtual void retire() {}
+  virtual void retire(Lock&) {}
 
   uint64_t consumer_context = 0;
 
@@ -39,6 +39,7 @@ class Object {
   friend class Use;
 
   Kind kind_;
+  bool stuck_ = false;  // The device has refused to release it.
   uint32_t users_ = 0;
   Ia& ia_;
   Slot& slot_;

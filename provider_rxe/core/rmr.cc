@@ -28,7 +28,7 @@ const verbs::Mw& Rmr::window() {
   return window_;
 }
 
-void Rmr::retire() {
+void Rmr::retire(Lock&) {
   if (!ia().has_failed()) window_.close();
 }
 

@@ -21,7 +21,7 @@ class Rmr final : public Object {
   enum class Scope { kEp, kPz };
 
   Rmr(Ia& ia, Pz& pz, Scope scope);
-  void retire() override;
+  void retire(Lock& lock) override;
 
   // The RMR that is now bound with `context`, or null.
   static Rmr* with_context(Ia& ia, uint32_t context);

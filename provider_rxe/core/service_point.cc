@@ -30,7 +30,7 @@ ServicePoint::ServicePoint(Ia& ia, const Terms& terms)
     : Object(terms.kind, ia), evd_(terms.evd), makes_eps_(terms.makes_eps) {
   Ep* ep = terms.reserved;
   if (ep != nullptr && ep->connection().state() != EpState::kUnconnected) {
-    throw wrong_state(ep->connection().state());
+    throw ep->connection().wrong_state();
   }
   listen(terms.address);
   address_ = link_->id().local_address();

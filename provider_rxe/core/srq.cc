@@ -15,12 +15,13 @@ Srq::Srq(Ia& ia, Pz& pz, int capacity, int segments)
   add_buffers(capacity);
 }
 
-void Srq::retire() {
+void Srq::retire(Lock&) {
   if (in_use()) throw bad_state(Subtype::kSrqInUse);
   if (!ia().has_failed()) queue_.close();
 }
 
 void Srq::check_operational() const {
+  if (ia().has_failed()) throw bad_state(Subtype::kSrqShutdown);
   if (failed_) throw bad_state(Subtype::kSrqError);
 }
 

@@ -13,7 +13,7 @@ class Srq final : public Object {
   static constexpr Kind kKind = Kind::kSrq;
 
   Srq(Ia& ia, Pz& pz, int capacity, int segments);
-  void retire() override;
+  void retire(Lock& lock) override;
 
   Pz& pz() const { return *pz_.get(); }
   const verbs::Srq& queue() const { return queue_; }

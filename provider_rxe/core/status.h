@@ -31,6 +31,7 @@ enum class Type : uint16_t {
   kQualifierUnavailable,
   kPortInUse = 0x16,
   kCommNotSupported,
+  kNotImplemented = 0x3FFF,
 };
 
 enum class Subtype : uint16_t {
@@ -80,22 +81,33 @@ enum class Subtype : uint16_t {
   kEpNotReady = 57,
   kEpReceivesPosted,
   kEpPz,
-  kCnoInUse = 67,
-  kEvdOpen = 69,
+  kEpRequestEvd,
+  kEpReceiveEvd,
+  kEpConnectEvd,
+  kEpUnconfigured,
+  kEpUnconfiguredReserved,
+  kEpUnconfiguredPassive,
+  kEpUnconfiguredTentative,
+  kCnoInUse,
+  kCnoDead,
+  kEvdOpen,
   kEvdUnwaitable = 73,
   kEvdInUse,
   kEvdConfigNotify,
   kEvdConfigSolicited,
-  kEvdWaiter = 78,
+  kEvdConfigThreshold,
+  kEvdWaiter,
   kEvdAsync,
   kIaInUse,
   kLmrInUse,
-  kPzInUse = 83,
+  kLmrFree,
+  kPzInUse,
   kSrqOperational = 85,
   kSrqError,
   kSrqInUse,
+  kSrqShutdown,
 
-  kPrivilegesRead = 89,
+  kPrivilegesRead,
   kPrivilegesWrite,
   kPrivilegesRdmaRead,
   kPrivilegesRdmaWrite,
@@ -132,7 +144,7 @@ constexpr Status out_of(Subtype what) { return {Type::kInsufficientResources, wh
 
 Status status_of(const verbs::Error& error);
 
-// For the errno value, perhaps 0, of a call that posts work.
-inline Status status_of_post(int code) { return code == 0 ? kSuccess : status_of({"post", code}); }
+// For the errno value of a call that failed to post work.
+inline Status status_of_post(int code) { return status_of({"post", code}); }
 
 }  // namespace daplrxe::core

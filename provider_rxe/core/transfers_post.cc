@@ -73,7 +73,9 @@ ibv_send_wr work_for(const Request& request, ibv_wr_opcode opcode, Scatter& scat
 Status Transfers::admit_request(unsigned flags, unsigned allowed, int flags_position,
                                 size_t entries) {
   const EpState state = ep_.connection().state();
-  if (state != EpState::kConnected && state != EpState::kDisconnected) return wrong_state(state);
+  if (state != EpState::kConnected && state != EpState::kDisconnected) {
+    return ep_.connection().wrong_state();
+  }
   const EpAttributes& attributes = ep_.config().attributes;
   if (attributes.request_mode() != Notification::kPerPost) allowed &= ~flag::kUnsignalled;
   if ((flags & ~allowed) != 0) return bad_argument(flags_position);

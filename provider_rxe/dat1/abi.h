@@ -10,5 +10,6 @@ constexpr unsigned kMultipathFlags = DAT_CONNECT_MULTIPATH_FLAG;
 constexpr unsigned kCnoFields = DAT_CNO_FIELD_ALL;
 constexpr int kServiceTypes = 1;
 constexpr DAT_HANDLE_TYPE kCspHandleType = DAT_HANDLE_TYPE_PSP;  // Nothing here makes a CSP.
+constexpr DAT_SRQ_STATE kSrqShutDown = DAT_SRQ_STATE_ERROR;
 
 }  // namespace daplrxe::front

@@ -8,6 +8,7 @@ namespace {
 
 // DAT 2.0 inserted two subtypes, which moved all that follow.
 constexpr uint16_t number_in_1_2(Subtype subtype) {
+  if (subtype == Subtype::kSrqShutdown) return DAT_INVALID_STATE_SRQ_ERROR;
   return static_cast<uint16_t>(static_cast<int>(subtype) - (subtype > Subtype::kCsp) -
                                (subtype > Subtype::kSrqInUse));
 }

@@ -17,6 +17,7 @@ constexpr unsigned kMultipathFlags =
 constexpr unsigned kCnoFields = DAT_CNO_FIELD_PROXY | DAT_CNO_FIELD_ALL;  // ALL is a bit apart.
 constexpr int kServiceTypes = DAT_IB_SERVICE_TYPE_UD + 1;
 constexpr DAT_HANDLE_TYPE kCspHandleType = DAT_HANDLE_TYPE_CSP;
+constexpr DAT_SRQ_STATE kSrqShutDown = DAT_SRQ_STATE_SHUTDOWN;
 
 DAT_RETURN extended_operation(DAT_HANDLE handle, DAT_EXTENDED_OP operation, va_list arguments);
 

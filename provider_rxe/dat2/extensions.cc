@@ -176,8 +176,9 @@ DAT_RETURN extended_operation(DAT_HANDLE handle, DAT_EXTENDED_OP operation, va_l
   }
   // Datagrams and collectives need other transports than reliable connections.
   const bool defined = operation >= 0 && operation <= DAT_IB_UD_AH_FREE_OP;
-  return with<Object>(handle, std::nullopt,
-                      [&](Object&) { return defined ? kNotSupported : bad_argument(2); });
+  return with<Object>(handle, std::nullopt, [&](Object&) {
+    return defined ? kNotSupported : Status{core::Type::kNotImplemented};
+  });
 }
 
 }  // namespace daplrxe::front

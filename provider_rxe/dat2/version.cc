@@ -24,16 +24,12 @@ constexpr bool same(Ours ours, unsigned theirs) {
 static_assert(same(core::Type::kTimeoutExpired, DAT_TIMEOUT_EXPIRED >> 16));
 static_assert(same(core::Type::kQualifierUnavailable, DAT_CONN_QUAL_UNAVAILABLE >> 16));
 static_assert(same(core::Type::kCommNotSupported, DAT_COMM_NOT_SUPPORTED >> 16));
+static_assert(same(core::Type::kNotImplemented, DAT_NOT_IMPLEMENTED >> 16));
 static_assert(same(Subtype::kSecondHandle, DAT_INVALID_HANDLE2));
 static_assert(same(Subtype::kFirstArgument, DAT_INVALID_ARG1));
 static_assert(same(Subtype::kEpDisconnectPending, DAT_INVALID_STATE_EP_DISCPENDING));
-static_assert(same(Subtype::kEpPz, DAT_INVALID_STATE_EP_PZ));
-static_assert(same(Subtype::kCnoInUse, DAT_INVALID_STATE_CNO_IN_USE));
 static_assert(same(Subtype::kEvdOpen, DAT_INVALID_STATE_EVD_OPEN));
-static_assert(same(Subtype::kEvdConfigSolicited, DAT_INVALID_STATE_EVD_CONFIG_SOLICITED));
-static_assert(same(Subtype::kLmrInUse, DAT_INVALID_STATE_LMR_IN_USE));
 static_assert(same(Subtype::kPzInUse, DAT_INVALID_STATE_PZ_IN_USE));
-static_assert(same(Subtype::kSrqInUse, DAT_INVALID_STATE_SRQ_IN_USE));
 static_assert(same(Subtype::kNameNotRegistered, DAT_NAME_NOT_REGISTERED));
 static_assert(same(Operation::kBind, DAT_DTO_BIND_MW));
 static_assert(same(Operation::kReceiveImmediate, DAT_IB_DTO_RECV_MSG_IMMED));

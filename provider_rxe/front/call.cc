@@ -77,9 +77,9 @@ bool is_graceful(DAT_CLOSE_FLAGS flags) {
 }
 
 DAT_RETURN free_object(DAT_HANDLE handle, Kind kind, std::optional<core::IaCounter> counter) {
-  return with<Object>(handle, kind, [&](Object& object) {
+  return with<Object>(handle, kind, [&](Object& object, Lock& lock) {
     core::Ia& ia = object.ia();
-    ia.free(object);
+    ia.free(lock, object);
     if (counter) ia.counters().count(*counter);
   });
 }

@@ -32,7 +32,7 @@ DAT_RETURN ep_dup_connect(DAT_EP_HANDLE handle, DAT_EP_HANDLE model, DAT_TIMEOUT
     check_timeout(timeout, 3);
     const verbs::Bytes bytes = checked_private_data(size, data, 4);
     if (qos != DAT_QOS_BEST_EFFORT) throw kNotSupported;
-    if (existing.state() != core::EpState::kConnected) throw wrong_state(existing.state());
+    if (existing.state() != core::EpState::kConnected) throw existing.wrong_state();
     ep.connection().connect(existing.peer(), timeout, bytes);
   });
 }

@@ -160,6 +160,7 @@ DAT_RETURN ep_get_status(DAT_EP_HANDLE handle, DAT_EP_STATE* state, DAT_BOOLEAN*
 
 DAT_RETURN ep_recv_query(DAT_EP_HANDLE handle, DAT_COUNT* buffers, DAT_COUNT* span) {
   return with<Ep>(handle, [&](Ep& ep) {
+    if (buffers == nullptr && span == nullptr) throw bad_argument(2);
     ep.ia().completions().reap();
     set_if_wanted(buffers, ep.transfers().buffers());
     set_if_wanted(span, ep.transfers().buffers());  // Messages arrive in order, leaving no gaps.

@@ -51,13 +51,20 @@ core::Evd* shared_async_evd(core::Adapter& adapter, DAT_EVD_HANDLE handle) {
   return find_evd(object->ia(), handle, core::stream::kAsync, Subtype::kAsyncEvd);
 }
 
-core::Ia& open_ia(Provider& provider, int async_length, core::Evd* shared) {
+DAT_IA_HANDLE open_ia(Provider& provider, int async_length, DAT_EVD_HANDLE& async_evd) {
   const auto explain = [&](const char* what, const char* why) {
     log(Log::kError, "cannot open %s (\"%s\"): %s%s", provider.info.ia_name,
         provider.parameters.c_str(), what, why);
   };
   try {
-    return core::Ia::open(provider.adapter, provider.parameters, async_length, shared);
+    const auto settings = core::Settings::from_environment();
+    // This may wait for a name server, which must not hold up the IAs that are already open.
+    const verbs::Location location = verbs::locate(provider.parameters);
+    const Lock lock(provider.adapter);
+    core::Evd* shared = async_length != 0 ? nullptr : shared_async_evd(provider.adapter, async_evd);
+    const core::Ia& ia = core::Ia::open(provider.adapter, settings, location, async_length, shared);
+    async_evd = ia.async_evd() ? ia.async_evd()->handle() : DAT_EVD_OUT_OF_SCOPE;
+    return ia.handle();
   } catch (const verbs::NotFound& missing) {
     explain("", missing.reason.c_str());
     throw Status{core::Type::kProviderNotFound};
@@ -102,12 +109,7 @@ DAT_RETURN Provider::open(const char* name, bool thread_safe, DAT_COUNT async_le
   if (provider == nullptr) throw Status{core::Type::kProviderNotFound, Subtype::kNameNotRegistered};
 
   const Uncancellable whole;
-  const Lock lock(provider->adapter);
-  core::Ia& opened = own_evd
-                         ? open_ia(*provider, async_length, nullptr)
-                         : open_ia(*provider, 0, shared_async_evd(provider->adapter, *async_evd));
-  *async_evd = opened.async_evd() ? opened.async_evd()->handle() : DAT_EVD_OUT_OF_SCOPE;
-  *ia = opened.handle();
+  *ia = open_ia(*provider, own_evd ? async_length : 0, *async_evd);
   return DAT_SUCCESS;
 } catch (...) {
   return code_of(status_of_exception());

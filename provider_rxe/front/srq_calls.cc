@@ -34,12 +34,17 @@ DAT_RETURN srq_post_recv(DAT_SRQ_HANDLE handle, DAT_COUNT count, DAT_LMR_TRIPLET
   });
 }
 
+DAT_SRQ_STATE state_of(const Srq& srq) {
+  if (srq.ia().has_failed()) return kSrqShutDown;
+  return srq.has_failed() ? DAT_SRQ_STATE_ERROR : DAT_SRQ_STATE_OPERATIONAL;
+}
+
 DAT_RETURN srq_query(DAT_SRQ_HANDLE handle, DAT_SRQ_PARAM_MASK mask, DAT_SRQ_PARAM* result) {
   return with<Srq>(handle, [&](Srq& srq) {
     check_query(mask, DAT_SRQ_FIELD_ALL, result);
     srq.ia().completions().reap();
     *result = {.ia_handle = consumer_handle(srq.ia()),
-               .srq_state = srq.has_failed() ? DAT_SRQ_STATE_ERROR : DAT_SRQ_STATE_OPERATIONAL,
+               .srq_state = state_of(srq),
                .pz_handle = srq.pz().handle(),
                .max_recv_dtos = srq.capacity(),
                .max_recv_iov = srq.segments(),

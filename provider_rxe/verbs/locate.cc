@@ -115,7 +115,8 @@ Location first_match(const CmChannel& channel, const Addresses& addresses, Predi
 
 }  // namespace
 
-Location locate(const CmChannel& channel, const std::string& parameters) {
+Location locate(const std::string& parameters) {
+  const CmChannel channel;
   std::string_view rest = parameters;
   const std::string name(take_word(rest));
   const unsigned number = port_number(take_word(rest));

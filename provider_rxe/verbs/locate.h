@@ -19,6 +19,6 @@ struct NotFound {
 
 // `parameters` is an interface, a device, an address or a host name, and then perhaps a port
 // number, which matters only after a device. Empty parameters mean the first active port.
-Location locate(const CmChannel& channel, const std::string& parameters);
+Location locate(const std::string& parameters);
 
 }  // namespace daplrxe::verbs

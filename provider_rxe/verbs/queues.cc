@@ -57,7 +57,14 @@ Qp::Qp(const Pd& pd, const Cq& requests, const Cq& receives, const Srq* srq, ibv
                               .srq = srq != nullptr ? srq->get() : nullptr,
                               .cap = sizes,
                               .qp_type = IBV_QPT_RC};
-  qp_ = {"ibv_create_qp", ibv_create_qp(pd.get(), &attributes)};
+  ibv_qp* qp = ibv_create_qp(pd.get(), &attributes);
+  // No query tells how much a device takes inline. It refuses what is too much.
+  while (qp == nullptr && errno == EINVAL && inline_limit_ > 0) {
+    attributes.cap = sizes;
+    attributes.cap.max_inline_data = inline_limit_ /= 2;
+    qp = ibv_create_qp(pd.get(), &attributes);
+  }
+  qp_ = {"ibv_create_qp", qp};
 }
 
 void Qp::modify(QpChange change) {

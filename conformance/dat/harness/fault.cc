@@ -12,7 +12,7 @@ const std::string& admitted(const std::string& rule) {
   if (rule.find("call=dat_") != rule.npos) fail("'" + rule + "' would forge a DAT result");
   const int refusal = fabric_sim_check(rule.c_str());
   if (refusal == -ENOTCONN || refusal == -EOPNOTSUPP) skip(fabric_sim_error());
-  if (rule.starts_with("drop-cm") && fabric_sim_backend() != std::string_view("sim")) {
+  if (rule.starts_with("drop") && fabric_sim_backend() != std::string_view("sim")) {
     skip("both ends are on one node, and only sim puts the link between those");
   }
   mark_provoked();
