@@ -20,12 +20,21 @@ ROOT=$(realpath "$BATS_TEST_DIRNAME/../..")
 }
 
 @test "each link in the docs leads to a file, and to a heading if it names one" {
-  for page in "$ROOT"/README.md "$ROOT"/docs/*.md; do
-    while IFS='#' read -r path heading; do
-      target=$(dirname "$page")/${path:-$(basename "$page")}
-      [[ -e $target ]] || fail "$page links to $path"
-      [[ -z $heading ]] || sed -n 's/^#* //p' "$target" | tr 'A-Z ' 'a-z-' | tr -cd 'a-z0-9_\n-' |
-        grep -qxF -- "$heading" || fail "$page links to $path#$heading"
-    done < <(grep -oP '\]\((?!https?:)\K[^)]+' "$page")
+  cd "$ROOT"
+  anchors=$(awk 'sub(/^#+ /, "") {
+    $0 = tolower($0); gsub(/ /, "-"); gsub(/[^a-z0-9_-]/, ""); print FILENAME "#" $0 }' README.md docs/*.md)
+  mapfile -t links < <(grep -oP '\]\((?!https?:)\K[^)]+' README.md docs/*.md)
+  ((${#links[@]} >= 50))
+  for link in "${links[@]}"; do
+    page=${link%%:*} target=${link#*:}
+    [[ $target != '#'* ]] || target=${page#docs/}$target
+    [[ $page != docs/* ]] || target=docs/$target
+    target=${target#docs/../}
+    [[ -e ${target%#*} ]] || fail "no such file: $link"
+    [[ $target != *'#'* || $'\n'$anchors$'\n' == *$'\n'"$target"$'\n'* ]] || fail "no such heading: $link"
   done
+}
+
+@test "the README's table names every page of the manual" {
+  for page in "$ROOT"/docs/*.md; do contains "$(<"$ROOT/README.md")" "](docs/${page##*/})"; done
 }
