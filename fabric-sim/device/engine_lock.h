@@ -2,14 +2,10 @@
 // signal handler must be able to ask whether its own thread has it.
 #pragma once
 
-#include <linux/futex.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <atomic>
-#include <cerrno>
 #include <cstdint>
 
+#include "base/futex.h"
 #include "base/hints.h"
 
 namespace fabric::device {
@@ -39,19 +35,12 @@ class EngineLock {
 
   // Either the holder sees us waiting, or we see the lock free.
   FABRIC_RARE void wait() {
-    const int error = errno;
     ++waiting_;
-    for (std::uint32_t seen = releases_; !take(); seen = releases_) {
-      ::syscall(SYS_futex, &releases_, FUTEX_WAIT_PRIVATE, seen, nullptr);
-    }
+    for (std::uint32_t seen = releases_; !take(); seen = releases_) futex_wait(releases_, seen);
     --waiting_;
-    errno = error;
   }
 
-  FABRIC_RARE void wake() {
-    ++releases_;
-    ::syscall(SYS_futex, &releases_, FUTEX_WAKE_PRIVATE, 1);
-  }
+  FABRIC_RARE void wake() { futex_advance(releases_, 1); }
 
   std::atomic<const void*> holder_ = nullptr;
   std::atomic<std::uint32_t> waiting_ = 0;

@@ -1,4 +1,4 @@
-// When the device's thread waits for more work, and when it goes straight to sleep.
+// When waiting for a peer is done by yielding, and when by sleeping.
 #include "device/patience.h"
 
 #include <gtest/gtest.h>
@@ -30,13 +30,15 @@ TEST(Patience, WaitsOnlyForRequestsThatComeCloseTogether) {
   EXPECT_FALSE(waits_after_request(10ms));
 }
 
-TEST(Patience, SkipsEverMoreWaitsOnABusyCore) {
-  Patience patience;
+TEST(Crowding, SleepsEverLongerWhileYieldsAreSlow) {
+  Crowding crowding;
+  crowding.on_yield(5us);
+  EXPECT_FALSE(crowding.is_crowded());
   for (const int expected : {1, 3, 7}) {
-    patience.on_yield(3ms);
-    int skipped = 0;
-    for (; !patience.waits(kStart, kStart, kMegabyte); ++skipped) patience.on_wakeup();
-    EXPECT_EQ(skipped, expected);
+    crowding.on_yield(3ms);
+    int sleeps = 0;
+    for (; crowding.is_crowded(); ++sleeps) crowding.on_sleep();
+    EXPECT_EQ(sleeps, expected);
   }
 }
 

@@ -5,9 +5,11 @@
 #include <sched.h>
 #include <sys/timerfd.h>
 
+#include <climits>
 #include <thread>
 
 #include "base/error.h"
+#include "base/futex.h"
 #include "base/hints.h"
 #include "base/thread.h"
 #include "device/qp.h"
@@ -31,6 +33,8 @@ constexpr std::uint32_t kPollsToBatch = 3;
 
 // After this many fruitless polls the peer may be waiting for our core, or not polling after all.
 constexpr std::uint32_t kIdlePolls = 128;
+
+constexpr timespec kLongestNap{.tv_nsec = 500'000};
 
 constexpr Duration kLinger = microseconds(40);
 constexpr int kVainLingers = 4;
@@ -97,9 +101,11 @@ FABRIC_RARE void Progress::attend() {
 bool Progress::on_empty_poll() {
   if (!lock_.try_lock()) {
     // Whoever has the lock, or wants it, may need this core.
-    static thread_local std::uint32_t misses = 0;
-    if (++misses % kIdlePolls == 0) ::sched_yield();
-    return false;
+    static constinit thread_local std::uint32_t misses = 0;
+    if (++misses % kIdlePolls != 0 || is_interrupted()) return false;
+    lock();
+    unlock();
+    return true;
   }
   if (++polls_ >= kPollsToAttend && !attended_) attend();
   // To learn that no frame follows this one costs a cache miss, which a program that keeps up with
@@ -117,11 +123,29 @@ bool Progress::on_empty_poll() {
   return progressed;
 }
 
+// Gives up the lock, and for a moment the core.
 FABRIC_RARE void Progress::on_boredom() {
+  static constinit thread_local Crowding crowding;
   engine_.link().nudge_peers();
   engine_.link().flush();
+  if (crowding.is_crowded()) {
+    crowding.on_sleep();
+    return nap();
+  }
   unlock();
+  const Instant start = now();
   ::sched_yield();
+  crowding.on_yield(now() - start);
+}
+
+// Leaves the work to the thread, and sleeps until that has done some.
+void Progress::nap() {
+  hand_over();
+  if (step()) return finish_turn();
+  napping_ = true;
+  const std::uint32_t seen = rounds_;
+  unlock();
+  futex_wait(rounds_, seen, &kLongestNap);
 }
 
 // Some programs poll for their own write's completion, and then spin on memory for the answering
@@ -184,7 +208,9 @@ void Progress::serve() {
       }
       prepare_sleep();
       if (!served) throw_errno("answering a peer", EMFILE);
+      const bool awaited = std::exchange(napping_, false);
       unlock();
+      if (awaited) futex_advance(rounds_, INT_MAX);
     } catch (const std::exception& error) {
       link::complain(error);
       set_alarm(now());
@@ -202,7 +228,7 @@ void Progress::work_until_idle() {
     next_tick_ = now() + tick_;
   }
   link.publish_counts();
-  patience_.on_wakeup();
+  crowding_.on_sleep();
   // Arrivals come before timers: an answer that is waiting in a ring is not late.
   for (Instant busy = now(), start = busy;;) {
     const bool progressed = step();
@@ -213,12 +239,14 @@ void Progress::work_until_idle() {
       set_alarm(time);  // Timers and callers get their turn, and then this goes on.
       break;
     }
-    if (!progressed && (attended_ || !patience_.waits(time, busy, link.traffic()))) break;
+    const bool waits =
+        !attended_ && !crowding_.is_crowded() && patience_.waits(time, busy, link.traffic());
+    if (!progressed && !waits) break;
     if (!progressed || lock_.is_wanted()) {
       unlock();
       ::sched_yield();
       lock();
-      if (!progressed) patience_.on_yield(now() - time);
+      if (!progressed) crowding_.on_yield(now() - time);
     }
   }
   fire_due();

@@ -61,6 +61,7 @@ class Progress final : TimerQueue {
   void finish_turn() noexcept;
   void attend();
   void on_boredom();
+  void nap();
   void linger();
   void flush_late_receives(wire::QpNumber qp);
   void set_alarm(Instant deadline);
@@ -75,6 +76,10 @@ class Progress final : TimerQueue {
   Engine engine_;
 
   Patience patience_;
+  Crowding crowding_;
+  bool napping_ = false;                   // A poller waits for the thread's next round.
+  std::atomic<std::uint32_t> rounds_ = 0;  // Those that one waited for.
+
   bool attended_ = false;
   std::uint32_t polls_ = 0;  // Since the last tick or hand_over().
   std::uint32_t idle_polls_ = 0;
