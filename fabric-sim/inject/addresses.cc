@@ -23,6 +23,13 @@ sockaddr_in own_address(in_port_t port) {
           .sin_addr = {htonl(run().settings().address(run().node()))}};
 }
 
+in6_addr mapped(in_addr address) {
+  in6_addr wide{};
+  wide.s6_addr16[5] = 0xffff;
+  wide.s6_addr32[3] = address.s_addr;
+  return wide;
+}
+
 bool is_wildcard(const sockaddr* address) {
   if (address->sa_family == AF_INET) return as_ipv4(address).sin_addr.s_addr == INADDR_ANY;
   return address->sa_family == AF_INET6 && IN6_IS_ADDR_UNSPECIFIED(&as_ipv6(address).sin6_addr);
@@ -41,13 +48,14 @@ in_port_t port_of(const sockaddr* address) {
   return address->sa_family == AF_INET6 ? as_ipv6(address).sin6_port : 0;
 }
 
-std::uint32_t node_at(const sockaddr* address) {
-  if (address->sa_family == AF_INET6) return node_at(as_ipv6(address).sin6_addr);
-  if (address->sa_family != AF_INET) return 0;
-  return run().settings().node_of(ntohl(as_ipv4(address).sin_addr.s_addr));
+std::uint32_t peer_at(const sockaddr* address) {
+  if (address->sa_family == AF_INET6) return peer_at(as_ipv6(address).sin6_addr);
+  return address->sa_family == AF_INET ? peer_at(mapped(as_ipv4(address).sin_addr)) : 0;
 }
 
-std::uint32_t node_at(const in6_addr& address) {
+std::uint32_t peer_at(const in6_addr& address) {
+  if (on_hca() && run().settings().nodes > 1)
+    return run().settings().nodes == 2 ? 3 - run().node() : 0;
   if (IN6_IS_ADDR_V4MAPPED(&address)) return run().settings().node_of(ntohl(address.s6_addr32[3]));
   // The fabric's own IPv6 addresses, in fd00:fab::/32, end in the node's number.
   const std::uint32_t node = ntohs(address.s6_addr16[7]);

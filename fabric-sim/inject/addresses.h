@@ -10,6 +10,8 @@
 namespace fabric::inject {
 
 sockaddr_in own_address(in_port_t port = 0);
+// The form that an IPv4 address has in an IPv6 socket or a GID.
+in6_addr mapped(in_addr address);
 
 // Whether it is the IPv4 or the IPv6 "any" address.
 bool is_wildcard(const sockaddr* address);
@@ -18,8 +20,9 @@ bool leaves_address_open(const sockaddr* source, const sockaddr* destination);
 // In network byte order; zero for other families.
 in_port_t port_of(const sockaddr* address);
 
-// The node that has the address; zero if none does. IPv4 addresses may be mapped, as in a GID.
-std::uint32_t node_at(const sockaddr* address);
-std::uint32_t node_at(const in6_addr& address);
+// The node of a peer that has the address; zero if that is not known. On hca all nodes have one
+// address, so there the peer is taken to be the other of two.
+std::uint32_t peer_at(const sockaddr* address);
+std::uint32_t peer_at(const in6_addr& address);
 
 }  // namespace fabric::inject

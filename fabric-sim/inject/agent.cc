@@ -84,8 +84,9 @@ bool sleep_until(Instant deadline) {
 void work() {
   const Unobserved unobserved;
   for (;;) {
-    const Instant next = std::min(
-        {tend_device_rules(), tend_completions(), tend_hidden_receives(), tend_overflows()});
+    const Instant next_moment = follow_agenda(Lock());
+    const Instant next =
+        std::min({next_moment, tend_completions(), tend_hidden_receives(), tend_overflows()});
     send_queued_cm_events();
     if (!sleep_until(next)) break;
 
@@ -116,7 +117,10 @@ void start_worker() {
 }
 
 // Other rules are carried out by the hooks, which wake the worker if they leave it something.
-bool needs_worker(const faults::Rule& rule) {
+bool needs_worker(const board::RuleSlot& slot) {
+  const faults::Rule& rule = slot.rule;
+  // What has happened on the node must reach this process too, even if the rule has gone since.
+  if (!slot.live() && (!faults::happens_once(rule) || slot.fired == 0)) return false;
   return faults::info(rule.action).performer == faults::Performer::kInterposer &&
          (faults::happens_once(rule) || faults::point_of(rule) == faults::Point::kCompletion);
 }
@@ -129,7 +133,7 @@ void watch() {
     const std::uint32_t seen = board.generation();
     bool needed = worker.started();
     while (const board::RuleSlot* slot = board.rules().find(examined + 1)) {
-      needed = needed || (slot->live() && needs_worker(slot->rule));
+      needed = needed || needs_worker(*slot);
       ++examined;
     }
     // A rule that is still being written hides those after it.

@@ -49,9 +49,10 @@ struct CallInfo {
 
   faults::Call id;
   Convention convention = Convention::kErrorNumber;
-  bool acquires = false;  // its usual failure is a lack of resources
-  bool needs_device =
-      false;  // it fails once the device is lost, unlike what it takes to close down
+  // Its usual failure is a lack of resources.
+  bool acquires = false;
+  // It fails once the device is lost, unlike what it takes to close down.
+  bool needs_device = false;
 };
 
 // A site on this node, and on that connection if there is one.

@@ -31,9 +31,8 @@ inline board::Run& run() { return *joined_run.load(std::memory_order_acquire); }
 
 // Whether the devices are the kernel's, and so shared with other nodes.
 inline bool on_kernel() { return run().settings().backend != faults::Backend::kSim; }
-inline bool on_soft_roce() {
-  return on_kernel() && run().settings().backend != faults::Backend::kHca;
-}
+inline bool on_hca() { return run().settings().backend == faults::Backend::kHca; }
+inline bool on_soft_roce() { return on_kernel() && !on_hca(); }
 
 // Something that the summary of the run should say.
 void note(std::string_view text);

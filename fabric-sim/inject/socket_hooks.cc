@@ -37,10 +37,9 @@ FABRIC_HOOK int bind(int fd, const sockaddr* address, socklen_t size) noexcept {
   if (address->sa_family == AF_INET) {
     return FABRIC_NEXT(bind)(fd, reinterpret_cast<const sockaddr*>(&own), sizeof own);
   }
-  sockaddr_in6 mapped{.sin6_family = AF_INET6, .sin6_port = own.sin_port};
-  mapped.sin6_addr.s6_addr16[5] = 0xffff;
-  mapped.sin6_addr.s6_addr32[3] = own.sin_addr.s_addr;
-  return FABRIC_NEXT(bind)(fd, reinterpret_cast<const sockaddr*>(&mapped), sizeof mapped);
+  const sockaddr_in6 wide{
+      .sin6_family = AF_INET6, .sin6_port = own.sin_port, .sin6_addr = mapped(own.sin_addr)};
+  return FABRIC_NEXT(bind)(fd, reinterpret_cast<const sockaddr*>(&wide), sizeof wide);
 }
 
 FABRIC_HOOK int listen(int fd, int backlog) noexcept {

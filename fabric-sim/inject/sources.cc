@@ -7,7 +7,7 @@
 #include "inject/dat/objects.h"
 #include "inject/inventory.h"
 #include "inject/loader/next.h"
-#include "inject/verbs/objects.h"
+#include "inject/verbs/queue_pairs.h"
 #include "inject/waits.h"
 #include "snapshot/catalog.h"
 
@@ -26,12 +26,10 @@ void add_own(Table& table, Record record) {
 
 // From the device, which may have moved the QP to error without the program's knowledge.
 std::string_view present_state(const Qp& qp) {
-  constexpr std::array kStates{"RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR"};
   ibv_qp_attr attributes{};
   ibv_qp_init_attr initial{};
   const bool known = FABRIC_NEXT(ibv_query_qp)(qp.raw, &attributes, IBV_QP_STATE, &initial) == 0;
-  const std::size_t state = known ? attributes.qp_state : qp.state;
-  return state < kStates.size() ? kStates.at(state) : "?";
+  return name_of(known ? attributes.qp_state : qp.state);
 }
 
 std::string_view transport_name(ibv_qp_type type) {

@@ -16,6 +16,12 @@ transact() {
   equals "$output" $'Operation not permitted\nOperation not permitted'
 }
 
+@test "rules reach its connections, completions and events when it loads librdmacm privately" {
+  run -0 fabric-sim run --quiet --fault 'cm-event type=ADDR_ERROR nth=1' \
+    --fault 'event type=LID_CHANGE nth=1' -- late_loader cm
+  equals "$output" $'RDMA_CM_EVENT_ADDR_ERROR\nRDMA_CM_EVENT_ADDR_RESOLVED\nLID change'
+}
+
 @test "rules reach a DAT 1.2 program that loads libdat privately" {
   run -0 fabric-sim run --quiet --fault 'overflow-evd stream=software nth=2' -- \
     late_loader dat "$PREFIX/lib/libdat.so.1"

@@ -34,7 +34,7 @@ faults::Site step_site(Point point, const rdma_cm_id* id, const sockaddr* peer) 
   faults::Site site = site_at(point, connection_of(id));
   const bool passive = site.side == faults::Side::kPassive;
   (passive ? site.to : site.from) = site.node;
-  (passive ? site.from : site.to) = node_at(peer);
+  (passive ? site.from : site.to) = peer_at(peer);
   return site;
 }
 

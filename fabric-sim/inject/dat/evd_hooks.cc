@@ -66,7 +66,7 @@ std::optional<DAT_RETURN> try_take(Evd& evd, DAT_EVENT* out, DAT_COUNT* more, As
     if (!evd.set_aside.empty()) {
       std::memcpy(out, &evd.set_aside.front(), event_size(evd.abi));
       evd.set_aside.pop_front();
-      evd.diverted = evd.occupied || !evd.set_aside.empty();
+      update_diversion(evd);
       if (more != nullptr) *more = static_cast<DAT_COUNT>(evd.set_aside.size());
       fulfil(evd, *out);
       return DAT_SUCCESS;

@@ -84,6 +84,8 @@ inline Evd& track_evd(const Lock& /*lock*/, Ia& ia, DAT_EVD_HANDLE handle, unsig
   });
 }
 
+inline void update_diversion(Evd& evd) { evd.diverted = evd.occupied || !evd.set_aside.empty(); }
+
 inline bool is_async(const Evd& evd) { return evd.ia->async == &evd; }
 
 }  // namespace fabric::inject

@@ -36,8 +36,6 @@ bool reaps_by_itself(const Evd& evd) {
          std::strstr(library.dli_fname, "libdaplrxe") != nullptr;
 }
 
-void update_diversion(Evd& evd) { evd.diverted = evd.occupied || !evd.set_aside.empty(); }
-
 void keep(Evd& evd, const DAT_EVENT& event) {
   if (is_mark(event)) return;
   if (evd.fillers > 0) {

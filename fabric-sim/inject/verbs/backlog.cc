@@ -29,8 +29,9 @@ unsigned queues_of(const Completion& completion) {
 }
 
 Instant due_time(const Completion& completion) {
-  if (completion.hold.id == 0) return completion.due;
-  return std::max(completion.due, run().holds_until(completion.hold));
+  Instant due = completion.due;
+  for (const board::Firing& hold : completion.holds) due = std::max(due, run().holds_until(hold));
+  return due;
 }
 
 // At the usual level the trace has every failure, but only the first flush of each QP.
@@ -74,7 +75,7 @@ bool admit(const Lock& lock, Cq& cq, const ibv_wc& wc) {
       completion.due = std::max(completion.due, Clock::now()) + rule.by;
       kept = true;
     } else if (rule.action == Action::kHoldCompletion) {
-      completion.hold = firing;
+      completion.holds.push_back(firing);
       kept = true;
     } else if (rule.action == Action::kFailCompletion && completion.wc.status == IBV_WC_SUCCESS) {
       forge_failure(completion, static_cast<ibv_wc_status>(rule.code));

@@ -93,7 +93,7 @@ bool track_context(ibv_context* raw) {
     raw->async_fd = context.relay.fd();
     wrap_operations(*raw, context);
   });
-  offer_target(lock);
+  follow_agenda(lock);
   return true;
 }
 

@@ -28,8 +28,18 @@ struct DeviceRules {
   bool followed = false;
 };
 
-constinit std::atomic<bool> is_lost{false};
-constinit std::atomic<bool> is_removed{false};
+// The child of a fork finds it clear: nothing there would end a rule that its parent began.
+class ProcessFlag {
+ public:
+  void set(bool raised) { raised_in_ = raised ? fork_epoch.load() : 0; }
+  bool get() const { return raised_in_ == fork_epoch; }
+
+ private:
+  std::atomic<std::uint32_t> raised_in_{0};
+};
+
+constinit ProcessFlag is_lost;
+constinit ProcessFlag is_removed;
 constinit std::atomic<std::uint32_t> generation_met{~0U};
 
 bool any_context() {
@@ -46,7 +56,7 @@ void raise_on_contexts(const Lock& lock, ibv_event_type type) {
 }
 
 void kill_device(const Lock& lock) {
-  is_lost = true;
+  is_lost.set(true);
   raise_on_contexts(lock, IBV_EVENT_DEVICE_FATAL);
   qps.for_each([&](Qp& qp) { fail_qp(lock, qp); });
 }
@@ -131,7 +141,7 @@ void begin_rule(const Lock& lock, DeviceRules& rules, const board::Due& due) {
       break;
     case Action::kRemoveDevice:
       rules.removed.insert(firing.id);
-      is_removed = true;
+      is_removed.set(true);
       queue_device_removal(lock);
       kill_device(lock);
       break;
@@ -145,8 +155,8 @@ void end_rule(const Lock& lock, DeviceRules& rules, board::RuleId id) {
   if (rules.port_down.erase(id) != 0 && rules.port_down.empty()) set_port(lock, false);
   rules.fatal.erase(id);
   rules.removed.erase(id);
-  is_removed = !rules.removed.empty();
-  is_lost = is_removed || !rules.fatal.empty();
+  is_removed.set(!rules.removed.empty());
+  is_lost.set(!rules.removed.empty() || !rules.fatal.empty());
 }
 
 void begin_waiting_rules(const Lock& lock, DeviceRules& rules) {
@@ -157,11 +167,23 @@ void begin_waiting_rules(const Lock& lock, DeviceRules& rules) {
   });
 }
 
+void catch_up() {
+  const board::Board& board = run().board();
+  if (generation_met == board.generation() || Lock::held_by_this_thread()) return;
+  const Lock lock;
+  // Before its first context a process is not on the node's device, and has no agent to end a rule.
+  if (any_context() || is_lost.get()) follow_agenda(lock);
+}
+
+}  // namespace
+
 Instant follow_agenda(const Lock& lock) {
   DeviceRules& rules = per_process<DeviceRules>();
   const std::uint32_t generation = run().board().generation();
   for (const board::Due& due : rules.agenda.take(Clock::now())) {
     if (due.edge == board::Due::Edge::kEnds) {
+      // Its target may have come in time, and we late. Only a removed rule is too late for that.
+      if (run().board().rules().find(due.firing.id)->live()) begin_waiting_rules(lock, rules);
       end_rule(lock, rules, due.firing.id);
     } else {
       rules.waiting.push_back(due);
@@ -180,24 +202,14 @@ Instant follow_agenda(const Lock& lock) {
   return rules.agenda.next();
 }
 
-void catch_up() {
-  const board::Board& board = run().board();
-  if (generation_met == board.generation() || Lock::held_by_this_thread()) return;
-  const Lock lock;
-  // Before its first context a process is not on the node's device, and has no agent to end a rule.
-  if (any_context() || is_lost) follow_agenda(lock);
-}
-
-}  // namespace
-
 bool device_lost() {
   catch_up();
-  return is_lost;
+  return is_lost.get();
 }
 
 bool device_removed() {
   catch_up();
-  return is_removed;
+  return is_removed.get();
 }
 
 void apply_port_state(ibv_port_attr& attr) {
@@ -212,7 +224,5 @@ void offer_target(const Lock& /*lock*/) {
   if (run().board().rules().size() != 0 && !per_process<DeviceRules>().waiting.empty())
     wake_agent();
 }
-
-Instant tend_device_rules() { return follow_agenda(Lock()); }
 
 }  // namespace fabric::inject

@@ -13,10 +13,11 @@ bool device_removed();
 
 void apply_port_state(ibv_port_attr& attr);
 
-// There is a new context or connection, which a rule may have been waiting for.
+// There is a new connection, which a rule may have been waiting for.
 void offer_target(const Lock& lock);
 
-// For the agent. Says when it has more to do.
-Instant tend_device_rules();
+// Carries out what has come due, and says when there is more. The first call in a process passes
+// over the rules that have ended, so it must not come later than the process's first context.
+Instant follow_agenda(const Lock& lock);
 
 }  // namespace fabric::inject

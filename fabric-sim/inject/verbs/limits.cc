@@ -25,11 +25,7 @@ std::optional<Limit> tightest(Key key) {
     const board::RuleSlot* slot = board.rules().find(id);
     if (slot == nullptr || !slot->live() || slot->rule.action != faults::Action::kLimit) continue;
     const faults::Rule& rule = slot->rule;
-    const bool timed = rule.has(Key::kAt) || rule.has(Key::kFor);
-    if (!rule.has(key) || !rule.where.node.has(run().node()) ||
-        (timed && !board.window(*slot).has(Clock::now()))) {
-      continue;
-    }
+    if (!rule.has(key) || !rule.where.node.has(run().node())) continue;
     if (!limit || rule.limit(key) < limit->value) limit = {id, rule.limit(key)};
   }
   return limit;
@@ -48,15 +44,18 @@ std::optional<Key> key_for(Object kind) {
   }
 }
 
+// The limit, if it allows less than is wanted.
+std::optional<std::uint64_t> bite(Key key, std::uint64_t wanted) {
+  if (current_run() == nullptr || Unobserved::active()) return std::nullopt;
+  const std::optional<Limit> limit = tightest(key);
+  if (!limit || wanted <= limit->value) return std::nullopt;
+  run().fire(limit->rule, site_at(faults::Point::kNone));
+  return limit->value;
+}
+
 }  // namespace
 
-bool exceeds(Key key, std::uint64_t wanted) {
-  if (current_run() == nullptr || Unobserved::active()) return false;
-  const std::optional<Limit> limit = tightest(key);
-  if (!limit || wanted <= limit->value) return false;
-  run().fire(limit->rule, site_at(faults::Point::kNone));
-  return true;
-}
+bool exceeds(Key key, std::uint64_t wanted) { return bite(key, wanted).has_value(); }
 
 bool room_for(Object kind, std::uint64_t pinned) {
   const std::optional<Key> key = key_for(kind);
@@ -72,7 +71,6 @@ std::uint64_t pages_spanned(const void* address, std::size_t length) {
 }
 
 void apply_limits(ibv_device_attr& attr) {
-  if (current_run() == nullptr) return;
   using Attr = ibv_device_attr;
   constexpr std::pair<Key, int Attr::*> kFields[]{
       {Key::kMaxQp, &Attr::max_qp},   {Key::kMaxCq, &Attr::max_cq},
@@ -82,8 +80,7 @@ void apply_limits(ibv_device_attr& attr) {
       {Key::kMaxCqe, &Attr::max_cqe}, {Key::kMaxSge, &Attr::max_sge}};
   for (const auto& [key, field] : kFields) {
     // A program that heeds the query never meets the limit, but has been held to it all the same.
-    if (exceeds(key, attr.*field))
-      attr.*field = static_cast<int>(tightest(key).value_or(Limit{}).value);
+    if (const auto limit = bite(key, attr.*field)) attr.*field = static_cast<int>(*limit);
   }
 }
 

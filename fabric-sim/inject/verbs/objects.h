@@ -53,7 +53,7 @@ struct Completion {
   faults::Op op = faults::Op::kNone;
   bool forged = false;
   Instant due{};
-  board::Firing hold;
+  std::vector<board::Firing> holds;
 };
 
 struct ExtendedCq {
@@ -93,7 +93,7 @@ struct HiddenReceives {
   struct Receive {
     std::uint64_t wr_id;
     std::vector<ibv_sge> segments;
-    board::Firing firing;  // none if it only waits its turn
+    board::Firings firings;  // none if it only waits its turn
     Instant since;
   };
   std::atomic<bool> any{false};

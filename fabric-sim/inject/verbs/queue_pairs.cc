@@ -19,8 +19,6 @@ namespace {
 
 using faults::Key;
 
-bool on_hca() { return run().settings().backend == faults::Backend::kHca; }
-
 // Keeps count of the QPs that stop a CQ or an SRQ from being destroyed.
 void count_user(const Qp& qp, int change) {
   for (const ibv_cq* raw : {qp.send_cq, qp.recv_cq}) {
@@ -89,13 +87,12 @@ void adapt_timers(ibv_qp_attr& attr, int mask) {
 board::Connection join_connection(const Qp& qp, const ibv_qp_attr& attr) {
   board::Connections& connections = run().board().connections();
   const board::Endpoint local = endpoint_of(qp.number);
-  if (on_hca()) {
-    // The nodes share one device, so an address says nothing about which is at the other end.
+  const std::uint32_t peer = peer_at(*reinterpret_cast<const in6_addr*>(attr.ah_attr.grh.dgid.raw));
+  if (on_hca()) {  // where the nodes share one device, and so one set of QP numbers
     board::Connection link = connections.join(local, endpoint_of(attr.dest_qp_num));
-    link.peer_node = run().settings().nodes == 2 ? 3 - run().node() : 0;
+    link.peer_node = peer;
     return link;
   }
-  const std::uint32_t peer = node_at(*reinterpret_cast<const in6_addr*>(attr.ah_attr.grh.dgid.raw));
   return peer != 0 ? connections.join(local, {peer, attr.dest_qp_num}) : connections.find(local);
 }
 

@@ -37,6 +37,16 @@ void drop_notifications(const Cq& cq) {
   cq.channel->relay.set_raised(!cq.channel->events.empty() || !cq.channel->foreign.empty());
 }
 
+// For the child of a fork that makes a CQ with what it has inherited. By then sim has given it real
+// descriptors of its own. The events that we were keeping are the parent's.
+void adopt(const Lock& /*lock*/, Context& context, Channel* channel) {
+  if (context.relay.part_from_parent()) context.forged.clear();
+  if (channel == nullptr || !channel->relay.part_from_parent()) return;
+  channel->diverted = false;
+  channel->events.clear();
+  channel->foreign.clear();
+}
+
 // make() is given the library's channel, and gives an ibv_cq or an ibv_cq_ex.
 template <typename Make>
 auto create_cq(ibv_comp_channel* shown, std::uint64_t entries, Make make) {
@@ -52,6 +62,7 @@ auto create_cq(ibv_comp_channel* shown, std::uint64_t entries, Make make) {
     if (context == nullptr) return made;
 
     const Lock lock;
+    adopt(lock, *context, channel);
     cqs.insert(handle_of(made), [&](Cq& cq) {
       cq.raw = reinterpret_cast<ibv_cq*>(made);
       cq.context = context;

@@ -20,10 +20,13 @@ int post_to_device(const Srq& srq, ibv_recv_wr* requests, ibv_recv_wr** refused)
 }
 
 Instant hidden_until(const HiddenReceives::Receive& receive) {
-  if (receive.firing.id == 0) return Instant::min();
-  const Instant released = run().holds_until(receive.firing);
-  const faults::Rule& rule = *receive.firing.rule;
-  return rule.has(faults::Key::kBy) ? std::min(released, receive.since + rule.by) : released;
+  Instant latest = Instant::min();
+  for (const board::Firing& firing : receive.firings) {
+    const faults::Rule& rule = *firing.rule;
+    const Instant due = rule.has(faults::Key::kBy) ? receive.since + rule.by : faults::kNever;
+    latest = std::max(latest, std::min(due, run().holds_until(firing)));
+  }
+  return latest;
 }
 
 // Posts, in order, those that are due by `now`. Gives the time of the next.
@@ -62,7 +65,7 @@ int post_or_hide(Queue& queue, const Qp* qp, const ibv_recv_wr& request) {
   if (hidden.receives.size() >= hidden.capacity) return ENOMEM;
   hidden.receives.push_back({.wr_id = request.wr_id,
                              .segments = {request.sg_list, request.sg_list + request.num_sge},
-                             .firing = firings.empty() ? board::Firing() : *firings.begin(),
+                             .firings = firings,
                              .since = Clock::now()});
   if (!hidden.any.exchange(true)) wake_agent();
   return 0;

@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <csignal>
@@ -35,7 +36,7 @@ bool handlers_restart() {
 
 }  // namespace
 
-Relay::Relay(int real) : real_(real), epoll_(epoll_create1(EPOLL_CLOEXEC)) {
+Relay::Relay(int real) : real_(real), epoch_(fork_epoch), epoll_(epoll_create1(EPOLL_CLOEXEC)) {
   if (epoll_ && (!include(epoll_, real) || fcntl(real, F_SETFL, O_NONBLOCK) != 0)) {
     const int code = errno;
     epoll_.reset();
@@ -58,6 +59,20 @@ void Relay::set_raised(bool raised) {
 }
 
 void Relay::hide_real() { epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, real_, nullptr); }
+
+bool Relay::part_from_parent() {
+  if (epoch_ == fork_epoch) return false;
+  const Relay fresh(real_);
+  if (!fresh || fcntl(fresh.fd(), F_SETFL, fcntl(fd(), F_GETFL)) != 0 ||
+      dup3(fresh.fd(), fd(), O_CLOEXEC) < 0) {
+    note("a forked process is out of descriptors, so events may not wake it");
+    return false;
+  }
+  epoch_ = fresh.epoch_;
+  flag_.reset();
+  raised_ = false;
+  return true;
+}
 
 bool Relay::wait(int fd) {
   const int flags = fcntl(fd, F_GETFL);

@@ -2,6 +2,8 @@
 // the real one is, and also when we have an event of our own to give.
 #pragma once
 
+#include <cstdint>
+
 #include "base/fd.h"
 
 namespace fabric::inject {
@@ -18,10 +20,13 @@ class Relay {
   int fd() const { return epoll_.get(); }
   int real() const { return real_; }
 
-  // These two need the lock of whatever holds the relay.
+  // These three need the lock of whatever holds the relay.
   void set_raised(bool raised);
   // From now on only set_raised() makes it readable.
   void hide_real();
+  // The child of a fork shares it with the parent. This makes it the child's own, under the same
+  // number and as new. False if there was no need.
+  bool part_from_parent();
 
   // Waits as a read of the descriptor would, and is a cancellation point. False, with errno set,
   // where the read would have failed.
@@ -29,6 +34,7 @@ class Relay {
 
  private:
   int real_ = -1;
+  std::uint32_t epoch_ = 0;
   Fd epoll_;
   Fd flag_;  // an eventfd, made when first raised
   bool raised_ = false;
