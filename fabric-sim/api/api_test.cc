@@ -1,8 +1,9 @@
-// Runs under `fabric-sim run`: see tests/sim/api.bats.
+// Runs under `fabric-sim run`: see tests/sim/api.bats and tests/vm/faults.bats.
 #include <fabric-sim/gtest.h>
 #include <gtest/gtest-spi.h>
 #include <infiniband/verbs.h>
 
+#include <list>
 #include <thread>
 
 extern "C" int failures_under_a_rule_from_c();
@@ -23,7 +24,8 @@ class Api : public fabric_sim::Test {};
 
 TEST_F(Api, KnowsItsRun) {
   EXPECT_EQ(fabric_sim_node(), 1);
-  EXPECT_STREQ(fabric_sim_backend(), "sim");
+  const char* const backend = std::getenv("EXPECTED_BACKEND");
+  EXPECT_STREQ(fabric_sim_backend(), backend != nullptr ? backend : "sim");
   EXPECT_EQ(fabric_sim_connections(), 0);
 }
 
@@ -41,9 +43,9 @@ TEST_F(Api, AFaultLastsForItsScope) {
 TEST_F(Api, WorksFromC) { EXPECT_EQ(failures_under_a_rule_from_c(), 1); }
 
 TEST_F(Api, AFaultThatDoesNothingFailsTheTest) {
-  EXPECT_NONFATAL_FAILURE({ fabric_sim::Fault("drop"); }, "'drop' never fired");
+  EXPECT_NONFATAL_FAILURE({ fabric_sim::Fault("reject"); }, "'reject' never fired");
   EXPECT_NONFATAL_FAILURE({ fabric_sim::Fault("dorp"); }, "did you mean 'drop'?");
-  fabric_sim::Fault("drop").may_not_fire();
+  fabric_sim::Fault("reject").may_not_fire();
 }
 
 TEST_F(Api, WaitsForFiringsAndEvents) {
@@ -62,6 +64,27 @@ TEST_F(Api, WaitsForFiringsAndEvents) {
   EXPECT_EQ(seen("EIO"), 2);
 }
 
+TEST_F(Api, AWaitThatCannotSucceedEnds) {
+  fabric_sim::Fault fault(kRule);
+  EXPECT_FALSE(fault.wait_fired(1, -1ms)) << "a time that has passed is not for ever";
+  EXPECT_FALSE(lists_devices());
+  std::thread remover([&] { fault.remove(); });
+  EXPECT_EQ(fabric_sim_wait_fired(fault.id(), 2, -1), -ENOENT);
+  remover.join();
+  EXPECT_TRUE(fault.wait_fired(1, fabric_sim::Timeout::max()));
+}
+
+TEST_F(Api, RefusesWhatTheBackEndCannotDo) {
+  const std::string backend = fabric_sim_backend();
+  EXPECT_EQ(fabric_sim_check("drop packet=4"), backend == "sim" ? 0 : -EOPNOTSUPP);
+  EXPECT_EQ(fabric_sim_check("drop"), backend == "hca" ? -EOPNOTSUPP : 0);
+  if (backend != "rxe") return;
+
+  std::list<fabric_sim::Fault> delays;
+  for (int i = 0; i < 6; ++i) delays.emplace_back("delay by=1ms").may_not_fire();
+  EXPECT_EQ(fabric_sim_add("corrupt"), -ENOSPC);
+}
+
 TEST_F(Api, RefusesBadArguments) {
   EXPECT_EQ(fabric_sim_add(nullptr), -EINVAL);
   EXPECT_EQ(fabric_sim_check("kill node=3"), -EINVAL);
@@ -74,7 +97,7 @@ TEST_F(Api, RefusesBadArguments) {
   EXPECT_STREQ(wait_for("SUCCESS").message(),
                "successful completions are recorded only in a run with --out");
 
-  const int rule = fabric_sim_add("drop");
+  const int rule = fabric_sim_add("reject");
   EXPECT_EQ(fabric_sim_remove(rule), 0);
   EXPECT_EQ(fabric_sim_remove(rule), -ENOENT);
 }

@@ -2,41 +2,37 @@
 
 #include <fabric-sim/api.h>
 
+#include <array>
+#include <cstdio>
 #include <system_error>
 
 namespace fabric::api {
 namespace {
 
-thread_local std::string last_error;
+// Room for the longest rule, and the line that points into it.
+constinit thread_local std::array<char, 4096> last_error{};
 
-int fail(int code, const std::exception& error) {
-  last_error = error.what();
-  return -code;
+int errno_for(const std::exception& error) {
+  if (const auto* failure = dynamic_cast<const Failure*>(&error)) return failure->code();
+  if (const auto* call = dynamic_cast<const std::system_error*>(&error))
+    return call->code().value();
+  if (dynamic_cast<const std::invalid_argument*>(&error) != nullptr) return EINVAL;
+  if (dynamic_cast<const std::length_error*>(&error) != nullptr) return ENOSPC;
+  return dynamic_cast<const std::bad_alloc*>(&error) != nullptr ? ENOMEM : EIO;
 }
 
 }  // namespace
 
-int in_run(const std::function<int(const board::Run&)>& body) {
-  try {
-    const board::Run* const run = board::Run::current();
-    if (run == nullptr)
-      throw Failure(ENOTCONN,
-                    "this program is not in a run; start it with: fabric-sim run -- PROGRAM");
-    return body(*run);
-  } catch (const Failure& error) {
-    return fail(error.code(), error);
-  } catch (const std::system_error& error) {
-    return fail(error.code().value(), error);
-  } catch (const std::invalid_argument& error) {
-    return fail(EINVAL, error);
-  } catch (const std::length_error& error) {
-    return fail(ENOSPC, error);
-  } catch (const std::bad_alloc&) {
-    last_error = "out of memory";  // short enough to need none
-    return -ENOMEM;
-  } catch (const std::exception& error) {
-    return fail(EIO, error);
-  }
+const board::Run& own_run() {
+  if (const board::Run* const run = board::Run::current()) return *run;
+  throw Failure(ENOTCONN, "this program is not in a run; start it with: fabric-sim run -- PROGRAM");
+}
+
+int report(const std::exception& error) noexcept {
+  const int code = errno_for(error);
+  std::snprintf(last_error.data(), last_error.size(), "%s",
+                code == ENOMEM ? "out of memory" : error.what());
+  return -code;
 }
 
 std::string_view text_argument(const char* text, const char* what) {
@@ -50,4 +46,4 @@ Instant deadline_after(int timeout_ms) {
 
 }  // namespace fabric::api
 
-const char* fabric_sim_error() { return fabric::api::last_error.c_str(); }
+const char* fabric_sim_error() { return fabric::api::last_error.data(); }

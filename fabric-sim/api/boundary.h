@@ -1,7 +1,6 @@
 // The edge of the C API, where exceptions become a negative errno and a message.
 #pragma once
 
-#include <functional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -19,8 +18,21 @@ class Failure : public std::runtime_error {
   int code_;
 };
 
+// Throws outside a run.
+const board::Run& own_run();
+
+// Keeps the message for fabric_sim_error(), and gives the negative errno. It needs no memory.
+int report(const std::exception& error) noexcept;
+
 // Gives what the body returns, or the negative errno for what it throws.
-int in_run(const std::function<int(const board::Run&)>& body);
+template <typename Body>
+int in_run(Body body) {
+  try {
+    return body(own_run());
+  } catch (const std::exception& error) {
+    return report(error);
+  }
+}
 
 // Throws if the text is null.
 std::string_view text_argument(const char* text, const char* what);

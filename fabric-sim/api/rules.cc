@@ -31,11 +31,12 @@ const RuleSlot& known_rule(const Run& run, int id) {
   return *slot;
 }
 
+Failure removed(int id) { return {ENOENT, "rule " + std::to_string(id) + " has been removed"}; }
+
 int change_rule(int id, bool (Run::*change)(fabric::board::RuleId) const) {
   return in_run([&](const Run& run) {
     const RuleSlot& slot = known_rule(run, id);
-    if (!(run.*change)(id))
-      throw Failure(ENOENT, "rule " + std::to_string(id) + " has been removed");
+    if (!(run.*change)(id)) throw removed(id);
     run.settle(slot.rule);
     return 0;
   });
@@ -91,10 +92,12 @@ int fabric_sim_wait_fired(int rule, uint64_t times, int timeout_ms) {
     const RuleSlot& slot = known_rule(run, rule);
     const fabric::Instant deadline = fabric::api::deadline_after(timeout_ms);
     for (;;) {
+      const bool live = slot.live();  // asked first, so that a removed rule's count is its last
       run.settle(slot.rule);
       const std::uint32_t seen = run.board().generation();
       const std::uint64_t fired = slot.fired;
       if (fired >= times) return 0;
+      if (!live) throw removed(rule);
       const fabric::Instant now = fabric::Clock::now();
       if (now >= deadline) {
         throw Failure(ETIMEDOUT, "'" + format_rule(slot.rule) + "' fired " + std::to_string(fired) +

@@ -62,10 +62,15 @@ struct fabric_sim_watch {
     bool taken = false;
   };
 
+  // Under --out most entries are of other kinds, and there may be millions.
   bool collect(fabric::Instant deadline) {
-    auto entry = trace_.next(deadline);
-    if (entry) collected_.push_back({std::move(*entry)});
-    return entry.has_value();
+    using enum fabric::trace::Kind;
+    while (auto entry = trace_.next(deadline)) {
+      if (entry->kind != kEvent && entry->kind != kCompletion && entry->kind != kCall) continue;
+      collected_.push_back({std::move(*entry)});
+      return true;
+    }
+    return false;
   }
 
   fabric::trace::Follower trace_;

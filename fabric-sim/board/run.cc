@@ -50,7 +50,7 @@ void check_room(RuleTable& table, const faults::Rule& rule) {
     if (slot != nullptr && slot->live()) rules.push_back(slot->rule);
   }
   if (const std::string why = faults::refusal(rules, faults::Backend::kRxe); !why.empty())
-    throw std::invalid_argument(why);
+    throw std::length_error(why);
 }
 
 std::unique_ptr<Run> join_from_environment() {

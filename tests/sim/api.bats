@@ -5,7 +5,7 @@ load ../lib/fabric
 
 @test "a test that uses the fixture passes in a run" {
   run -0 fabric-sim run -- api_test
-  contains "$output" '[  PASSED  ] 6 tests'
+  contains "$output" '[  PASSED  ] 8 tests'
 }
 
 @test "outside a run it fails, and says how to start it" {

@@ -8,13 +8,15 @@
  *   -EINVAL      a bad rule, event or argument
  *   -EOPNOTSUPP  this back end cannot do that
  *   -ENOENT      no such rule, or it was removed
- *   -ENOSPC      the run has had too many rules
+ *   -ENOSPC      there is no room for another rule
  *   -ETIMEDOUT   it did not happen in time
+ *   any other    the system failed us, as with -ENOMEM or -EMFILE
  *
  * Timeouts are in milliseconds of real time; a negative one is for ever. */
 #ifndef FABRIC_SIM_API_H
 #define FABRIC_SIM_API_H
 
+#include <errno.h>
 #include <stdint.h>
 
 #ifdef __cplusplus
@@ -22,7 +24,7 @@ extern "C" {
 #endif
 #pragma GCC visibility push(default)
 
-/* Why this thread's last failed call failed. Good until its next call. */
+/* Why this thread's last failed call failed. Never NULL, and good until its next call. */
 const char* fabric_sim_error(void);
 
 /* This process's node, from 1. */
@@ -34,10 +36,11 @@ const char* fabric_sim_backend(void);
 /* How many connections the run has had. The next one will be `conn=` one more than this. */
 int fabric_sim_connections(void);
 
-/* Zero if fabric_sim_add() would take the rule. */
+/* Zero if this run can carry out the rule. Adding it may still find no room. */
 int fabric_sim_check(const char* rule);
 
-/* Adds a rule for the whole run, and returns its id. Its schedule counts from now. */
+/* Adds a rule for the whole run, and returns its id. Its matches and for= count from now, and at=
+ * from the start of the command. It stays when this process ends. */
 int fabric_sim_add(const char* rule);
 
 /* Lets go of what the rule holds: completions, receives, a port, a node. It stays, and may hold
@@ -50,10 +53,11 @@ int fabric_sim_remove(int rule);
 /* Either pointer may be NULL. */
 int fabric_sim_counts(int rule, uint64_t* matched, uint64_t* fired);
 
-/* Waits until the rule has fired this many times in all. */
+/* Waits until the rule has fired this many times in all. -ENOENT if it is removed before that. */
 int fabric_sim_wait_fired(int rule, uint64_t times, int timeout_ms);
 
-/* A watch collects the events that any process of the run is given from its opening on. */
+/* A watch collects the events that any process of the run is given from its opening on.
+ * Closing NULL does nothing. */
 struct fabric_sim_watch;
 int fabric_sim_watch_open(struct fabric_sim_watch** watch);
 void fabric_sim_watch_close(struct fabric_sim_watch* watch);

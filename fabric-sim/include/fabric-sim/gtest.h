@@ -15,7 +15,9 @@
 #include <fabric-sim/api.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <chrono>
+#include <climits>
 #include <cstdint>
 #include <string>
 #include <utility>
@@ -26,6 +28,16 @@ using Timeout = std::chrono::milliseconds;
 
 // Long enough for a loaded CI runner. Only a failing test waits it out.
 inline constexpr Timeout kPatience = std::chrono::seconds(30);
+
+namespace detail {
+
+// As with a condition variable, a negative time has passed already. One beyond 24 days is for ever.
+inline int timeout_ms(Timeout timeout) {
+  if (timeout.count() > INT_MAX) return -1;
+  return static_cast<int>(std::max(timeout, Timeout::zero()).count());
+}
+
+}  // namespace detail
 
 // The result of a call of the C API, as something to assert.
 inline testing::AssertionResult succeeded(int result) {
@@ -57,7 +69,7 @@ class Fault {
   std::uint64_t matched() const { return counts().first; }
   std::uint64_t fired() const { return counts().second; }
   testing::AssertionResult wait_fired(std::uint64_t times = 1, Timeout timeout = kPatience) const {
-    return succeeded(fabric_sim_wait_fired(id_, times, static_cast<int>(timeout.count())));
+    return succeeded(fabric_sim_wait_fired(id_, times, detail::timeout_ms(timeout)));
   }
 
   void release() const { EXPECT_TRUE(succeeded(fabric_sim_release(id_))); }
@@ -91,7 +103,7 @@ class Test : public testing::Test {
   testing::AssertionResult wait_for(const std::string& event, int node = 0,
                                     Timeout timeout = kPatience) {
     return succeeded(
-        fabric_sim_wait_event(watch_, event.c_str(), node, static_cast<int>(timeout.count())));
+        fabric_sim_wait_event(watch_, event.c_str(), node, detail::timeout_ms(timeout)));
   }
 
   // How often the event has been seen in this test.

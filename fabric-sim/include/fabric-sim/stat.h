@@ -5,6 +5,7 @@
 #ifndef FABRIC_SIM_STAT_H
 #define FABRIC_SIM_STAT_H
 
+#include <fabric-sim/api.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -47,7 +48,7 @@ struct fabric_sim_source {
 };
 
 /* Offers a source of this process's own. The description is copied. -EEXIST if the name is taken.
- */
+ * The child of a fork starts with none. */
 int fabric_sim_source_register(const struct fabric_sim_source* source);
 
 /* Once this returns, the source's function is not running, and is not called again. */
