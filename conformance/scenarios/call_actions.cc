@@ -90,5 +90,52 @@ TEST(Limit, ShowsInQueriesAndBites) {
   });
 }
 
+// A limit of one more than is held lets in one object, and shows in the query.
+template <typename Make, typename Object>
+void allows_one_more(const VerbsDevice& device, const std::string& limit, int held,
+                     int ibv_device_attr::*shown, Make make, int (*destroy)(Object*)) {
+  SCOPED_TRACE(limit);
+  const Fault rule("limit " + limit + "=" + std::to_string(held + 1));
+  Object* object = made(make(), "the last that fits");
+  EXPECT_EQ(make(), nullptr);
+  EXPECT_EQ(errno, ENOMEM);
+  EXPECT_EQ(destroy(object), 0);
+  ibv_device_attr limits{};
+  ASSERT_EQ(ibv_query_device(device.context(), &limits), 0);
+  EXPECT_EQ(limits.*shown, held + 1);
+}
+
+TEST(Limit, HasAKeyForEachKindOfObject) {
+  play({}, [](Partner&) {
+    VerbsDevice device;  // which has a PD, a region and a CQ
+    ibv_context* context = device.context();
+    ibv_pd* pd = device.pd();
+    ibv_srq_init_attr srq{.attr = {.max_wr = 1, .max_sge = 1}};
+    ibv_ah_attr path{.grh = {.sgid_index = 1, .hop_limit = 1}, .is_global = 1, .port_num = 1};
+    check_call(ibv_query_gid(context, 1, 1, &path.grh.dgid), "ibv_query_gid");
+
+    using Attr = ibv_device_attr;
+    const auto new_pd = [&] { return ibv_alloc_pd(context); };
+    const auto new_mr = [&] { return ibv_reg_mr(pd, device.messages().all().data(), 1, 0); };
+    const auto new_cq = [&] { return ibv_create_cq(context, 1, nullptr, nullptr, 0); };
+    const auto new_srq = [&] { return ibv_create_srq(pd, &srq); };
+    const auto new_mw = [&] { return ibv_alloc_mw(pd, IBV_MW_TYPE_1); };
+    const auto new_ah = [&] { return ibv_create_ah(pd, &path); };
+    allows_one_more(device, "max_pd", 1, &Attr::max_pd, new_pd, ibv_dealloc_pd);
+    allows_one_more(device, "max_mr", 1, &Attr::max_mr, new_mr, ibv_dereg_mr);
+    allows_one_more(device, "max_cq", 1, &Attr::max_cq, new_cq, ibv_destroy_cq);
+    allows_one_more(device, "max_srq", 0, &Attr::max_srq, new_srq, ibv_destroy_srq);
+    allows_one_more(device, "max_mw", 0, &Attr::max_mw, new_mw, ibv_dealloc_mw);
+    allows_one_more(device, "max_ah", 0, &Attr::max_ah, new_ah, ibv_destroy_ah);
+
+    for (const char* rule : {"limit max_qp_wr=199", "limit max_sge=1"}) {
+      const Fault too_small(rule);
+      ibv_qp_init_attr attributes = device.qp_attributes(IBV_QPT_RC);
+      EXPECT_EQ(ibv_create_qp(pd, &attributes), nullptr) << rule;
+      EXPECT_EQ(errno, EINVAL) << rule;
+    }
+  });
+}
+
 }  // namespace
 }  // namespace scenarios

@@ -46,6 +46,8 @@ INSTANTIATE_TEST_SUITE_P(CmAction, EachCmMessage,
                          [](const auto& each) { return each.param; });
 
 void is_unreachable(const std::string& rule) {
+  if (!on_sim())
+    GTEST_SKIP() << "the kernel's CM takes over a minute to give up, at any time scale";
   play(
       fault(rule, "1000"),
       [](Partner& server) {
@@ -55,12 +57,7 @@ void is_unreachable(const std::string& rule) {
         EXPECT_EQ(end.hears(RDMA_CM_EVENT_UNREACHABLE), -ETIMEDOUT);
         server.meet();
       },
-      [](Partner& client) {
-        VerbsEnd end(client);
-        end.listen();
-        client.meet();
-        end.hears_nothing();
-      });
+      unvisited_listener);
 }
 
 TEST(CmAction, LosingEveryRequestEndsInUnreachable) { is_unreachable("drop-cm message=req"); }

@@ -35,10 +35,10 @@ TEST(HeldCompletion, Dat) {
         DatEnd end(server);
         end.connect();
         end.write(1, 1);
-        ASSERT_TRUE(fabric_sim::succeeded(fabric_sim_wait_fired(kFirstRule, 1, -1)));
+        ASSERT_TRUE(fabric_sim::succeeded(fabric_sim_wait_fired(first_rule, 1, -1)));
         DatEnd::hears_nothing(end.transfers);
         DatEnd::hears_nothing(end.connection);
-        ASSERT_TRUE(fabric_sim::succeeded(fabric_sim_release(kFirstRule)));
+        ASSERT_TRUE(fabric_sim::succeeded(fabric_sim_release(first_rule)));
         end.completes(1, 1);
         DatEnd::hears_nothing(end.transfers);
         server.meet();
@@ -78,8 +78,15 @@ TEST(CqOverrun, VerbsWithTooSmallACq) {
       [](Partner& server) {
         VerbsEnd end(server, {.cq_depth = 4});
         end.connect();
-        end.write(1, end.cq()->cqe + 1);
-        overruns(end);
+        const int room = end.cq()->cqe;
+        end.write(1, room + 1);
+        if (like_soft_roce()) {  // where the CQ lives on
+          EXPECT_EQ(end.next_async_event(), IBV_EVENT_CQ_ERR);
+          end.completes(1, room);
+          end.raises_nothing();
+        } else {
+          overruns(end);
+        }
         server.meet();
       },
       verbs_server());

@@ -72,6 +72,26 @@ TEST(HoldCompletion, LetsTheOtherQueuePassAndWakesABlockedThread) {
       });
 }
 
+TEST(HoldCompletion, LastsUntilEachOfItsRulesLetsGo) {
+  play(
+      {},
+      [](Partner& server) {
+        VerbsEnd end(server);
+        end.connect();
+        const fabric_sim::Fault first("hold-completion node=1");
+        const fabric_sim::Fault second("hold-completion op=write");
+        ASSERT_EQ(ibv_req_notify_cq(end.cq(), 0), 0);
+        end.write(1, 1);
+        ASSERT_TRUE(second.wait_fired());
+        second.release();
+        end.stays_empty();
+        first.release();
+        end.completes(1, 1);
+        server.meet();
+      },
+      verbs_server());
+}
+
 TEST(HoldCompletion, KeepsTheMeaningOfSolicited) {
   play(
       fault("hold-completion node=1 nth=2"),
@@ -83,9 +103,9 @@ TEST(HoldCompletion, KeepsTheMeaningOfSolicited) {
         ASSERT_EQ(ibv_req_notify_cq(end.cq(), 1), 0);
         server.meet();
         end.receives(1, 1);
-        ASSERT_TRUE(fabric_sim::succeeded(fabric_sim_wait_fired(kFirstRule, 1, -1)));
+        ASSERT_TRUE(fabric_sim::succeeded(fabric_sim_wait_fired(first_rule, 1, -1)));
         EXPECT_FALSE(readable(fd));
-        ASSERT_TRUE(fabric_sim::succeeded(fabric_sim_release(kFirstRule)));
+        ASSERT_TRUE(fabric_sim::succeeded(fabric_sim_release(first_rule)));
         await_readable(fd, "the notification");
         takes_notification(end);
         end.receives(2, 2);
@@ -185,6 +205,15 @@ class ExtendedLoop {
     return ibv_wr_complete(qp_);
   }
 
+  const VerbsDevice& device() const { return device_; }
+
+  bool is_empty() {
+    ibv_poll_cq_attr attr{};
+    const int result = ibv_start_poll(cq_, &attr);
+    if (result == 0) ibv_end_poll(cq_);
+    return result == ENOENT;
+  }
+
   // The next completion must be of this message.
   ibv_wc_status status_of(int n) {
     ibv_poll_cq_attr attr{};
@@ -219,6 +248,30 @@ TEST(ExtendedCalls, MeetCompletionRules) {
     EXPECT_GE(Clock::now() - start, 30ms);
     EXPECT_EQ(loop.status_of(3), IBV_WC_LOC_PROT_ERR);
     EXPECT_EQ(loop.status_of(4), IBV_WC_WR_FLUSH_ERR);
+  });
+}
+
+TEST(ExtendedCalls, MeetAHoldAndAnOverrun) {
+  play({}, [](Partner&) {
+    ExtendedLoop loop;
+    const auto stays_empty_under = [&](const fabric_sim::Fault& fault) {
+      await("the rule to fire", [&] {
+        EXPECT_TRUE(loop.is_empty());
+        return fault.fired() != 0;
+      });
+      EXPECT_TRUE(loop.is_empty());
+    };
+    const fabric_sim::Fault hold("hold-completion nth=1");
+    ASSERT_EQ(loop.write(1), 0);
+    stays_empty_under(hold);
+    hold.release();
+    EXPECT_EQ(loop.status_of(1), IBV_WC_SUCCESS);
+
+    const fabric_sim::Fault overrun("overrun-cq");
+    ASSERT_EQ(loop.write(2), 0);
+    stays_empty_under(overrun);
+    EXPECT_EQ(loop.device().next_async_event(), IBV_EVENT_CQ_ERR);
+    EXPECT_EQ(loop.device().next_async_event(), IBV_EVENT_QP_FATAL);
   });
 }
 

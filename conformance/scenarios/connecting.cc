@@ -90,12 +90,7 @@ TEST(NoListener, Verbs) {
         EXPECT_EQ(end.hears(RDMA_CM_EVENT_REJECTED), kNoListener);
         server.meet();
       },
-      [](Partner& client) {
-        VerbsEnd end(client);
-        end.listen();
-        client.meet();
-        end.hears_nothing();
-      });
+      unvisited_listener);
 }
 
 void dat_is_rejected(Partner& server) {
@@ -126,7 +121,8 @@ TEST(StaleConnection, Verbs) {
 
 // Here node 1 is the server, since it has to outlive its client.
 TEST(StaleConnection, VerbsAfterAPowerCut) {
-  play(
+  if (!on_sim()) GTEST_SKIP() << "the kernel outlives the node, and gives it a new QP number";
+  play_alone(
       {},
       [](Partner& client) {
         VerbsEnd end(client);
@@ -155,9 +151,13 @@ TEST(StaleConnection, VerbsAfterAPowerCut) {
       });
 }
 
+Options without_rtu() {
+  return prolonged_recipe("data-before-established", "delay-cm by=1h message=rtu");
+}
+
 TEST(DataBeforeEstablished, Verbs) {
   play(
-      recipe("data-before-established"),
+      without_rtu(),
       [](Partner& server) {
         VerbsEnd end(server);
         end.find_listener();
@@ -173,7 +173,9 @@ TEST(DataBeforeEstablished, Verbs) {
         end.accept(1);
         end.receives(1, 1);
         end.hears_nothing();
-        EXPECT_EQ(end.next_async_event(true), IBV_EVENT_COMM_EST);
+        if (on_sim()) {  // Soft-RoCE never raises it
+          EXPECT_EQ(end.next_async_event(true), IBV_EVENT_COMM_EST);
+        }
         EXPECT_EQ(rdma_notify(end.id(), IBV_EVENT_COMM_EST), 0);
         end.hears(RDMA_CM_EVENT_ESTABLISHED);
         client.meet();
@@ -182,7 +184,7 @@ TEST(DataBeforeEstablished, Verbs) {
 
 TEST(DataBeforeEstablished, Dat) {
   play(
-      recipe("data-before-established"),
+      without_rtu(),
       [](Partner& server) {
         DatEnd end(server);
         end.find_listener();

@@ -1,12 +1,13 @@
 // Injected events, which must behave as the device's do, and the threads that wait for them.
 #include <fabric-sim/gtest.h>
 #include <fcntl.h>
-#include <sys/wait.h>
+#include <poll.h>
 
 #include <atomic>
 #include <csignal>
 #include <thread>
 
+#include "harness/copies.h"
 #include "harness/verbs_end.h"
 
 namespace scenarios {
@@ -68,20 +69,16 @@ TEST(Event, DeviceFatalFailsCallsUntilItsRuleEnds) {
 }
 
 TEST(CmEvent, EndsItsStepAndLetsItBeTakenAgain) {
-  play(
-      fault("cm-event type=ROUTE_ERROR nth=1"),
-      [](Partner& server) {
-        VerbsEnd end(server);
-        end.resolve();
-        end.hears(RDMA_CM_EVENT_ADDR_RESOLVED);
-        ASSERT_EQ(rdma_resolve_route(end.id(), 1000), 0);
-        EXPECT_EQ(end.hears(RDMA_CM_EVENT_ROUTE_ERROR), -ETIMEDOUT);
-        ASSERT_EQ(rdma_resolve_route(end.id(), 1000), 0);
-        end.hears(RDMA_CM_EVENT_ROUTE_RESOLVED);
-        end.hears_nothing();
-        server.meet();
-      },
-      [](Partner& client) { client.meet(); });
+  play(fault("cm-event type=ROUTE_ERROR nth=1"), [](Partner& server) {
+    VerbsEnd end(server);
+    end.resolve();
+    end.hears(RDMA_CM_EVENT_ADDR_RESOLVED);
+    ASSERT_EQ(rdma_resolve_route(end.id(), 1000), 0);
+    EXPECT_EQ(end.hears(RDMA_CM_EVENT_ROUTE_ERROR), -ETIMEDOUT);
+    ASSERT_EQ(rdma_resolve_route(end.id(), 1000), 0);
+    end.hears(RDMA_CM_EVENT_ROUTE_RESOLVED);
+    end.hears_nothing();
+  });
 }
 
 TEST(CmEvent, FollowsEstablished) {
@@ -170,6 +167,68 @@ TEST(BlockedThread, MeetsSignalsAndCancellationAsInARead) {
   });
 }
 
+// An exception must not take the child back into the test.
+int status_of_child(const std::function<int()>& life) {
+  const pid_t child = checked(::fork(), "fork");
+  if (child != 0) return exit_status(child);
+  try {
+    ::_exit(life());
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "in the child: %s\n", error.what());
+    std::abort();
+  }
+}
+
+// Has a receive flushed into a new CQ on the device's channel.
+bool is_notified(const VerbsDevice& device) {
+  ibv_comp_channel* channel = device.cq()->channel;
+  ibv_qp_init_attr attributes = device.qp_attributes(IBV_QPT_UD);
+  ibv_cq* cq = made(ibv_create_cq(device.context(), 1, nullptr, channel, 0), "ibv_create_cq");
+  attributes.send_cq = attributes.recv_cq = cq;
+  ibv_qp* qp = made(ibv_create_qp(device.pd(), &attributes), "ibv_create_qp");
+  ibv_qp_attr state{.qp_state = IBV_QPS_INIT, .port_num = 1};
+  check_call(
+      ibv_modify_qp(qp, &state, IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY),
+      "ibv_modify_qp");
+  ibv_recv_wr request{};
+  ibv_recv_wr* refused = nullptr;
+  check_call(ibv_post_recv(qp, &request, &refused), "ibv_post_recv");
+  check_call(ibv_req_notify_cq(cq, 0), "ibv_req_notify_cq");
+  state.qp_state = IBV_QPS_ERR;
+  check_call(ibv_modify_qp(qp, &state, IBV_QP_STATE), "ibv_modify_qp");
+  pollfd waited{.fd = channel->fd, .events = POLLIN};
+  return ::poll(&waited, 1, static_cast<int>(kPatience / std::chrono::milliseconds(1))) == 1;
+}
+
+TEST(Fork, LetsTheChildUseAnInheritedChannelAndLeavesTheParentAlone) {
+  if (!on_sim()) GTEST_SKIP() << "a kernel device refuses a child's commands";
+  play({}, [](Partner&) {
+    const VerbsDevice device;
+    const auto child_is_notified = [&] {
+      EXPECT_EQ(status_of_child([&] { return is_notified(device) ? 0 : 1; }), 0);
+      EXPECT_FALSE(readable(device.cq()->channel->fd));
+    };
+    child_is_notified();
+    const Fault late("delay-completion by=1ms");
+    child_is_notified();
+  });
+}
+
+TEST(Fork, GivesTheChildNoDeviceLossThatHasEnded) {
+  play({}, [](Partner&) {
+    const VerbsDevice device;
+    const int removal = fabric_sim_add("remove-device node=1");
+    EXPECT_EQ(device.next_async_event(), IBV_EVENT_DEVICE_FATAL);
+    const auto count_devices = [&] {
+      fabric_sim_remove(removal);
+      int devices = 0;
+      ibv_get_device_list(&devices);
+      return devices;
+    };
+    EXPECT_EQ(status_of_child(count_devices), 1);
+  });
+}
+
 TEST(Fork, LeavesTheParentItsHeldCompletion) {
   play(
       fault("hold-completion node=1"),
@@ -178,16 +237,14 @@ TEST(Fork, LeavesTheParentItsHeldCompletion) {
         end.connect();
         ASSERT_EQ(ibv_req_notify_cq(end.cq(), 0), 0);
         end.write(1, 1);
-        ASSERT_TRUE(fabric_sim::succeeded(fabric_sim_wait_fired(kFirstRule, 1, -1)));
+        ASSERT_TRUE(fabric_sim::succeeded(fabric_sim_wait_fired(first_rule, 1, -1)));
 
         const Fault refused("fail call=ibv_get_device_list errno=EPERM");
-        const pid_t child = ::fork();
-        if (child == 0) ::_exit(ibv_get_device_list(nullptr) == nullptr ? errno : 0);
-        int status = 0;
-        ASSERT_EQ(::waitpid(child, &status, 0), child);
-        EXPECT_EQ(WEXITSTATUS(status), EPERM);
+        EXPECT_EQ(
+            status_of_child([] { return ibv_get_device_list(nullptr) == nullptr ? errno : 0; }),
+            EPERM);
 
-        ASSERT_TRUE(fabric_sim::succeeded(fabric_sim_release(kFirstRule)));
+        ASSERT_TRUE(fabric_sim::succeeded(fabric_sim_release(first_rule)));
         await_readable(end.cq()->channel->fd, "the notification");
         end.completes(1, 1);
         server.meet();

@@ -34,7 +34,10 @@ void datagrams_arrive(const std::string& rule, const std::vector<int>& expected,
 TEST(LinkAction, Drop) { datagrams_arrive("drop every=2", {1, 3, 5}); }
 TEST(LinkAction, Corrupt) { datagrams_arrive("corrupt nth=2", {1, 3, 4, 5}); }
 TEST(LinkAction, Duplicate) { datagrams_arrive("duplicate nth=2", {1, 2, 2, 3, 4, 5}); }
-TEST(LinkAction, Reorder) { datagrams_arrive("reorder nth=2", {1, 3, 2, 4, 5}); }
+TEST(LinkAction, Reorder) {
+  if (!on_sim()) GTEST_SKIP() << "netem holds the packet for 3 ms, so the order depends on timing";
+  datagrams_arrive("reorder nth=2", {1, 3, 2, 4, 5});
+}
 TEST(LinkAction, Delay) { datagrams_arrive("delay by=100ms", {1, 2, 3, 4, 5}, 100ms); }
 TEST(LinkAction, Partition) { datagrams_arrive("partition after=3", {1, 2, 3}); }
 // Four of the five must have crossed before the last can.

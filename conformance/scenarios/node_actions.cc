@@ -3,6 +3,7 @@
 
 #include <csignal>
 #include <fstream>
+#include <thread>
 
 #include "harness/verbs_end.h"
 
@@ -25,7 +26,7 @@ void takes_two_messages(Partner& client) {
 }
 
 TEST(NodeAction, KillIsADisconnection) {
-  play(
+  play_alone(
       fault("kill node=2 nth=2"),
       [](Partner& server) {
         VerbsEnd end(server);
@@ -38,7 +39,8 @@ TEST(NodeAction, KillIsADisconnection) {
 }
 
 TEST(NodeAction, CrashIsSilence) {
-  play(
+  if (on_hca()) GTEST_SKIP() << "hca has no control of the link";
+  play_alone(
       {"--time-scale", "100"},
       [](Partner& server) {
         VerbsEnd end(server);
@@ -56,7 +58,7 @@ TEST(NodeAction, CrashIsSilence) {
 
 // The wait is many times what the retries would last, if a stopped peer were packet loss.
 TEST(NodeAction, PauseIsOnlyDelay) {
-  play(
+  play_alone(
       {"--time-scale", "1000"},
       [](Partner& server) {
         VerbsEnd end(server);
@@ -65,12 +67,45 @@ TEST(NodeAction, PauseIsOnlyDelay) {
         await("node 2 to stop", [&] { return is_stopped(server.pid()); });
         end.stays_empty();  // its other threads stop meanwhile
         end.send(1, 2);
-        end.stays_empty();
+        // On sim the process is its own adapter. Any other goes on answering for it.
+        on_sim() ? end.stays_empty() : end.completes(1, 2);
+        EXPECT_TRUE(is_stopped(server.pid()));
         pause.remove();
-        end.completes(1, 2);
+        if (on_sim()) end.completes(1, 2);
         server.meet();
       },
       takes_two_messages);
+}
+
+// Node 2 has only opened its device, so nothing but the interposer's threads can meet the rule.
+TEST(NodeAction, APausedNodeLearnsOfWhatItSleptThrough) {
+  play_alone(
+      {},
+      [](Partner& sleeper) {
+        sleeper.meet();
+        fabric_sim::Fault pause("pause node=2");
+        await("node 2 to stop", [&] { return is_stopped(sleeper.pid()); });
+        std::this_thread::sleep_for(kQuiet);  // its other threads stop meanwhile
+        const fabric_sim::Fault flap("port-down node=2 for=1ms");
+        std::this_thread::sleep_for(kQuiet);
+        pause.remove();
+        sleeper.meet();
+      },
+      [](Partner& other) {
+        ibv_device** devices = made(ibv_get_device_list(nullptr), "ibv_get_device_list");
+        ibv_context* context = made(ibv_open_device(devices[0]), "ibv_open_device");
+        other.meet();
+        for (const ibv_event_type type : {IBV_EVENT_PORT_ERR, IBV_EVENT_PORT_ACTIVE}) {
+          await_readable(context->async_fd, ibv_event_type_str(type));
+          ibv_async_event event{};
+          check_call(ibv_get_async_event(context, &event), "ibv_get_async_event");
+          EXPECT_EQ(event.event_type, type);
+          ibv_ack_async_event(&event);
+        }
+        other.meet();
+        EXPECT_EQ(ibv_close_device(context), 0);
+        ibv_free_device_list(devices);
+      });
 }
 
 }  // namespace

@@ -21,12 +21,17 @@ TEST(PartitionMidTransfer, Dat) {
       [](Partner& server) {
         DatEnd end(server);
         end.connect();
-        // A read is two packets, so these use up the recipe's hundred.
-        end.read(1, 50);
-        end.receives(1, 50);
-        end.read(51, 60);
-        end.completes(51, 51, DAT_DTO_ERR_TRANSPORT);
-        end.completes(52, 60, DAT_DTO_ERR_FLUSHED);
+        // A read is two packets, so fifty use up the recipe's hundred. netem counts needless
+        // retransmissions too, so there the cut may come sooner.
+        int n = on_sim() ? 50 : 1;
+        end.read(1, n);
+        end.receives(1, n);
+        end.read(++n, 60);
+        DAT_DTO_COMPLETION_STATUS status = DAT_DTO_SUCCESS;
+        while ((status = end.status_of(n)) == DAT_DTO_SUCCESS) ++n;
+        EXPECT_EQ(status, DAT_DTO_ERR_TRANSPORT);
+        EXPECT_TRUE(on_sim() ? n == 51 : n <= 51) << n;
+        end.completes(n + 1, 60, DAT_DTO_ERR_FLUSHED);
         breaks_once(end);
         server.meet();
       },
@@ -55,8 +60,13 @@ TEST(RevokedKey, Verbs) {
       [](Partner& client) {
         VerbsEnd end(client);
         end.serve();
-        EXPECT_EQ(end.next_async_event(), IBV_EVENT_QP_ACCESS_ERR);
-        EXPECT_EQ(end.qp_state(), IBV_QPS_ERR);
+        if (like_soft_roce()) {
+          await("the QP's error", [&] { return end.qp_state() == IBV_QPS_ERR; });
+          end.raises_nothing();
+        } else {
+          EXPECT_EQ(end.next_async_event(), IBV_EVENT_QP_ACCESS_ERR);
+          EXPECT_EQ(end.qp_state(), IBV_QPS_ERR);
+        }
         client.meet();
         EXPECT_TRUE(end.messages().holds(2));
         EXPECT_FALSE(end.messages().holds(3));
@@ -78,9 +88,13 @@ TEST(RevokedKey, Dat) {
       [](Partner& client) {
         DatEnd end(client);
         end.serve();
-        const DAT_EVENT error = DatEnd::hears(end.async, DAT_ASYNC_ERROR_EP_BROKEN);
-        EXPECT_EQ(error.event_data.asynch_error_event_data.dat_handle, end.ep());
         breaks_once(end);
+        if (like_soft_roce()) {
+          DatEnd::hears_nothing(end.async);
+        } else {
+          const DAT_EVENT error = DatEnd::hears(end.async, DAT_ASYNC_ERROR_EP_BROKEN);
+          EXPECT_EQ(error.event_data.asynch_error_event_data.dat_handle, end.ep());
+        }
         client.meet();
       });
 }
@@ -96,6 +110,7 @@ TEST(OneWayLoss, Verbs) {
         const Clock::time_point start = Clock::now();
         end.send(1, 4);
         end.completes(1, 1, IBV_WC_RETRY_EXC_ERR);
+        // The kernel's timeouts stop shrinking at 17 ms, which leaves room for its coarse ticks.
         EXPECT_GE(Clock::now() - start,
                   (kTuning.retries + 1) * 4096ns * (1 << kTuning.ack_timeout) / kTimeScale);
         end.completes(2, 4, IBV_WC_WR_FLUSH_ERR);
@@ -105,10 +120,12 @@ TEST(OneWayLoss, Verbs) {
       verbs_server(4));
 }
 
+Options without_receives() { return prolonged_recipe("starved-receiver", "starve-recv node=2"); }
+
 TEST(StarvedReceiver, VerbsWithFewRetries) {
   constexpr Tuning kImpatient{.rnr_retries = 1};
   play(
-      recipe("starved-receiver"),
+      without_receives(),
       [&](Partner& server) {
         VerbsEnd end(server, kImpatient);
         end.connect();
@@ -122,15 +139,16 @@ TEST(StarvedReceiver, VerbsWithFewRetries) {
 
 TEST(StarvedReceiver, VerbsWithEndlessRetries) {
   play(
-      recipe("starved-receiver"),
+      without_receives(),
       [](Partner& server) {
         VerbsEnd end(server);
         end.connect();
         end.send(1, 2);
-        // Together longer than seven RNR waits at the recipe's time scale.
-        end.stays_empty();
-        end.stays_empty();
-        ASSERT_TRUE(fabric_sim::succeeded(fabric_sim_release(kFirstRule)));
+        // Together longer than seven RNR waits on sim, at the recipe's time scale.
+        for (const int rule : {first_rule, first_rule + 1}) {
+          end.stays_empty();
+          ASSERT_TRUE(fabric_sim::succeeded(fabric_sim_release(rule)));
+        }
         end.completes(1, 2);
         server.meet();
       },

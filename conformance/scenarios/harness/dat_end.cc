@@ -190,15 +190,19 @@ void DatEnd::hears_nothing(DAT_EVD_HANDLE evd) {
       << event_text(event.event_number);
 }
 
+DAT_DTO_COMPLETION_STATUS DatEnd::status_of(int n) const {
+  const auto done = hears(transfers, DAT_DTO_COMPLETION_EVENT).event_data.dto_completion_event_data;
+  if (done.user_cookie.as_64 == cookie(n).as_64) return done.status;
+  throw std::runtime_error("expected message " + std::to_string(n) + "; got " +
+                           std::to_string(done.user_cookie.as_64));
+}
+
 void DatEnd::completes(int first, int last, DAT_DTO_COMPLETION_STATUS status) const {
   for (int n = first; n <= last; ++n) {
-    const auto done =
-        hears(transfers, DAT_DTO_COMPLETION_EVENT).event_data.dto_completion_event_data;
-    if (done.user_cookie.as_64 == cookie(n).as_64 && done.status == status) continue;
-    throw std::runtime_error((testing::Message()
-                              << "expected message " << n << " with status " << status << "; got "
-                              << done.user_cookie.as_64 << " with " << done.status)
-                                 .GetString());
+    const DAT_DTO_COMPLETION_STATUS actual = status_of(n);
+    if (actual == status) continue;
+    throw std::runtime_error("message " + std::to_string(n) + " has status " +
+                             std::to_string(actual) + ", not " + std::to_string(status));
   }
 }
 

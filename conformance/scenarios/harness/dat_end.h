@@ -35,6 +35,8 @@ class DatEnd {
   // The next event must be this one.
   static DAT_EVENT hears(DAT_EVD_HANDLE evd, DAT_EVENT_NUMBER number);
   static void hears_nothing(DAT_EVD_HANDLE evd);
+  // The next event must be the completion of this message.
+  DAT_DTO_COMPLETION_STATUS status_of(int n) const;
   // The next events must be the completions of these messages, in order.
   void completes(int first, int last, DAT_DTO_COMPLETION_STATUS status = DAT_DTO_SUCCESS) const;
   // Likewise, and their bytes must have arrived.

@@ -1,94 +1,92 @@
 #include "harness/play.h"
 
-#include <fabric-sim/api.h>
-#include <fcntl.h>
-#include <gtest/gtest.h>
-#include <spawn.h>
+#include <fabric-sim/gtest.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <fstream>
+#include <list>
 #include <sstream>
 #include <stdexcept>
 #include <thread>
 #include <utility>
 
+#include "harness/copies.h"
+#include "harness/shared_run.h"
+
 namespace scenarios {
 namespace {
 
-// Zero on node 1, and the life of the process on node 2. Not set outside the run.
-constexpr const char* kLifeVariable = "SCENARIO_LIFE";
-
-Options extra_options;
-
-std::string own_path() {
-  std::array<char, 4096> path{};
-  if (::readlink("/proc/self/exe", path.data(), path.size() - 1) < 0)
-    throw std::runtime_error("cannot read /proc/self/exe");
-  return path.data();
-}
-
-// Starts `fabric-sim WORDS -- this test`, with `fd` as each of the streams named.
-pid_t start_copy(Options words, int life, int fd, std::initializer_list<int> streams) {
-  const std::string self = own_path();
-  const testing::TestInfo& test = *testing::UnitTest::GetInstance()->current_test_info();
-  words.insert(words.begin(), self.substr(0, self.rfind('/')) + "/../../bin/fabric-sim");
-  words.insert(words.end(),
-               {"--", "env", "--unset=GTEST_TOTAL_SHARDS", "--unset=GTEST_SHARD_INDEX",
-                std::string(kLifeVariable) + "=" + std::to_string(life), self, "--gtest_brief=1",
-                "--gtest_repeat=1",
-                std::string("--gtest_filter=") + test.test_suite_name() + "." + test.name()});
-  std::vector<char*> argv;
-  for (std::string& word : words) argv.push_back(word.data());
-  argv.push_back(nullptr);
-
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  for (const int stream : streams) ::posix_spawn_file_actions_adddup2(&actions, fd, stream);
-  pid_t pid = 0;
-  const int error = ::posix_spawn(&pid, argv[0], &actions, nullptr, argv.data(), environ);
-  ::posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) throw std::system_error(error, std::generic_category(), words[0]);
-  return pid;
-}
-
-int exit_status(pid_t pid) {
-  int status = 0;
-  while (::waitpid(pid, &status, 0) < 0) {
-    if (errno != EINTR) throw std::system_error(errno, std::generic_category(), "waitpid");
-  }
-  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-}
-
-void play_in_a_new_run(const Options& options) {
+Result play_in_a_new_run(const Options& options) {
   Options words{"run"};
   words.insert(words.end(), options.begin(), options.end());
-  words.insert(words.end(), extra_options.begin(), extra_options.end());
+  words.insert(words.end(), common_options.begin(), common_options.end());
   if (std::ranges::count(words, "--timeout") == 0) words.insert(words.end(), {"--timeout", "3m"});
-  const int log = ::memfd_create("log", MFD_CLOEXEC);
-  const int status = exit_status(start_copy(words, 0, log, {STDOUT_FILENO, STDERR_FILENO}));
+  const int log = checked(::memfd_create("log", MFD_CLOEXEC), "memfd_create");
+  const int status =
+      exit_status(start_copy(words, Role::kPlayer, 0, log, {STDOUT_FILENO, STDERR_FILENO}));
   std::ostringstream output;
   output << std::ifstream("/proc/self/fd/" + std::to_string(log)).rdbuf();
   ::close(log);
-  EXPECT_EQ(status, 0) << output.str();
+  return {status, output.str()};
+}
+
+void judge(const Result& result) {
+  const bool beyond_back_end =
+      result.status == kRefused && result.output.find(" cannot do ") != std::string::npos;
+  if (beyond_back_end && !on_sim()) GTEST_SKIP() << result.output;
+  EXPECT_EQ(result.status, 0) << result.output;
+}
+
+// Does for a shared run what `fabric-sim run` would have done with the options.
+std::list<fabric_sim::Fault> add_rules(const Options& options) {
+  const Options rules = faults_in(options).rules;
+  for (const std::string& rule : rules) {
+    if (fabric_sim::supports(rule)) continue;
+    std::fprintf(stderr, "%s\n", fabric_sim_error());
+    std::exit(kRefused);
+  }
+  std::list<fabric_sim::Fault> faults(rules.begin(), rules.end());
+  if (!faults.empty()) first_rule = faults.front().id();
+  return faults;
+}
+
+void play_own_part(const Options& options, const Part& on_node_1, const Part& on_node_2) {
+  SCOPED_TRACE("on node " + std::to_string(fabric_sim_node()));
+  const bool leads = fabric_sim_node() == 1;
+  const std::list<fabric_sim::Fault> faults = add_rules(self.shares && leads ? options : Options());
+  if (!on_node_2) {
+    Partner absent(false);
+    return on_node_1(absent);
+  }
+  Partner partner(true);
+  (leads ? on_node_1 : on_node_2)(partner);
+  if (self.shares) {
+    EXPECT_FALSE(partner.exchange(testing::Test::HasFailure())) << "the other node's part failed";
+  } else if (partner.pid() != 0) {
+    EXPECT_EQ(partner.wait(), 0) << "node 2's part failed";
+  }
 }
 
 }  // namespace
 
-Partner::Partner() {
-  if (fabric_sim_node() == 1) {
-    restart();
-  } else {
+Partner::Partner(bool present) {
+  if (fabric_sim_node() == 2) {
     socket_ = STDIN_FILENO;
-    life_ = std::atoi(std::getenv(kLifeVariable));
+    life_ = self.life;
+  } else if (present && self.shares) {
+    socket_ = summon_partner();
+  } else if (present) {
+    restart();
   }
 }
 
-Partner::~Partner() { ::close(socket_); }
+Partner::~Partner() {
+  if (socket_ >= 0) ::close(socket_);
+}
 
 std::string Partner::address() const {
   return std::getenv(fabric_sim_node() == 1 ? "FABRIC_ADDR_2" : "FABRIC_ADDR_1");
@@ -96,12 +94,10 @@ std::string Partner::address() const {
 
 void Partner::restart() {
   std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    throw std::system_error(errno, std::generic_category(), "socketpair");
-  }
+  checked(::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()), "socketpair");
   if (socket_ >= 0) ::close(socket_);
   socket_ = ends[0];
-  pid_ = start_copy({"on", "2"}, ++life_, ends[1], {STDIN_FILENO});
+  pid_ = start_copy({"on", "2"}, Role::kPlayer, ++life_, ends[1], {STDIN_FILENO});
   ::close(ends[1]);
 }
 
@@ -116,28 +112,35 @@ void Partner::swap_bytes(void* bytes, std::size_t size) const {
 }
 
 void play(const Options& options, const Part& on_node_1, const Part& on_node_2) {
-  if (std::getenv(kLifeVariable) == nullptr) return play_in_a_new_run(options);
-  SCOPED_TRACE("on node " + std::to_string(fabric_sim_node()));
-  Partner partner;
-  (fabric_sim_node() == 1 ? on_node_1 : on_node_2)(partner);
-  if (partner.pid() != 0) {
-    EXPECT_EQ(partner.wait(), 0) << "node 2's part failed";
-  }
+  if (self.role == Role::kOriginal && self.shares) return judge(play_in_a_shared_run(options));
+  play_alone(options, on_node_1, on_node_2);
 }
 
+void play_alone(const Options& options, const Part& on_node_1, const Part& on_node_2) {
+  if (self.role == Role::kOriginal) return judge(play_in_a_new_run(options));
+  play_own_part(options, on_node_1, on_node_2);
+}
+
+// The pause grows, so that a long wait leaves the processor to what it waits for.
 void await(const std::string& what, const std::function<bool()>& happened) {
-  const Clock::time_point deadline = Clock::now() + kPatience;
+  using namespace std::chrono_literals;
+  const Clock::time_point start = Clock::now();
   while (!happened()) {
-    if (Clock::now() > deadline) throw std::runtime_error("gave up waiting for " + what);
-    std::this_thread::sleep_for(std::chrono::microseconds(200));
+    const Clock::duration waited = Clock::now() - start;
+    if (waited > kPatience) throw std::runtime_error("gave up waiting for " + what);
+    std::this_thread::sleep_for(std::clamp<Clock::duration>(waited / 4, 200us, 20ms));
   }
 }
 
 }  // namespace scenarios
 
-// Arguments that GoogleTest does not take, such as `--profile strict`, go to every run.
 int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
-  scenarios::extra_options.assign(argv + 1, argv + argc);
+  scenarios::take_arguments({argv + 1, argv + argc});
+  if (scenarios::self.role == scenarios::Role::kHost) {
+    const std::string test = scenarios::host_players();
+    if (test.empty()) return 0;
+    GTEST_FLAG_SET(filter, test);
+  }
   return RUN_ALL_TESTS();
 }

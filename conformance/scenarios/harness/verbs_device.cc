@@ -140,4 +140,9 @@ ibv_event_type VerbsDevice::next_async_event(bool with_comm_est) const {
   }
 }
 
+void VerbsDevice::raises_nothing() const {
+  while (readable_within(context()->async_fd, kQuiet))
+    EXPECT_EQ(next_async_event(true), IBV_EVENT_COMM_EST);
+}
+
 }  // namespace scenarios

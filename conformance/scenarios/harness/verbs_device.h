@@ -57,6 +57,7 @@ class VerbsDevice {
 
   // COMM_EST is passed over unless it is asked for: any connection may raise it.
   ibv_event_type next_async_event(bool with_comm_est = false) const;
+  void raises_nothing() const;
 
  private:
   Messages messages_;

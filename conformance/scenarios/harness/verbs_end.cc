@@ -146,4 +146,11 @@ Part verbs_server(int receives, Tuning tuning) {
   };
 }
 
+void unvisited_listener(Partner& client) {
+  VerbsEnd end(client);
+  end.listen();
+  client.meet();
+  end.hears_nothing();
+}
+
 }  // namespace scenarios

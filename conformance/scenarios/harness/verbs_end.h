@@ -38,6 +38,7 @@ class VerbsEnd : public VerbsDevice {
 
   void send(int first, int last) { post(IBV_WR_SEND, first, last); }
   void write(int first, int last) { post(IBV_WR_RDMA_WRITE, first, last); }
+  void read(int first, int last) { post(IBV_WR_RDMA_READ, first, last); }
   void post_receives(int first, int last);
 
   rdma_cm_id* id() const { return ids_.back(); }
@@ -58,5 +59,7 @@ class VerbsEnd : public VerbsDevice {
 
 // Node 2's part when it only has to be there: it takes a connection, and stays until they meet.
 Part verbs_server(int receives = 0, Tuning tuning = {});
+// Likewise, when no request is to reach it.
+void unvisited_listener(Partner& client);
 
 }  // namespace scenarios
