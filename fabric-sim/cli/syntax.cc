@@ -1,5 +1,7 @@
 #include "cli/syntax.h"
 
+#include <stdexcept>
+
 #include "faults/quantity.h"
 #include "scenario/recipes.h"
 #include "scenario/scenario.h"
@@ -7,7 +9,11 @@
 namespace fabric::cli {
 
 Setter store(std::string& text) {
-  return [&text](const std::string& value) { text = value; };
+  return [&text](const std::string& value) {
+    // Most likely a script's variable was not set, which must not pass for leaving the flag out.
+    if (value.empty()) throw std::invalid_argument("it must not be empty");
+    text = value;
+  };
 }
 
 Setter store(run::Words& list) {

@@ -54,9 +54,10 @@ void Processes::reap() {
     child->pid = 0;
     if (stopping_) continue;
     Exit exit{.status = run::shell_status(status)};
-    // A shell or a container's launcher in between turns a signal into a status.
+    // A shell or a container's launcher in between turns a signal into a status. But the statuses
+    // beyond that of SIGPIPE come more often from a main() that returns -ETIMEDOUT or its like.
     if (exit.status > run::kSignalled &&
-        (WIFSIGNALED(status) || exit.status <= run::kSignalled + SIGSYS)) {
+        (WIFSIGNALED(status) || exit.status <= run::kSignalled + SIGPIPE)) {
       exit.signal = exit.status - run::kSignalled;
     }
     exit.injected = child->struck && exit.signal == SIGKILL;

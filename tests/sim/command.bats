@@ -98,6 +98,21 @@ load ../lib/fabric
   contains "$output" 'the server exited with status 4'
 }
 
+@test "a status is a crash if a shell made it of one, and not if it is a negative errno" {
+  run -139 fabric-sim run -- sh -c 'sh -c "kill -SEGV \$\$"; exit'
+  contains "$output" 'the command died of SIGSEGV'
+  run -146 fabric-sim run -- sh -c 'exit $((256 - 110))'
+  contains "$output" 'the command exited with status 146'
+}
+
+@test "an empty value is refused, and not taken for a flag left out" {
+  for words in 'report . --junit' 'run --result' 'stat --run' 'shrink . --seen' replay; do
+    # shellcheck disable=SC2086  # several words
+    run -125 fabric-sim $words ''
+    contains "$output" 'it must not be empty'
+  done
+}
+
 @test "--timeout gives 124, also while the server has not listened" {
   run -124 fabric-sim run --timeout 100ms -- sleep 1000
   run -124 fabric-sim run --timeout 100ms --server 'sleep 1000' -- true
