@@ -1,4 +1,6 @@
 // Operations that fail: the status on both sides, the events, and what is flushed.
+#include <thread>
+
 #include "suite.h"
 
 namespace verbs_suite {
@@ -257,8 +259,19 @@ TEST_F(Errors, AReceivePostedAfterTheErrorIsFlushedOnlyByHardware) {
   a.receive(2);
   if (like_soft_roce()) {
     EXPECT_FALSE(try_completion(a.receive_cq));
-  } else {
-    EXPECT_EQ(a.received().status, IBV_WC_WR_FLUSH_ERR);
+    return;
+  }
+  EXPECT_EQ(a.received().status, IBV_WC_WR_FLUSH_ERR);
+
+  // Also one that is posted while another thread is still putting the QP in error.
+  for (int round = 0; round < 20; ++round) {
+    a.move_to(IBV_QPS_RESET);
+    connect(a, b.qp->qp_num);
+    a.receive(3);
+    const std::jthread breaker([&end = a] { end.move_to(IBV_QPS_ERR); });
+    ASSERT_EQ(a.received().wr_id, 3U);
+    a.receive(4);
+    ASSERT_EQ(a.received().wr_id, 4U);
   }
 }
 

@@ -1,7 +1,10 @@
 // What ordinary programs do around their verbs: descriptors, signals, threads and children.
 #include <fcntl.h>
+#include <netinet/in.h>
 #include <spawn.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -14,6 +17,22 @@
 
 namespace verbs_suite {
 namespace {
+
+// While it lives, the process can open no descriptor.
+class DescriptorFamine {
+ public:
+  DescriptorFamine() {
+    must(getrlimit(RLIMIT_NOFILE, &before_), "getrlimit");
+    const rlimit standard_streams_only{3, before_.rlim_max};
+    must(setrlimit(RLIMIT_NOFILE, &standard_streams_only), "setrlimit");
+    must(dup(STDERR_FILENO) < 0 ? 0 : EBADF, "using up the descriptors");
+  }
+  DescriptorFamine(const DescriptorFamine&) = delete;
+  ~DescriptorFamine() { setrlimit(RLIMIT_NOFILE, &before_); }
+
+ private:
+  rlimit before_{};
+};
 
 class Process : public Verbs {
  protected:
@@ -34,8 +53,10 @@ class Process : public Verbs {
   }
 
   static pid_t fork_to(const std::function<bool()>& body) {
+    std::fflush(nullptr);
     const pid_t child = fork();
     if (child != 0) return child;
+    alarm(2 * kPatience / std::chrono::seconds(1));  // Ends a child that hangs.
     try {
       _exit(body() ? 0 : 1);
     } catch (const std::exception& error) {
@@ -50,29 +71,36 @@ class Process : public Verbs {
     return status;
   }
 
-  // A child with a QP connected to `own_end`, which then does nothing at all.
+  // A child with a QP connected to `own_end`, which then does nothing, unless it is given a cue.
   struct Target {
     pid_t pid;
     std::uint32_t qp_number;
     std::uint64_t address;
     std::uint32_t key;
+    int socket;
+
+    // It writes to `own_end`, and exits with 0 if that succeeds.
+    void cue() const { must(write(socket, "!", 1) == 1 ? 0 : EPIPE, "telling a child"); }
   };
   Target start_target(const End& own_end, const Terms& terms) {
     int ends[2];
     must(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), "socketpair");
-    fork_to([&, peer = own_end.qp->qp_num] {
+    const Target remote{0, own_end.qp->qp_num, own_end.address(), own_end.mr->rkey};
+    fork_to([&] {
       close(ends[0]);
       Bench bench;
       const End there = bench.end();
-      bench.connect(there, peer);
+      bench.connect(there, remote.qp_number);
       Target target{getpid(), there.qp->qp_num, there.address(), there.mr->rkey};
-      return write(ends[1], &target, sizeof target) > 0 && read(ends[1], &target, 1) == 0;
+      return write(ends[1], &target, sizeof target) > 0 && read(ends[1], &target, 1) == 1 &&
+             there.run(there.work(IBV_WR_RDMA_WRITE).at(remote.address, remote.key)) == 0;
     });
     close(ends[1]);
     Target target{};
     must(read(ends[0], &target, sizeof target) == sizeof target ? 0 : EPIPE, "starting a child");
     own(must(fdopen(ends[0], "r"), "fdopen"), fclose);
     connect(own_end, target.qp_number, terms);
+    target.socket = ends[0];
     return target;
   }
 
@@ -243,6 +271,144 @@ TEST_F(Process, AStoppedPeerIsNotALostOne) {
   EXPECT_EQ(c.sent().status, IBV_WC_SUCCESS);
   kill(target.pid, SIGKILL);
   status_of(target.pid);
+}
+
+// What only a device inside the process can get wrong.
+class InProcess : public Process {
+ protected:
+  void SetUp() override {
+    if (on_kernel()) GTEST_SKIP() << "the kernel's device shares nothing with the process";
+  }
+};
+
+TEST_F(InProcess, WithNoDescriptorLeftItsOwnQpsStillTalk) {
+  EXPECT_EQ(status_of(fork_to([] {
+              Bench bench;
+              const End c = bench.end();
+              const End d = bench.end();
+              const DescriptorFamine famine;
+              bench.connect(c, d.qp->qp_num);
+              bench.connect(d, c.qp->qp_num);
+              return bool(delivers(c, d));
+            })),
+            0);
+}
+
+// It has a run to itself, which fails, since the error cannot be traced either.
+TEST_F(InProcess, DISABLED_WithNoDescriptorLeftANewPeerIsOutOfReach) {
+  const End c = end();
+  const Target target = start_target(c, {.timeout = 8});
+  {
+    const DescriptorFamine famine;
+    EXPECT_EQ(c.run(c.work(IBV_WR_RDMA_WRITE).at(target.address, target.key)),
+              IBV_WC_RETRY_EXC_ERR);
+    EXPECT_TRUE(delivers(a, b));
+  }
+  kill(target.pid, SIGKILL);
+  status_of(target.pid);
+}
+
+TEST_F(InProcess, WithNoDescriptorLeftANewPeerWaitsAndTimersStillRun) {
+  const End c = end();
+  const Target target = start_target(c, {});
+  const auto before = c.copy(64);
+  {
+    const DescriptorFamine famine;
+    target.cue();
+    EXPECT_FALSE(comes_true([&] { return c.copy(64) != before; }, kGlance));
+    a.post(a.work());  // It finds no receive, so only its RNR timer can send it again.
+    EXPECT_FALSE(try_completion(a.send_cq));
+    b.receive();
+    EXPECT_EQ(a.sent().status, IBV_WC_SUCCESS);
+  }
+  EXPECT_EQ(status_of(target.pid), 0);
+}
+
+// The device copies a send on the thread that posts it, so this handler is sure to interrupt it.
+TEST_F(InProcess, AHandlerThatInterruptsTheDeviceCanForkCloseAndExit) {
+  constexpr int kHandled = 42;
+  static ibv_context* device;
+  const pid_t child = fork_to([] {
+    Bench bench;
+    const auto [c, d] = bench.pair();
+    device = bench.context;
+    void* const page = mmap(nullptr, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    const ibv_mr* const mr = bench.own(ibv_reg_mr(bench.pd, page, 4096, 0), ibv_dereg_mr);
+    must(mprotect(page, 4096, PROT_NONE), "mprotect");
+    std::signal(SIGSEGV, [](int) {
+      // NOLINTBEGIN(bugprone-signal-handler): careless programs do this
+      const bool refused = ibv_alloc_pd(device) == nullptr && errno == EBUSY;
+      const bool forked = status_of(fork_to([] { return true; })) == 0;
+      close(device->cmd_fd);
+      std::exit(refused && forked ? kHandled : 1);
+      // NOLINTEND(bugprone-signal-handler)
+    });
+    d.receive();
+    c.run(Work(IBV_WR_SEND, {{reinterpret_cast<std::uintptr_t>(page), 4096, mr->lkey}}));
+    return false;
+  });
+  EXPECT_EQ(status_of(child), W_EXITCODE(kHandled, 0));
+}
+
+// A poller spends much of its time in taking and releasing the device's lock.
+TEST_F(InProcess, AHandlerCanExitAtAnyPointOfAPollingLoop) {
+  for (int round = 0; round < 12; ++round) {
+    const pid_t child = fork_to([&] {
+      ibv_cq* const idle = ibv_create_cq(context, 1, nullptr, nullptr, 0);
+      std::signal(SIGUSR1, [](int) { std::exit(0); });  // NOLINT(bugprone-signal-handler)
+      sigevent notice{.sigev_signo = SIGUSR1, .sigev_notify = SIGEV_SIGNAL};
+      timer_t timer{};
+      const itimerspec soon{.it_value = {.tv_nsec = 300'000}};
+      must(timer_create(CLOCK_MONOTONIC, &notice, &timer), "timer_create");
+      must(timer_settime(timer, 0, &soon, nullptr), "timer_settime");
+      for (ibv_wc wc{}; ibv_poll_cq(idle, 1, &wc) == 0;) continue;
+      return false;
+    });
+    ASSERT_EQ(status_of(child), 0) << "in round " << round;
+  }
+}
+
+TEST_F(InProcess, AChildHearsOfItsOwnQpsThroughAnInheritedContext) {
+  ASSERT_EQ(fcntl(context->async_fd, F_SETFL, O_NONBLOCK), 0);
+  for (const bool looks_first : {false, true}) {
+    const pid_t child = fork_to([&] {
+      ibv_async_event next{};
+      const auto has_event = [&] { return ibv_get_async_event(context, &next) == 0; };
+      if (looks_first && has_event()) return false;
+      const auto [c, d] = pair();
+      ibv_qp_attr drain{.qp_state = IBV_QPS_SQD, .en_sqd_async_notify = 1};
+      must(ibv_modify_qp(c.qp, &drain, IBV_QP_STATE | IBV_QP_EN_SQD_ASYNC_NOTIFY), "ibv_modify_qp");
+      return comes_true(has_event) && next.event_type == IBV_EVENT_SQ_DRAINED &&
+             next.element.qp == c.qp;
+    });
+    EXPECT_EQ(status_of(child), 0) << (looks_first ? "after" : "without") << " an early look";
+  }
+  EXPECT_TRUE(raises_nothing());
+  EXPECT_TRUE(delivers(a, b));
+}
+
+// The wildcard becomes the node's address, and takes this host's clients only while it listens.
+TEST_F(InProcess, AClosedTcpWildcardListenerDrawsNoClients) {
+  sockaddr_in address{AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
+  const auto open_socket = [&](in_addr_t host, int (*call)(int, const sockaddr*, socklen_t)) {
+    FILE* const owner = own(fdopen(socket(AF_INET, SOCK_STREAM, 0), "r"), fclose);
+    const int on = 1;
+    setsockopt(fileno(owner), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+    address.sin_addr.s_addr = htonl(host);
+    must(call(fileno(owner), reinterpret_cast<sockaddr*>(&address), sizeof address), "a TCP call");
+    if (call == bind) must(listen(fileno(owner), 1), "listen");
+    return owner;
+  };
+  FILE* const loopback = open_socket(INADDR_LOOPBACK, bind);
+  socklen_t size = sizeof address;
+  ASSERT_EQ(getsockname(fileno(loopback), reinterpret_cast<sockaddr*>(&address), &size), 0);
+
+  FILE* const wildcard = open_socket(INADDR_ANY, bind);
+  open_socket(INADDR_LOOPBACK, ::connect);
+  EXPECT_TRUE(is_readable(fileno(wildcard), kPatience));
+  ASSERT_EQ(destroy(wildcard), 0);
+  open_socket(INADDR_LOOPBACK, ::connect);
+  EXPECT_TRUE(is_readable(fileno(loopback), kPatience));
 }
 
 TEST_F(Process, TwoDevicesOfANodeReachEachOther) {
