@@ -2,6 +2,7 @@
 // daemon that keeps it open cannot hold up the reader.
 #pragma once
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -16,6 +17,7 @@ class MemoryFile {
  public:
   explicit MemoryFile(std::string_view text = {})
       : fd_(checked(::memfd_create("scratch", MFD_CLOEXEC), "cannot make a scratch file")) {
+    ::fcntl(fd(), F_SETFL, O_APPEND);  // or two writers may take the same offset
     write_all(fd(), text, "a scratch file");
     rewind();
   }
