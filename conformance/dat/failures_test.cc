@@ -269,6 +269,30 @@ TEST(HeldCompletions, OfAnEndpointOnAnSrqTimeOutForBoth) {
   pair.client.hears(kDisconnected);
 }
 
+TEST(HeldCompletions, ShowThatAnAbortedAcceptHadBeenEstablished) {
+  setenv("DAPL_DISCONNECT_TIMEOUT_MS", "600000", 1);
+  Pair pair;
+  const Evd both = pair.server_ia.new_evd(DAT_EVD_DTO_FLAG | DAT_EVD_CONNECTION_FLAG);
+  pair.server = Ep(pair.server_ia, {.receives = both, .connection = both});
+  // These hide every sign of the client: its confirmation, COMM_EST and its message.
+  const Fault unconfirmed("drop-cm message=rtu");
+  const Fault deaf("fail call=ibv_get_async_event errno=EIO", Fault::kMayNotFire);
+  Fault unreported("hold-completion op=recv nth=1");
+  pair.server.recv(1);
+  pair.client.connect(pair.listener);
+  pair.server.accept(pair.listener.next_request());
+  pair.client.hears(kEstablished);
+  pair.client.send(2);
+  pair.client.requests.completes(2);
+  unreported.fires();
+  ASSERT_EQ(pair.server.state(), DAT_EP_STATE_COMPLETION_PENDING);
+  pair.server.disconnect();
+  unreported.release();
+  pair.server.hears(kEstablished);
+  both.completes(1);
+  pair.server.hears(kDisconnected);
+}
+
 TEST(HeldCompletions, MakeADisconnectTimeOut) {
   setenv("DAPL_DISCONNECT_TIMEOUT_MS", "20", 1);
   const Pair pair;

@@ -115,6 +115,14 @@ void Connection::close(EventNumber outcome, bool awaits_answer) {
   advance_closing();
 }
 
+// A message arrived before the accept was given up, and its sender has been told so.
+void Connection::establish_in_hindsight() {
+  was_established_ = true;
+  if (outcome_ == EventNumber::kAcceptError) outcome_ = EventNumber::kBroken;
+  if (state_ == EpState::kCompletionPending) state_ = EpState::kConnected;
+  post_event(EventNumber::kEstablished);
+}
+
 void Connection::advance_closing() {
   const Transfers& transfers = ep_.transfers();
   if (phase_ == Phase::kDraining) {

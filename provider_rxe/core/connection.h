@@ -74,6 +74,9 @@ class Connection final : public LinkClient {
   void on_peer_heard() {
     if (phase_ == Phase::kAccepted) on_early_data();
   }
+  void on_success() {
+    if (phase_ == Phase::kClosing && !was_established_) establish_in_hindsight();
+  }
   void on_late_post();
   void on_qp_error();
   void on_last_shared_receive();
@@ -106,6 +109,7 @@ class Connection final : public LinkClient {
   void establish();
 
   void close(EventNumber outcome, bool awaits_answer = false);
+  void establish_in_hindsight();
   void advance_closing();
   void finish_closing();
   void on_timer();

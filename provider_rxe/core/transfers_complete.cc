@@ -36,6 +36,7 @@ TransferStatus transfer_status(ibv_wc_status status) {
 // These two tell the connection what a completion implies, on either side of its event.
 void before_event(Ep& ep, const ibv_wc& completion) {
   if (completion.status != IBV_WC_WR_FLUSH_ERR) ep.connection().on_peer_heard();
+  if (completion.status == IBV_WC_SUCCESS) ep.connection().on_success();
 }
 
 void after_event(Ep& ep, const ibv_wc& completion) {
