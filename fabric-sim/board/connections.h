@@ -23,6 +23,9 @@ struct Connection {
 
 class Connections {
  public:
+  // Once, before any other use. False if the disk is full.
+  bool prepare() const { return make_room(&count_, sizeof count_) && endpoints_.prepare(); }
+
   // At rdma_connect, and at RTR. Calling either again changes nothing.
   Connection open(Endpoint local);
   Connection join(Endpoint local, Endpoint remote);

@@ -4,6 +4,8 @@
 #include <stdexcept>
 #include <string>
 
+#include "base/error.h"
+#include "board/room.h"
 #include "faults/actions.h"
 
 namespace fabric::board {
@@ -25,6 +27,7 @@ RuleId RuleTable::add(const faults::Rule& rule, Instant now) {
     if (taken >= kMaxRules)
       throw std::length_error("a run can have at most " + std::to_string(kMaxRules) +
                               " rules, counting removed ones");
+    if (!make_room(&slots_[taken], sizeof(RuleSlot))) throw_errno("cannot add a rule", ENOSPC);
   } while (!size_.compare_exchange_weak(taken, taken + 1));
 
   RuleSlot& slot = slots_[taken];
@@ -49,7 +52,7 @@ bool RuleTable::remove(RuleId id) {
 }
 
 RuleSlot* RuleTable::find(RuleId id) {
-  if (id == 0 || id > kMaxRules) return nullptr;
+  if (id == 0 || id > size()) return nullptr;  // Later slots may have no room on the disk.
   RuleSlot& slot = slots_[id - 1];
   return slot.state.load(std::memory_order_acquire) == RuleSlot::State::kUnwritten ? nullptr
                                                                                    : &slot;

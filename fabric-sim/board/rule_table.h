@@ -32,7 +32,7 @@ struct RuleSlot {
 
 class RuleTable {
  public:
-  // Throws std::length_error when the table is full.
+  // Throws std::length_error when the table is full, and std::system_error when the disk is.
   RuleId add(const faults::Rule& rule, Instant now);
   // False if the rule was not live.
   bool remove(RuleId id);

@@ -12,6 +12,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "board/room.h"
 #include "faults/language.h"
 #include "faults/quantity.h"
 
@@ -74,13 +75,13 @@ Run::Run(std::string directory, Mapping mapping, std::uint32_t node)
 std::unique_ptr<Run> Run::create(const std::string& directory, const Settings& settings) {
   const Fd file = open_board(directory, O_CREAT | O_EXCL);
   checked(::ftruncate(file.get(), sizeof(Board)), "sizing the board");
-  // Most of the file stays a hole. Reserving its start reports a full disk here, not by SIGBUS.
-  constexpr off_t kReserved = 128 << 10;
-  if (::fallocate(file.get(), 0, 0, kReserved) != 0 && errno != EOPNOTSUPP)
-    throw_errno("making " + board_path(directory));
-
   Mapping mapping = Mapping::shared(file.get(), sizeof(Board));
   auto& board = mapping.as<Board>();
+  // All but the rules' slots and the maps' cells, which get their room as they come into use.
+  constexpr std::size_t kStart =
+      offsetof(Board, rules_) + sizeof(RuleTable) - kMaxRules * sizeof(RuleSlot);
+  if (!make_room(&board, kStart) || !board.connections_.prepare() || !board.ordinals_.prepare())
+    throw_errno("making " + board_path(directory), ENOSPC);
   board.settings_ = settings;
   board.created_ = Clock::now();
   board.command_started_ = faults::kNever;

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/statvfs.h>
 
 #include <array>
 #include <cstdio>
@@ -10,6 +11,7 @@
 #include <memory>
 #include <thread>
 
+#include "base/error.h"
 #include "base/fd.h"
 #include "faults/language.h"
 #include "snapshot/catalog.h"
@@ -49,6 +51,7 @@ std::vector<Respondent> respondents(const std::string& directory) {
 bool has_ended(const Respondent& respondent) {
   const std::string presence = respondent.stem + std::string(kPresenceSuffix);
   const Fd file(::open(presence.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file && errno != ENOENT) throw_errno("opening " + presence);
   if (file && ::flock(file.get(), LOCK_SH | LOCK_NB) != 0) return false;
   ::unlink(presence.c_str());
   ::unlink((respondent.stem + std::string(kAnswerSuffix)).c_str());
@@ -72,6 +75,11 @@ Table& table_like(Survey& survey, const Layout& layout) {
   return found != survey.tables.end() ? *found : survey.tables.emplace_back(Table{layout});
 }
 
+bool is_disk_full(const board::Run& run) {
+  struct statvfs disk {};
+  return ::statvfs(run.directory().c_str(), &disk) == 0 && disk.f_blocks != 0 && disk.f_bavail == 0;
+}
+
 void ask_processes(const board::Run& run, Duration patience, Survey& survey) {
   std::vector<Respondent> awaited = respondents(directory_of(run));
   const std::uint32_t question = ask(run);
@@ -88,7 +96,8 @@ void ask_processes(const board::Run& run, Duration patience, Survey& survey) {
     std::erase_if(awaited, settled);
   }
   for (const Respondent& silent : awaited) {
-    survey.gaps.push_back(silent.label() + " does not answer: it may be stopped");
+    survey.gaps.push_back(silent.label() + " does not answer: " +
+                          (is_disk_full(run) ? "the disk is full" : "it may be stopped"));
   }
   for (const auto& [respondent, answer] : answers) {
     for (const Table& part : answer.tables) {

@@ -130,9 +130,10 @@ class Supervisor {
   // Waits for anything to happen, and deals with it. False if that ends the run.
   bool serve(Instant latest = faults::kNever) {
     const Instant node_due = ending_ ? faults::kNever : node_faults_.perform(Clock::now());
+    latest = std::min(latest, Clock::now() + 1s);  // nothing wakes us for may_wait_in_vain()
     sleep_until(behind_ ? Clock::now() : std::min({latest, deadline_, backend_due_, node_due}));
 
-    if (!take_requests()) return false;
+    if (!take_requests() || may_wait_in_vain()) return false;
     processes_.reap();
     note_exits();
     // A few at a time: a busy program writes records faster than we read them.
@@ -142,6 +143,12 @@ class Supervisor {
     if (Clock::now() < deadline_ || processes_.command().exit || witness_.until_met()) return true;
     outcome_.ending = Ending::kTimeout;
     return false;
+  }
+
+  // The event that we wait for may be one that the trace could not take. keep_files() tells why.
+  bool may_wait_in_vain() const {
+    const bool waiting = processes_.command().pid == 0 || !plan_.options.until.empty();
+    return waiting && run_.board().trace_budget().error != 0;
   }
 
   void sleep_until(Instant when) {

@@ -1,6 +1,7 @@
 #include "uabi/sysfs.h"
 
 #include <fcntl.h>
+#include <sys/eventfd.h>
 #include <sys/stat.h>
 
 #include <cstdio>
@@ -12,6 +13,7 @@
 #include "base/fd.h"
 #include "board/run.h"
 #include "link/addresses.h"
+#include "link/complaint.h"
 
 namespace fabric::uabi {
 namespace {
@@ -123,6 +125,16 @@ std::string make_tree(const board::Run& run) {
   return root;
 }
 
+// libibverbs takes a file that it could not open for a device that is not there, and says nothing.
+void check_descriptors_for_search() {
+  try {
+    std::array<Fd, 4> needed;
+    for (Fd& fd : needed) fd.reset(checked(::eventfd(0, EFD_CLOEXEC), "looking for devices"));
+  } catch (const std::system_error& error) {
+    link::complain(error);
+  }
+}
+
 }  // namespace
 
 bool is_rdma_path(const char* path) {
@@ -137,6 +149,7 @@ bool is_rdma_path(const char* path) {
 std::optional<std::string> redirect(std::string_view path) {
   const board::Run* run = board::Run::current();
   if (run == nullptr) return std::nullopt;
+  if (path == "/sys/class/infiniband_verbs") check_descriptors_for_search();
   try {
     // Never destroyed: other threads may ask while the process exits.
     static const std::string& root = *new std::string(make_tree(*run));
