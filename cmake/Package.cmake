@@ -45,7 +45,7 @@ endif()
 # Two packages, so that a machine with real adapters can have the provider and no fault layer.
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The fabric-sim maintainers" CACHE STRING "Maintainer of the packages")
-set(CPACK_PACKAGE_DESCRIPTION_SUMMARY ${PROJECT_DESCRIPTION})
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "") # Each has its own, the first line of its description.
 set(CPACK_STRIP_FILES ON)
 set(CPACK_VERBATIM_VARIABLES ON)
 set(CPACK_COMPONENTS_ALL provider tools)
@@ -58,11 +58,12 @@ set(CPACK_DEBIAN_PROVIDER_PACKAGE_NAME libdaplrxe)
 set(CPACK_DEBIAN_PROVIDER_PACKAGE_SECTION libs)
 set(CPACK_DEBIAN_PROVIDER_PACKAGE_DEPENDS "ibverbs-providers")
 set(CPACK_DEBIAN_PROVIDER_DESCRIPTION
-    "The uDAPL 1.2 and 2.0 provider over libibverbs, with the 1.2 registry and its headers.")
+    "uDAPL 1.2 and 2.0 provider over libibverbs\nWith the 1.2 registry and its headers. See daplrxe(7).")
 
 set(CPACK_DEBIAN_TOOLS_PACKAGE_NAME fabric-sim)
 set(CPACK_DEBIAN_TOOLS_PACKAGE_DEPENDS "libdaplrxe (= ${PROJECT_VERSION})")
-set(CPACK_DEBIAN_TOOLS_PACKAGE_SUGGESTS "dapl2-utils, iproute2, podman, qemu-system, rdmacm-utils")
+set(CPACK_DEBIAN_TOOLS_PACKAGE_SUGGESTS
+    "dapl2-utils, iproute2, kmod, podman, qemu-system, rdmacm-utils, xz-utils, zstd")
 set(CPACK_DEBIAN_TOOLS_DESCRIPTION
-    "The fabric-sim command, its emulated adapter and fault layer, and the library for tests.")
+    "software RDMA fabric with faults on demand\nThe command, its emulated adapter and fault layer, and the library for tests.")
 include(CPack)

@@ -44,6 +44,7 @@ setup_file() {
   lacks "$provider" fabric-sim
   contains "$(dpkg-deb -f "$PACKAGES"/libdaplrxe_*.deb Depends)" libibverbs1
   contains "$(dpkg-deb -f "$PACKAGES"/fabric-sim_*.deb Depends)" libdaplrxe
+  lacks "$(dpkg-deb -f "$PACKAGES"/libdaplrxe_*.deb Description)" fault
   run -0 fabric-sim --version
   equals "$output" "fabric-sim $(dpkg-deb -f "$PACKAGES"/fabric-sim_*.deb Version)"
 }
