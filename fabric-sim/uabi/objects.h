@@ -105,8 +105,9 @@ struct Qp final : Eventful {
   Use<Cq> receive_cq;
   Use<Srq> srq;
   ibv_qp_cap capacities;
-  RxeSendQueue sends;
+  // In the order in which the driver maps them, or its mappings would not merge.
   std::unique_ptr<RxeReceiveQueue> receives;  // Unless there is an SRQ.
+  RxeSendQueue sends;
   device::Qp adapter;
 };
 
