@@ -11,3 +11,8 @@ foreach(suite IN LISTS suites)
     set_tests_properties(${label}.${name} PROPERTIES RESOURCE_LOCK guest COST 1000 TIMEOUT 1500)
   endif()
 endforeach()
+
+fabric_test_program(sudden_death SOURCES programs/sudden_death.cc ../fabric-sim/demo/session.cc
+                    LINKS fabric_base ${DAT2_LIBRARY})
+fabric_test_program(limits_test SOURCES programs/limits_test.cc LINKS dat verbs_bench GTest::gtest_main)
+target_include_directories(limits_test PRIVATE ${PROJECT_SOURCE_DIR}/conformance/verbs)

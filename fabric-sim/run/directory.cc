@@ -7,6 +7,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <ctime>
 
 #include "base/error.h"
 #include "run/files.h"
@@ -18,7 +19,9 @@ namespace fabric::run {
 namespace {
 
 constexpr std::string_view kRunPrefix = "fabric-run-";
+constexpr std::string_view kIdPattern = "XXXXXX";
 constexpr const char* kLockName = "/fabric-sim.lock";
+constexpr const char* kDraftLockName = "/fabric-sim.lock.new";
 
 // $TMPDIR serves only if it leaves room in a socket's address, and if LD_PRELOAD, PATH and dat.conf
 // can hold it.
@@ -38,12 +41,25 @@ std::string kernel_identity() {
 
 enum class Life { kNotOurs, kLive, kDead };
 
+// Its maker was killed in the instant before it had a lock. Long enough ago to be sure of that.
+bool is_stillborn(const std::string& path, const struct stat& status) {
+  constexpr std::time_t kSeconds = 600;
+  const Words names = list_directory(path);
+  return (status.st_mode & 0777) == 0700 &&
+         path.size() - path.rfind('/') - 1 == kRunPrefix.size() + kIdPattern.size() &&
+         std::time(nullptr) > status.st_mtime + kSeconds &&
+         (names.empty() || (names.size() == 1 && '/' + names[0] == kDraftLockName));
+}
+
 Life life_of(const std::string& path) {
   struct stat status {};
   if (::lstat(path.c_str(), &status) != 0 || !S_ISDIR(status.st_mode) ||
-      status.st_uid != ::geteuid() || try_read_file(path + kLockName) != kernel_identity()) {
+      status.st_uid != ::geteuid()) {
     return Life::kNotOurs;
   }
+  const std::optional<std::string> kernel = try_read_file(path + kLockName);
+  if (!kernel && errno == ENOENT && is_stillborn(path, status)) return Life::kDead;
+  if (kernel != kernel_identity()) return Life::kNotOurs;
   const Fd lock(::open((path + kLockName).c_str(), O_RDONLY | O_CLOEXEC));
   if (!lock) return Life::kNotOurs;
   return ::flock(lock.get(), LOCK_SH | LOCK_NB) == 0 ? Life::kDead : Life::kLive;
@@ -69,7 +85,7 @@ void remove_run(const std::string& path) {
     if ('/' + name != kLockName) remove_tree(join({path, name}, "/"));
   }
   ::unlink((path + kLockName).c_str());
-  ::unlink((path + kLockName + ".new").c_str());
+  ::unlink((path + kDraftLockName).c_str());
   ::rmdir(path.c_str());
 }
 
@@ -90,12 +106,12 @@ Directory::Directory(const std::string& description) {
   }
 
   const std::string parent = temporary_directory();
-  path_ = parent + '/' + std::string(kRunPrefix) + "XXXXXX";
+  path_ = parent + '/' + std::string(kRunPrefix) + std::string(kIdPattern);
   if (::mkdtemp(path_.data()) == nullptr) throw_errno("cannot make a directory in " + parent);
   try {
     // Locked before it has its name, or another run could take this one for dead.
     const std::string name = path_ + kLockName;
-    const std::string draft = name + ".new";
+    const std::string draft = path_ + kDraftLockName;
     const std::string identity = kernel_identity();
     lock_ = open_file(draft, O_WRONLY | O_CREAT);
     write_all(lock_.get(), identity, name);

@@ -82,11 +82,13 @@ status_of() { wait "$1" && status=0 || status=$?; }
   eventually nothing_left
 }
 
-@test "a directory that only looks like a run's is left alone" {
-  as_user mkdir fabric-run-mine
+@test "a directory that only looks like a run's is left alone, unlike that of one killed at birth" {
+  as_user mkdir -m 700 fabric-run-{mine,filled,recent,Killed}
+  as_user touch fabric-run-filled/file fabric-run-Killed/fabric-sim.lock.new
+  touch -d '1 hour ago' fabric-run-{mine,filled,Killed}
   run -0 as_user env TMPDIR="$PWD" fabric-sim run --quiet -- printenv FABRIC_RUN
   contains "$output" "$PWD/fabric-run-"
-  equals "$(ls)" fabric-run-mine
+  equals "$(echo *)" 'fabric-run-filled fabric-run-mine fabric-run-recent'
 }
 
 # on_terminal SCRIPT: runs it under fabric-sim on a terminal, whose keyboard is descriptor 8.
@@ -167,31 +169,4 @@ on_terminal() {
     commands[number]=$!
   done
   for command in "${commands[@]}"; do wait "$command"; done
-}
-
-@test "too few descriptors give a clear error, and leave nothing" {
-  if ldd "$PREFIX/bin/fabric-sim" | grep -q libubsan; then skip 'UBSan needs descriptors too'; fi
-  for ((limit = 4; ; ++limit)); do
-    run as_user env TMPDIR="$PWD" prlimit --nofile="$limit" fabric-sim run --until BROKEN -- true
-    equals "$(ls)" ''
-    ((status != 0)) || break
-    equals "$status" 125
-    contains "$output" 'Too many open files'
-  done
-  ((limit > 4))
-}
-
-@test "a full disk gives a clear error" {
-  as_user mkdir out
-  as_user ln -s /dev/full out/trace.jsonl
-  run -125 fabric-sim run --out out -- true
-  contains "$output" 'cannot write out/trace.jsonl: No space left on device'
-}
-
-@test "a full temporary directory gives a clear error, and is left empty" {
-  as_user unshare -Urm true || skip 'this machine lets no user mount a small tmpfs'
-  as_user mkdir s
-  run -125 as_user env TMPDIR="$PWD/s" unshare -Urm sh -c '
-    mount -t tmpfs -o size=32k none s && fabric-sim run -- true; status=$?; ls s; exit $status'
-  [[ $output == "fabric-sim: "*": No space left on device" ]]
 }

@@ -1,45 +1,49 @@
 #!/usr/bin/env bats
-# A process is killed at a random moment: its peer hears of it, and neither hangs nor crashes.
-# FABRIC_KILLS sets how many moments each test tries, and FABRIC_KILL_SEED which ones.
-# shellcheck disable=SC2016  # scripts for an inner shell
+# A process is killed at a random moment: its peer hears of it and neither hangs nor crashes, and
+# nothing is left. FABRIC_KILLS sets how many moments a test tries, and FABRIC_KILL_SEED which ones.
 
 load ../lib/fabric
 
-: "${FABRIC_KILLS:=15}" "${FABRIC_KILL_SEED:=1}"
+: "${FABRIC_KILLS:=18}" "${FABRIC_KILL_SEED:=$RANDOM}"
+FABRIC_TEST_LIMIT=$((FABRIC_TEST_LIMIT + FABRIC_KILLS))
 
 setup() {
   fabric_setup
-  export TRANSFER=$PREFIX/libexec/fabric-sim/transfer TMPDIR=$HOME/runs
+  export TMPDIR=$HOME/t
   as_user mkdir "$TMPDIR"
+  echo "FABRIC_KILL_SEED=$FABRIC_KILL_SEED"
+}
+
+# Every process of this test's runs has the variable.
+no_process_left() { ! env -u TMPDIR grep -qsxzF "TMPDIR=$TMPDIR" /proc/[0-9]*/environ; }
+
+dies() {
+  run -0 fabric-sim run --quiet --time-scale 100 -- sudden_death "$1" "$FABRIC_KILLS" "$FABRIC_KILL_SEED"
+  printf '# %s\n' "${lines[@]}" >&3
+  equals "$(ls "$TMPDIR")" ''
+}
+
+@test "the server dies, in set-up, transfer or teardown" { dies server; }
+
+@test "the client dies, in set-up, transfer or teardown" { dies client; }
+
+@test "fabric-sim itself is killed, at any time in a run" {
+  job=(run --quiet --server "$PREFIX/libexec/fabric-sim/transfer" -- "$PREFIX/libexec/fabric-sim/transfer" '{server}')
+  began=${EPOCHREALTIME/[.,]/}
+  run -0 fabric-sim "${job[@]}"
+  microseconds=$((${EPOCHREALTIME/[.,]/} - began))
+
   RANDOM=$FABRIC_KILL_SEED
-}
-
-# survives RULE ARGUMENT...: the run prints the survivor's exit status, where 1 is a reported error.
-survives() {
-  run -0 --separate-stderr fabric-sim run --quiet --time-scale 100 --timeout 60s --fault "$@"
-  [[ $output == [01] ]] || fail "under '$1' the survivor ended with '$output'"
-  heard=$((heard + output))
-  equals "$(find "$TMPDIR" -mindepth 2)" ''
-}
-
-@test "the server dies, at any time from before the request on" {
-  heard=0
-  for ((kill = 0; kill < FABRIC_KILLS; kill++)); do
-    # By the clock to reach the connection's steps, and by completions to reach the transfer.
-    ((kill % 2)) && moment="at=$((RANDOM % 12000))us" || moment="after=$((RANDOM % 99))"
-    survives "kill node=2 $moment" --server '"$TRANSFER"' -- bash -c '
-      "$TRANSFER" "$FABRIC_ADDR_2"; echo $?
-      until grep -q "\"name\":\"kill\"" "$FABRIC_RUN/trace.jsonl"; do sleep 0.01; done'
+  for ((kill = 0; kill < FABRIC_KILLS; kill += 4)); do
+    start_fabric_sim "${job[@]}"
+    sleep "$((microseconds * RANDOM / 32768))e-6"
+    kill -KILL $! 2>/dev/null || true
+    wait $! || true
+    eventually no_process_left
+    # Only before its supervisor exists can a run leave a directory, and then it has no board.
+    equals "$(find "$TMPDIR" -name board)" ''
   done
-  ((heard > 0))
-}
-
-@test "the client dies, at any time after it has connected" {
-  heard=0
-  as_user mkfifo status
-  for ((kill = 0; kill < FABRIC_KILLS; kill++)); do
-    survives "kill node=3 after=$((RANDOM % 99))" --nodes 3 --server '"$TRANSFER"; echo $? >status' -- \
-      bash -c 'fabric-sim on 3 -- "$TRANSFER" "$FABRIC_ADDR_2"; cat status'
-  done
-  ((heard > 0))
+  find "$TMPDIR" -mindepth 1 -maxdepth 1 -exec touch -d '1 hour ago' {} +
+  run -0 fabric-sim run -- true
+  equals "$(ls "$TMPDIR")" ''
 }
