@@ -201,7 +201,7 @@ bool is_notified(const VerbsDevice& device) {
 }
 
 TEST(Fork, LetsTheChildUseAnInheritedChannelAndLeavesTheParentAlone) {
-  if (!on_sim()) GTEST_SKIP() << "a kernel device refuses a child's commands";
+  if (!on_sim()) GTEST_SKIP() << "on a kernel device, parent and child share the channel's events";
   play({}, [](Partner&) {
     const VerbsDevice device;
     const auto child_is_notified = [&] {

@@ -37,7 +37,8 @@ Result play_in_a_new_run(const Options& options) {
 void judge(const Result& result) {
   const bool beyond_back_end =
       result.status == kRefused && result.output.find(" cannot do ") != std::string::npos;
-  if (beyond_back_end && !on_sim()) GTEST_SKIP() << result.output;
+  if (beyond_back_end && !on_sim())
+    GTEST_SKIP() << result.output.substr(0, result.output.rfind('\n'));
   EXPECT_EQ(result.status, 0) << result.output;
 }
 
@@ -134,7 +135,7 @@ void await(const std::string& what, const std::function<bool()>& happened) {
 
 }  // namespace scenarios
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   testing::InitGoogleTest(&argc, argv);
   scenarios::take_arguments({argv + 1, argv + argc});
   if (scenarios::self.role == scenarios::Role::kHost) {
@@ -143,4 +144,7 @@ int main(int argc, char** argv) {
     GTEST_FLAG_SET(filter, test);
   }
   return RUN_ALL_TESTS();
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "scenarios: %s\n", error.what());
+  return EXIT_FAILURE;
 }
