@@ -378,8 +378,8 @@ TEST_F(InProcess, AChildHearsOfItsOwnQpsThroughAnInheritedContext) {
       const auto [c, d] = pair();
       ibv_qp_attr drain{.qp_state = IBV_QPS_SQD, .en_sqd_async_notify = 1};
       must(ibv_modify_qp(c.qp, &drain, IBV_QP_STATE | IBV_QP_EN_SQD_ASYNC_NOTIFY), "ibv_modify_qp");
-      return comes_true(has_event) && next.event_type == IBV_EVENT_SQ_DRAINED &&
-             next.element.qp == c.qp;
+      return is_readable(context->async_fd, kPatience) && has_event() &&
+             next.event_type == IBV_EVENT_SQ_DRAINED && next.element.qp == c.qp;
     });
     EXPECT_EQ(status_of(child), 0) << (looks_first ? "after" : "without") << " an early look";
   }

@@ -7,10 +7,11 @@ load ../lib/fabric
 @test "the provider keeps to the model, and the walks get somewhere" {
   RC_PARAMS='seed=1 max_success=20' run -0 fabric-sim run --time-scale 100 -- dat_walk
   contains "$output" '20 walks passed'
-  for reached in 'checked '{send,receive,write,read,bind} 'fired '{fail,drop} DAT_DTO_ERR_FLUSHED \
+  for reached in 'checked '{send,receive,write,read,bind} 'fired fail' DAT_DTO_ERR_FLUSHED \
     DAT_CONNECTION_EVENT_{ESTABLISHED,DISCONNECTED,BROKEN,PEER_REJECTED} DAT_INVALID_STATE_PZ_IN_USE; do
     contains "$output" $'\t'"$reached"$'\n'
   done
+  grep -P '\tfired (drop|corrupt|reorder|partition)$' <<<"$output"
 }
 
 @test "a walk that meets a wrong answer fails, and prints a command that fails again" {

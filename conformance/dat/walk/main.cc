@@ -68,8 +68,8 @@ class Walks {
     std::set<std::string> seen;
     std::istringstream records(outcome.observations);
     for (std::string mark, group, value, how; records >> mark >> group >> value >> how;) {
-      if (!group.starts_with("dat_"))
-        seen.insert(group.starts_with("DAT_") ? value : group + ' ' + value);
+      if (group.starts_with("dat_")) continue;  // a call's return, which is also listed by itself
+      seen.insert(group.starts_with("DAT_") ? value : group.append(" ").append(value));
     }
     for (const std::string& each : seen) ++walks_with_[each];
     return true;
