@@ -90,7 +90,8 @@ TEST(LinkAction, APartitionThatHealsInTimeLosesNothing) {
 }
 
 TEST(LinkAction, ConnChoosesByOrderOfCreation) {
-  play(
+  if (!on_sim()) GTEST_SKIP() << "only sim's link knows connections";
+  play_alone(
       fault("drop conn=2", "100"),
       [](Partner& server) {
         VerbsEnd end(server);
