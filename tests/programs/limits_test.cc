@@ -104,6 +104,23 @@ TEST_F(Limits, TheSizeOfAMessage) {
             IBV_WC_LOC_LEN_ERR);
 }
 
+TEST_F(Limits, ARemoteKeyGrantsItsRangeToTheByte) {
+  const Region around = region();
+  const ibv_mr* granted = own(ibv_reg_mr(pd, &around.bytes[101], 2000, kFullAccess), ibv_dereg_mr);
+  for (const ibv_wr_opcode opcode : {IBV_WR_RDMA_READ, IBV_WR_RDMA_WRITE}) {
+    const auto access = [&](std::uint32_t offset, std::uint32_t length) {
+      const End a = pair().first;
+      return a.run(a.work(opcode, length).at(around.address(offset), granted->rkey));
+    };
+    EXPECT_EQ(access(101, 2000), IBV_WC_SUCCESS);
+    const auto before = around.copy(kRegionSize);
+    EXPECT_EQ(access(100, 1), IBV_WC_REM_ACCESS_ERR);
+    EXPECT_EQ(access(2101, 1), IBV_WC_REM_ACCESS_ERR);
+    EXPECT_EQ(access(101, 2001), IBV_WC_REM_ACCESS_ERR);
+    EXPECT_TRUE(around.copy(kRegionSize) == before);
+  }
+}
+
 TEST_F(Limits, TheProcessesOfANode) {
   std::vector<pid_t> children;
   // The errno of a new process that opens the device, or zero. It stays.

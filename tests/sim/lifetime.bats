@@ -153,8 +153,25 @@ on_terminal() {
   run -0 fabric-sim run --quiet --server 'echo $$ >pid; exec rping -s' -- sh -c '
     stat -c %a "$FABRIC_RUN"
     readlink /proc/$(cat pid)/fd/* /proc/$PPID/fd/* | sed -n "s/socket:.\(.*\)./ \1 /p" >sockets
-    test -s sockets && ! cat /proc/net/tcp* /proc/net/udp* /proc/net/raw* | grep -F -f sockets'
+    grep " 00010000 .* @" /proc/net/unix >abstract # Listeners that anybody could connect to
+    test -s sockets && ! cat abstract /proc/net/tcp* /proc/net/udp* /proc/net/raw* | grep -F -f sockets'
   equals "$output" 700
+}
+
+@test "another user can neither find a run, nor enter it, nor change its rules" {
+  ((EUID == 0)) || skip 'only root can be two users'
+  start_sprawl
+  stranger() { timeout "$FABRIC_TEST_LIMIT" setpriv --reuid=65533 --regid=65533 --clear-groups "$@" 3>&-; }
+  where=$(<where)
+  cd /
+  run -125 stranger fabric-sim fault add --run "${where##*-}" drop
+  contains "$output" 'no live run'
+  run -125 stranger fabric-sim on 1 --run "$where" -- true
+  contains "$output" 'not the directory of a live run of yours'
+  run -125 stranger env FABRIC_RUN="$where" fabric-sim fault add drop
+  contains "$output" 'Permission denied'
+  kill "$command"
+  status_of "$command"
 }
 
 @test "eight runs at once, on the same ports, do not meet" {

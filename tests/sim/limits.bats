@@ -49,7 +49,7 @@ repeat() { printf "%$2s" '' | tr ' ' "$1"; }
 
 @test "the device's sizes, and the processes of a node" {
   run -0 fabric-sim run -- limits_test --gtest_filter='Limits.*'
-  contains "$output" '[  PASSED  ] 6 tests'
+  contains "$output" '[  PASSED  ] 7 tests'
   contains "$output" 'a node takes at most 254 RDMA processes at once'
 }
 
