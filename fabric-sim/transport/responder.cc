@@ -115,7 +115,7 @@ Responder::Outcome Responder::on_send(const wire::Packet& request) {
     return Outcome::kBadInvalidation;
   }
   // The ACK goes first: a program that sees the completion may exit at once.
-  if (header.ack_request) responses_.acknowledge(current(), Syndrome::kAck);
+  if (header.ack_request && qp_.reliable()) responses_.acknowledge(current(), Syndrome::kAck);
   if (header.is(wire::kLast)) {
     setup.host.complete_receive(received(header, IBV_WC_RECV), header.solicited);
   }
@@ -151,7 +151,7 @@ Responder::Outcome Responder::on_write(const wire::Packet& request) {
   target.scatter(request.payload.data());
   message_ = Message::kWrite;
   offset_ += size;
-  if (header.ack_request) responses_.acknowledge(current(), Syndrome::kAck);
+  if (header.ack_request && qp_.reliable()) responses_.acknowledge(current(), Syndrome::kAck);
   if (header.is(wire::kImmediate)) {
     setup.host.complete_receive(received(header, IBV_WC_RECV_RDMA_WITH_IMM), header.solicited);
   }

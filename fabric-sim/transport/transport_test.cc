@@ -281,6 +281,19 @@ TEST(Errors, AWritePastItsRegionChangesNothingAndBreaksBothEnds) {
   EXPECT_EQ(bench.b.bytes, before);
 }
 
+TEST(Errors, AUcPacketThatAsksForAnAckGetsNone) {
+  for (const Operation operation : {Operation::kSend, Operation::kWriteImmediate}) {
+    Bench bench(Bench::kUsual, {}, wire::Service::kUc);
+    bench.b.post_receive(0, 8);
+    bench.a.post(operation, 0, 8);
+    Flight flight = bench.take(bench.a);
+    flight.header.ack_request = true;
+    bench.deliver(bench.a, flight);
+    EXPECT_EQ(bench.b.received.size(), 1U);
+    EXPECT_TRUE(bench.b.outbox.empty());
+  }
+}
+
 TEST(Errors, AKeyRevokedInTheMiddleOfARead) {
   Bench bench;
   bench.b.room = 2;
