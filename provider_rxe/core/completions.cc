@@ -85,11 +85,12 @@ void Completions::reap() {
   for (Queue& queue : queues_) reap(queue);
 }
 
-void Completions::reap_active() {
-  if (++rounds_ % kQuietRounds == 0 || queues_.size() == 1) return reap();
+bool Completions::reap_active() {
+  const bool all = ++rounds_ % kQuietRounds == 0 || queues_.size() == 1;
   for (Queue& queue : queues_) {
-    if (queue.empty_polls < kPollsUntilQuiet) reap(queue);
+    if (all || queue.empty_polls < kPollsUntilQuiet) reap(queue);
   }
+  return all;
 }
 
 bool Completions::has_solicited() const {

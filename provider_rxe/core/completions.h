@@ -61,8 +61,9 @@ class Completions {
 
   // Turns every completion into its event. Nothing that a completion causes may call these.
   void reap();
-  // For a consumer that polls: CQs that have long been empty are seldom looked at.
-  void reap_active();
+  // For a consumer that polls: CQs that have long been empty are seldom looked at. True if
+  // this time they were.
+  bool reap_active();
 
   int fd() const { return channel_.fd(); }
   bool has_solicited() const;

@@ -103,8 +103,15 @@ void Progress::serve(Lock& lock) {
   const bool retrying = alive && (device_events_.failing || connections_.failing ||
                                   notifications_.failing || arming_.failing);
   wakes_at_ = schedule_.empty() ? kNever : schedule_.begin()->first;
-  if (leased || retrying) wakes_at_ = within_a_lease(wakes_at_);
-  poll_until(lock, fds, wakes_at_);
+  lock.without([&, until = wakes_at_] {
+    const auto undisturbed = [&] {
+      return Clock::now() < until && std::ranges::none_of(fds, &pollfd::revents);
+    };
+    // A polling consumer all but never lets go of the lock, so its lease is renewed without it.
+    do {
+      poll_until(fds, leased || retrying ? within_a_lease(until) : until);
+    } while (leased && !retrying && undisturbed() && all_reaped_.exchange(false));
+  });
   thread_bell_.silence();
   wakes_at_ = Deadline::min();  // Awake: timers started now need not ring.
 
@@ -129,7 +136,7 @@ void Progress::fire_timers() {
 
 void Progress::poll() {
   note_consumer();
-  ia_.completions().reap_active();
+  if (ia_.completions().reap_active()) all_reaped_.store(true, std::memory_order_relaxed);
 }
 
 void Progress::hurry() {

@@ -12,6 +12,7 @@
 
 #include <pthread.h>
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <optional>
@@ -86,7 +87,8 @@ class Progress {
   Source connections_, device_events_, notifications_, arming_;
 
   bool attended_ = false;
-  bool watched_ = false;  // By a consumer.
+  std::atomic<bool> all_reaped_ = false;  // By a consumer, during this lease.
+  bool watched_ = false;                  // By a consumer.
   Bell watcher_bell_;
   Line<Waiter> followers_;  // Consumers that would watch, if another were not.
   uint32_t spin_penalty_ = 0;

@@ -46,11 +46,9 @@ void Bell::silence() {
   if (std::exchange(rung_, false)) syscall(SYS_read, fd_, &count, sizeof count);
 }
 
-Wakeup poll_until(Lock& lock, std::span<pollfd> fds, Deadline deadline) {
-  return lock.without([&] {
-    timespec timeout = time_until(deadline);
-    return wakeup_of(syscall(SYS_ppoll, fds.data(), fds.size(), &timeout, nullptr, 0));
-  });
+Wakeup poll_until(std::span<pollfd> fds, Deadline deadline) {
+  timespec timeout = time_until(deadline);
+  return wakeup_of(syscall(SYS_ppoll, fds.data(), fds.size(), &timeout, nullptr, 0));
 }
 
 void Waiter::finish(Status outcome) {
@@ -79,7 +77,7 @@ Wakeup Waiter::sleep(Lock& lock, Deadline deadline) {
 Wakeup Waiter::sleep_on(int fd, Bell& bell, Lock& lock, Deadline deadline) {
   pollfd fds[] = {{fd, POLLIN}, {bell.fd(), POLLIN}};
   bell_ = &bell;
-  const Wakeup wakeup = poll_until(lock, fds, deadline);
+  const Wakeup wakeup = lock.without([&] { return poll_until(fds, deadline); });
   bell_ = nullptr;
   bell.silence();
   return wakeup;

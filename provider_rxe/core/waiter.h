@@ -42,7 +42,7 @@ class Bell {
 enum class Wakeup { kOrdinary, kSignal };
 
 // Sleeps, with the lock released, until a descriptor is ready.
-Wakeup poll_until(Lock& lock, std::span<pollfd> fds, Deadline deadline);
+Wakeup poll_until(std::span<pollfd> fds, Deadline deadline);
 
 // One consumer thread inside dat_evd_wait or dat_cno_wait. It lives on that thread's stack, and is
 // touched only under the lock.
