@@ -31,8 +31,10 @@ constexpr std::uint32_t kPollsPerTick = 8;  // Fewer, and the program is not rea
 // After this many fruitful polls in a row, each takes a batch.
 constexpr std::uint32_t kPollsToBatch = 3;
 
-// After this many fruitless polls the peer may be waiting for our core, or not polling after all.
+// After this many fruitless polls the peer may be waiting for our core.
 constexpr std::uint32_t kIdlePolls = 128;
+// After this many, it is more than an interrupt: the peer may not be polling after all.
+constexpr std::uint32_t kPollsToNudge = 4 * kIdlePolls;
 
 constexpr timespec kLongestNap{.tv_nsec = 500'000};
 
@@ -104,6 +106,7 @@ bool Progress::on_empty_poll() {
     static constinit thread_local std::uint32_t misses = 0;
     if (++misses % kIdlePolls != 0 || is_interrupted()) return false;
     lock();
+    polls_ += kIdlePolls;
     unlock();
     return true;
   }
@@ -126,7 +129,7 @@ bool Progress::on_empty_poll() {
 // Gives up the lock, and for a moment the core.
 FABRIC_RARE void Progress::on_boredom() {
   static constinit thread_local Crowding crowding;
-  engine_.link().nudge_peers();
+  if (idle_polls_ % kPollsToNudge == 0 || crowding.is_crowded()) engine_.link().nudge_peers();
   engine_.link().flush();
   if (crowding.is_crowded()) {
     crowding.on_sleep();

@@ -29,7 +29,10 @@ class Progress final : TimerQueue {
 
   // These three need a Turn.
   Engine& engine() { return engine_; }
-  void note_doorbell() { writes_at_doorbell_ = engine_.writes_landed(); }
+  void note_doorbell() {
+    writes_at_doorbell_ = engine_.writes_landed();
+    polls_ += attended_ ? 1 : 0;  // Its turn delivers as a poll does.
+  }
   // The program is about to sleep.
   void hand_over();
 
