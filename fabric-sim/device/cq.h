@@ -10,10 +10,10 @@ namespace fabric::device {
 class Cq {
  public:
   explicit Cq(Engine& engine) : engine_(engine) {}
-  virtual ~Cq() = default;
+  virtual ~Cq() { set_armed(Armed::kNo); }
 
   void arm(bool solicited_only) {
-    if (armed_ != Armed::kAny) armed_ = solicited_only ? Armed::kSolicited : Armed::kAny;
+    if (armed_ != Armed::kAny) set_armed(solicited_only ? Armed::kSolicited : Armed::kAny);
   }
 
   void post(const ibv_wc& completion, bool solicited) {
@@ -21,7 +21,7 @@ class Cq {
     if (!push(completion)) return overrun();
     const bool urgent = solicited || completion.status != IBV_WC_SUCCESS;
     if (armed_ == Armed::kAny || (armed_ == Armed::kSolicited && urgent)) {
-      armed_ = Armed::kNo;
+      set_armed(Armed::kNo);
       notify();
     }
   }
@@ -36,6 +36,11 @@ class Cq {
 
  private:
   enum class Armed : std::uint8_t { kNo, kSolicited, kAny };
+
+  void set_armed(Armed armed) {
+    engine_.armed_cqs() += (armed != Armed::kNo ? 1 : 0) - (armed_ != Armed::kNo ? 1 : 0);
+    armed_ = armed;
+  }
 
   void overrun() {
     if (std::exchange(overrun_, true)) return;

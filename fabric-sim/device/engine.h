@@ -49,6 +49,8 @@ class Engine final : link::Receiver {
   const std::atomic<bool>& has_qps_in_error() const { return any_in_error_; }
   void flush_late_receives();
 
+  int& armed_cqs() { return armed_cqs_; }
+
   // How many RDMA writes have landed here.
   std::uint64_t writes_landed() const { return writes_landed_; }
   // The same with reads and atomics.
@@ -76,6 +78,7 @@ class Engine final : link::Receiver {
   std::map<wire::Gid, std::set<Qp*>> groups_;
   std::uint64_t writes_landed_ = 0;
   std::uint64_t one_sided_requests_ = 0;
+  int armed_cqs_ = 0;
   bool dead_cq_ = false;
 };
 

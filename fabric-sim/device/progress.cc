@@ -89,6 +89,7 @@ FABRIC_HOT void Progress::finish_turn() noexcept {
 
 void Progress::hand_over() {
   polls_ = 0;
+  reaps_.store(false, std::memory_order_relaxed);
   if (std::exchange(attended_, false)) engine_.link().set_asleep(true);
 }
 
@@ -98,6 +99,15 @@ FABRIC_RARE void Progress::attend() {
   tick_ = kTick;
   next_tick_ = now() + tick_;
   set_alarm(next_tick_);
+}
+
+// A doorbell's turn delivers as a poll does, and a busy sender's polls are seldom empty. But one
+// that has armed a CQ may be about to sleep.
+void Progress::note_doorbell() {
+  writes_at_doorbell_ = engine_.writes_landed();
+  const bool counts =
+      attended_ || (engine_.armed_cqs() == 0 && reaps_.load(std::memory_order_relaxed));
+  if (counts && ++polls_ >= kPollsToAttend && !attended_) attend();
 }
 
 bool Progress::on_empty_poll() {

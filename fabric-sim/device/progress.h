@@ -29,16 +29,14 @@ class Progress final : TimerQueue {
 
   // These three need a Turn.
   Engine& engine() { return engine_; }
-  void note_doorbell() {
-    writes_at_doorbell_ = engine_.writes_landed();
-    polls_ += attended_ ? 1 : 0;  // Its turn delivers as a poll does.
-  }
+  void note_doorbell();
   // The program is about to sleep.
   void hand_over();
 
   // These take the lock themselves. The first is true if the CQ is worth another look.
   bool on_empty_poll();
   void on_completions() {
+    if (!reaps_.load(std::memory_order_relaxed)) reaps_.store(true, std::memory_order_relaxed);
     if (lingers_.load(std::memory_order_relaxed) > 0) linger();
   }
   void on_receives_posted(wire::QpNumber qp);
@@ -84,7 +82,8 @@ class Progress final : TimerQueue {
   std::atomic<std::uint32_t> rounds_ = 0;  // Those that one waited for.
 
   bool attended_ = false;
-  std::uint32_t polls_ = 0;  // Since the last tick or hand_over().
+  std::uint32_t polls_ = 0;          // Since the last tick or hand_over().
+  std::atomic<bool> reaps_ = false;  // A poll has found something since the last hand_over().
   std::uint32_t idle_polls_ = 0;
   std::uint32_t busy_polls_ = 0;
   Duration tick_{};
