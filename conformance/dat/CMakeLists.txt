@@ -14,7 +14,8 @@ set(sources
   transfer_test.cc post_checks_test.cc completion_flags_test.cc
   lesser_device_test.cc memory_test.cc rmr_test.cc srq_test.cc threads_test.cc
   exhaustion_test.cc failures_test.cc
-  lifecycle_test.cc edges_test.cc
+  lifecycle_test.cc surroundings_test.cc
+  argument_edges_test.cc connection_edges_test.cc memory_edges_test.cc wait_edges_test.cc
 )
 
 function(dat_suite major version)
