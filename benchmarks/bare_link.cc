@@ -46,7 +46,7 @@ class End {
 };
 
 double measure(bool bulk) {
-  constexpr int kRounds = 200'000;
+  constexpr int kRounds = 100'000;
   using Rings = std::array<RingMemory, 2>;
   const Fd memory(checked(::memfd_create("rings", 0), "making the rings"));
   checked(::ftruncate(memory.get(), sizeof(Rings)), "making the rings");

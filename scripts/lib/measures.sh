@@ -30,9 +30,9 @@ with() {
 unfired() { "$@" || (($? == 123)); }
 
 perftest() { unfired run --server "$* -F -x 1 -d {device}" -- "$@" -F -x 1 -d '{device}' '{server}'; }
-send_latency() { perftest ib_send_lat -s 8 -n "${1:-200000}" | column 6; }            # mean, in us
+send_latency() { perftest ib_send_lat -s 8 -n "${1:-100000}" | column 6; }            # mean, in us
 write_latency() { perftest ib_write_lat -s 8 -n 100000 | column 6; }                  # likewise
-write_bandwidth() { perftest ib_write_bw -s 65536 -n "${1:-40000}" | column 4; }      # MiB/s
+write_bandwidth() { perftest ib_write_bw -s 65536 -n "${1:-10000}" | column 4; }      # MiB/s
 
 # The peers run under fabric-sim only to be started in order, on a private address. They get none of
 # its libraries.
@@ -40,8 +40,8 @@ ucx() {
   run --server 'UCX_TLS=posix,self ucx_perftest' -- \
     env -u LD_PRELOAD UCX_TLS=posix,self ucx_perftest '{server}' -f "$@"
 }
-ucx_latency() { ucx -t tag_lat -s 8 -n 200000 | column 4; }
-ucx_bandwidth() { ucx -t tag_bw -s 65536 -n 40000 | column 6; }
+ucx_latency() { ucx -t tag_lat -s 8 -n 100000 | column 4; }
+ucx_bandwidth() { ucx -t tag_bw -s 65536 -n 10000 | column 6; }
 tcp_latency() {
   run --server qperf -- env -u LD_PRELOAD qperf '{server}' -t 1 -m 8 -uu tcp_lat |
     awk '$1 == "latency" { print $3 / 1000 }'
@@ -83,5 +83,8 @@ idle_cost() {
     used() { cat /proc/"$(<"$0/pid")"/task/*/schedstat | awk "{ ns += \$1 } END { printf \"%d\", ns }"; }
     sleep 0.2; before=$(used); sleep 1; echo $((($(used) - before) / 1000))e-3' "$WORK"
 }
+
+# Whether a cache line crosses between the cores within their shared cache, or has further to go.
+placement() { bare_link latency | awk '{ print $1 < 0.18 ? "near" : "far" }'; }
 
 one_core() { (taskset -pc 0 "$BASHPID" >/dev/null && "$@"); }
