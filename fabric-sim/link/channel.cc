@@ -75,6 +75,9 @@ void Channel::set_asleep(bool asleep) {
 }
 
 void Channel::nudge() {
+  if (in_.writer_wants_room.load(std::memory_order_relaxed) && reader_.empty()) {
+    return send_wakeup(socket_.get());
+  }
   if (nudged_at_ == writer_.head()) return;
   const std::uint64_t consumed = out_.consumed.load(std::memory_order_relaxed);
   if (std::exchange(seen_consumed_, consumed) != consumed) return;

@@ -24,8 +24,12 @@ class Channel {
   int socket() const { return socket_.get(); }
   RingReader& reader() { return reader_; }
 
-  bool is_wide() const { return writer_.lap() == RingMemory::kSize; }
-  void set_wide(bool wide) { writer_.set_wide(wide); }
+  void set_wide(bool wide) {
+    writer_.set_wide(wide);
+    has_been_wide_ |= wide;
+  }
+  // Narrowing gives no memory back.
+  bool has_been_wide() const { return has_been_wide_; }
 
   // Data asks first, and waits for room. Short control frames do not: they queue here instead.
   bool has_room(std::size_t size) { return backlog_.empty() && writer_.has_room(size + kSpare); }
@@ -52,7 +56,8 @@ class Channel {
   void insist() { insists_ = true; }
   void set_asleep(bool asleep);
 
-  // Wakes a peer that claims to be polling, yet has read nothing since the last call.
+  // Wakes a peer that claims to be polling, yet has read nothing since the last call, or still
+  // waits for room in a ring that is empty.
   void nudge();
 
   void abandon() { socket_.reset(); }
@@ -74,6 +79,7 @@ class Channel {
   bool written_ = false;
   bool read_ = false;
   bool insists_ = false;
+  bool has_been_wide_ = false;
   std::uint64_t seen_consumed_ = 0;
   std::uint64_t nudged_at_ = 0;
 };

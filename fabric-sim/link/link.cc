@@ -32,15 +32,17 @@ bool Link::send(Peer& peer, const Parcel& parcel, const Verdict& verdict) {
   if (!reach(peer)) return false;
   if (!verdict.is_clean()) return send_shaped(peer, parcel, verdict);
   write_frame(*peer.channel_, parcel, {});
-  if (parcel.payload.size() >= kLargePayload && ++peer.large_packets_ == kLargePacketsToWiden) {
+  if (parcel.payload.size() >= kLargePayload && ++peer.large_packets_ % kLargePacketsToWiden == 0) {
     widen(peer);
   }
   return true;
 }
 
 FABRIC_RARE void Link::widen(Peer& peer) {
-  const auto is_wide = [](const auto& channel) { return channel->is_wide(); };
-  if (std::ranges::count_if(channels_, is_wide) < kMostWideRings) peer.channel_->set_wide(true);
+  if (peer.channel_->has_been_wide() ||
+      std::ranges::count_if(channels_, &Channel::has_been_wide) < kMostWideRings) {
+    peer.channel_->set_wide(true);
+  }
 }
 
 FABRIC_RARE bool Link::send_shaped(Peer& peer, Parcel parcel, const Verdict& verdict) {

@@ -1,10 +1,12 @@
 // The rings, late frames, addresses, and which packets count for a schedule.
 #include <gtest/gtest.h>
+#include <sys/socket.h>
 
 #include <cstring>
 #include <thread>
 
 #include "base/virtual_clock.h"
+#include "link/channel.h"
 #include "link/gate.h"
 #include "link/inbox.h"
 #include "link/ring.h"
@@ -69,6 +71,27 @@ TEST(Ring, RefusesASizeThatLeavesTheRing) {
   RingReader reader(*memory);
   EXPECT_TRUE(reader.front().empty());
   EXPECT_TRUE(reader.corrupt());
+}
+
+TEST(Channel, NudgesAWriterThatHasNotNoticedItsRoom) {
+  std::array<int, 2> ends{};
+  ASSERT_EQ(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data()), 0);
+  const Fd memory = Channel::make_memory();
+  Channel writer({1, 1}, Channel::Role::kCaller, Fd(ends[0]), memory);
+  Channel reader({2, 1}, Channel::Role::kCalled, Fd(ends[1]), memory);
+  const auto nudge_wakes = [&] {
+    reader.nudge();
+    char token = 0;
+    return ::recv(writer.socket(), &token, 1, 0) == 1;
+  };
+  writer.begin(8);
+  writer.commit(8);
+  writer.want_room();
+  EXPECT_FALSE(nudge_wakes());
+  reader.reader().pop(reader.reader().front());
+  EXPECT_TRUE(nudge_wakes());
+  EXPECT_TRUE(writer.take_room());
+  EXPECT_FALSE(nudge_wakes());
 }
 
 // Gives the attempt, or 0 for a packet that does not count.

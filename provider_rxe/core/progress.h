@@ -6,8 +6,8 @@
 //   - A consumer in dat_evd_wait, dat_evd_dequeue or dat_cno_wait reaps the CQs itself. If it must
 //     sleep it becomes the watcher, and sleeps on the completion channel.
 //   - While consumers keep posting or polling, the IA's thread only looks in once a lease.
-//   - After a lease with no sign of them it arms the CQs and watches. So EVDs still overflow, and
-//     connections still break, behind the back of an idle consumer.
+//   - After a lease or two with no sign of them it arms the CQs and watches. So EVDs still
+//     overflow, and connections still break, behind the back of an idle consumer.
 #pragma once
 
 #include <pthread.h>
