@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <csignal>
 #include <cstdio>
@@ -10,7 +11,9 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <thread>
 
+#include "base/clock.h"
 #include "run/files.h"
 
 namespace fabric::run {
@@ -28,9 +31,37 @@ std::optional<TaskStatus> task_status(const std::string& task) {
   return TaskStatus{text[name_end + 2], std::atoi(&text[name_end + 3])};
 }
 
+// Whether it has an environment that is not empty, or exec has yet to give it one.
+bool may_have_environment(const std::string& process) {
+  constexpr int kFirstAfterName = 3;
+  constexpr int kMemorySize = 23;
+  constexpr int kStartOfCode = 26;
+  constexpr int kStartOfEnvironment = 50;
+  constexpr int kEndOfEnvironment = 51;
+  const std::string text = try_read_file(process + "/stat").value_or("");
+  std::array<unsigned long long, kEndOfEnvironment + 1> fields{};
+  std::size_t at = text.rfind(") ");
+  for (int field = kFirstAfterName; field <= kEndOfEnvironment; ++field) {
+    if (at == std::string::npos || (at = text.find(' ', at + 1)) == std::string::npos) return false;
+    fields.at(field) = std::strtoull(&text[at], nullptr, 10);
+  }
+  return fields[kMemorySize] != 0 &&
+         (fields[kStartOfCode] == 0 || fields[kEndOfEnvironment] > fields[kStartOfEnvironment]);
+}
+
+// In the middle of exec it reads as empty, and on a busy machine a process can stay there long.
+std::string environment_of(const std::string& process) {
+  const Instant deadline = Clock::now() + std::chrono::seconds(2);
+  for (;; std::this_thread::sleep_for(std::chrono::microseconds(200))) {
+    const std::optional<std::string> block = try_read_file(process + "/environ");
+    if (!block || !block->empty()) return block.value_or("");
+    if (!may_have_environment(process) || Clock::now() > deadline) return {};
+  }
+}
+
 std::optional<int> node_in_environment(const std::string& process, const std::string& directory) {
   using namespace std::string_literals;
-  const std::string block = '\0' + try_read_file(process + "/environ").value_or("");
+  const std::string block = '\0' + environment_of(process);
   if (block.find("\0FABRIC_RUN="s + directory + '\0') == std::string::npos) return std::nullopt;
   const std::string name = "\0FABRIC_NODE="s;
   const std::size_t at = block.find(name);
