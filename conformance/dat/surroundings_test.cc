@@ -30,15 +30,13 @@ TEST_F(Edge, CallsThatNeedADescriptorSayWhenNoneIsLeft) {
   for (int fd = dup(STDOUT_FILENO); fd >= 0; fd = dup(STDOUT_FILENO)) rest.emplace_back(fd);
   Memory memory;
   char cookie[DAT_LMR_COOKIE_SIZE] = "";
-  // Through the table, since the interposer would need a descriptor to trace the failure.
-  dat::lmr_create
-      .through(table_of(ia), provider_handle(ia), DAT_MEM_TYPE_SHARED_VIRTUAL,
-               {.for_shared_memory = {client.memory.data, &cookie}}, 64, ia.pz,
-               DAT_MEM_PRIV_ALL_FLAG,
+  dat::lmr_create(ia, DAT_MEM_TYPE_SHARED_VIRTUAL,
+                  {.for_shared_memory = {client.memory.data, &cookie}}, 64, ia.pz,
+                  DAT_MEM_PRIV_ALL_FLAG,
 #if SUITE_DAT == 2
-               DAT_VA_TYPE_VA,
+                  DAT_VA_TYPE_VA,
 #endif
-               &memory.handle, &memory.lmr_context, nullptr, nullptr, nullptr)
+                  &memory.handle, &memory.lmr_context, nullptr, nullptr, nullptr)
       .gives(DAT_INSUFFICIENT_RESOURCES);
 #if SUITE_DAT == 2
   DAT_FD fd = -1;
