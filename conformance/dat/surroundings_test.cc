@@ -21,6 +21,8 @@ TEST_F(Edge, AnIaWhoseAddressHasLostItsDeviceIsNotFound) {
 
 TEST_F(Edge, CallsThatNeedADescriptorSayWhenNoneIsLeft) {
   constexpr rlim_t kFew = 8;  // the limit also bounds how many a thread may poll
+  // UBSan needs descriptors too, the first time that it checks the type of an object.
+  dat::cno_free(ia.new_cno());
   rlimit usual{};
   getrlimit(RLIMIT_NOFILE, &usual);
   const rlimit none{kFew, usual.rlim_max};
