@@ -8,6 +8,13 @@
 #include "base/futex.h"
 #include "base/hints.h"
 
+// Null unless the program has ThreadSanitizer, which sees this library's calls to malloc and
+// memcpy, but not the atomics that order them.
+extern "C" {
+[[gnu::weak, gnu::visibility("default")]] void tell_acquired(void* lock) asm("__tsan_acquire");
+[[gnu::weak, gnu::visibility("default")]] void tell_released(void* lock) asm("__tsan_release");
+}
+
 namespace fabric::device {
 
 class EngineLock {
@@ -18,6 +25,7 @@ class EngineLock {
   // Fails also while others wait, so that a spinning poller stands back for them.
   bool try_lock() { return !is_wanted() && take(); }
   void unlock() {
+    if (tell_released != nullptr) tell_released(this);
     holder_.store(nullptr);
     if (waiting_.load() != 0) wake();
   }
@@ -30,7 +38,9 @@ class EngineLock {
 
   bool take() {
     const void* nobody = nullptr;
-    return holder_.compare_exchange_strong(nobody, this_thread());
+    if (!holder_.compare_exchange_strong(nobody, this_thread())) return false;
+    if (tell_acquired != nullptr) tell_acquired(this);
+    return true;
   }
 
   // Either the holder sees us waiting, or we see the lock free.
