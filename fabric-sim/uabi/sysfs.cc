@@ -129,7 +129,10 @@ std::string make_tree(const board::Run& run) {
 void check_descriptors_for_search() {
   try {
     std::array<Fd, 4> needed;
-    for (Fd& fd : needed) fd.reset(checked(::eventfd(0, EFD_CLOEXEC), "looking for devices"));
+    // The bare call, as its close is: ThreadSanitizer must see both or neither.
+    for (Fd& fd : needed)
+      fd.reset(checked(static_cast<int>(::syscall(SYS_eventfd2, 0, EFD_CLOEXEC)),
+                       "looking for devices"));
   } catch (const std::system_error& error) {
     link::complain(error);
   }

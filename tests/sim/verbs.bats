@@ -25,10 +25,10 @@ suite() {
 }
 
 @test "a process with no descriptor for a new peer is told why" {
-  run -125 fabric-sim run -- verbs_suite --gtest_also_run_disabled_tests '--gtest_filter=*OutOfReach' hardware
+  run -0 fabric-sim run -- verbs_suite --gtest_also_run_disabled_tests '--gtest_filter=*OutOfReach' hardware
   contains "$output" '[  PASSED  ] 1 test'
   contains "$output" 'opening a socket to a peer: Too many open files'
-  contains "$output" 'events were lost'
+  lacks "$output" 'events were lost'
 }
 
 @test "the suite can tell the profiles apart" {
