@@ -20,7 +20,9 @@ void encode_and_decode(benchmark::State& state) {
   for ([[maybe_unused]] auto round : state) {
     benchmark::DoNotOptimize(header);
     wire::encode(header, bytes.data());
-    benchmark::DoNotOptimize(wire::decode(bytes));
+    wire::Packet packet;
+    wire::decode(bytes, packet);
+    benchmark::DoNotOptimize(packet);
   }
 }
 BENCHMARK(encode_and_decode);

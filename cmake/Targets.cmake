@@ -29,6 +29,24 @@ function(fabric_preload name)
   install(TARGETS ${target} LIBRARY DESTINATION ${FABRIC_PRELOAD_DIR} COMPONENT tools)
 endfunction()
 
+# fabric_data_path(target...)
+# For what every message passes through. It does so in a few hundred nanoseconds, and the calls
+# between layers would be much of that.
+function(fabric_data_path)
+  if(NOT CMAKE_BUILD_TYPE STREQUAL Release OR NOT CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    return()
+  endif()
+  foreach(target IN LISTS ARGN)
+    set_target_properties(${target} PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
+    # Wide loads of fields that were just stored one by one would stall.
+    target_compile_options(${target} PRIVATE -fno-tree-slp-vectorize)
+    if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+      # Or a structure of a hundred bytes is cleared with rep stos, which is slow to start.
+      target_compile_options(${target} PRIVATE -mstringop-strategy=libcall)
+    endif()
+  endforeach()
+endfunction()
+
 # fabric_test_program(NAME SOURCES file... [LINKS target...])
 # A program that only the tests run, in tests/bin of the build tree. Unoptimised, to build fast.
 function(fabric_test_program name)

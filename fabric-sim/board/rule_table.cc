@@ -19,6 +19,11 @@ void for_each_point(const RuleSlot& slot, Visitor&& visit) {
     visit(static_cast<std::size_t>(faults::Point::kCmMessage));
 }
 
+template <typename Column, typename Value>
+std::uint64_t under(const Column& column, Value value) {
+  return column[static_cast<std::uint32_t>(value) % column.size()].load(std::memory_order_relaxed);
+}
+
 }  // namespace
 
 RuleId RuleTable::add(const faults::Rule& rule, Instant now) {
@@ -87,16 +92,16 @@ void RuleTable::index(const RuleSlot& slot, std::uint64_t lane) {
   }
 }
 
-std::uint64_t RuleTable::lanes(const faults::Site& site) const {
-  const auto under = [](const Column& column, auto value) {
-    return column[static_cast<std::uint32_t>(value) % kBuckets].load(std::memory_order_relaxed);
-  };
+std::uint64_t RuleTable::lanes_at_any_place(const faults::Site& site) const {
   return under(by_point_, site.point) &
          (under(by_node_, site.node) | under(by_node_, site.from) | under(by_node_, site.to)) &
          under(by_from_, site.from) & under(by_to_, site.to) & under(by_conn_, site.conn) &
-         under(by_op_, site.op) & under(by_message_, site.message) &
-         under(by_packet_, site.packet) & under(by_attempt_, site.attempt) &
-         under(by_call_, site.call);
+         under(by_op_, site.op) & under(by_call_, site.call);
+}
+
+std::uint64_t RuleTable::lanes(const faults::Site& site) const {
+  return lanes_at_any_place(site) & under(by_message_, site.message) &
+         under(by_packet_, site.packet) & under(by_attempt_, site.attempt);
 }
 
 }  // namespace fabric::board

@@ -50,6 +50,8 @@ class RuleTable {
   // selects the site: a few loads, however many rules there are.
   static constexpr RuleId kLanes = 64;
   std::uint64_t lanes(const faults::Site& site) const;
+  // The same for the site with any message, packet and attempt.
+  std::uint64_t lanes_at_any_place(const faults::Site& site) const;
 
  private:
   static constexpr std::uint32_t kBuckets = 256;

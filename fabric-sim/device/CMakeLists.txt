@@ -1,5 +1,5 @@
 fabric_module(device
-  SOURCES cm_id.cc connector.cc engine.cc path.cc ports.cc progress.cc qp.cc
+  SOURCES cm_id.cc connector.cc engine.cc path.cc ports.cc progress.cc qp.cc watch.cc
   LINKS fabric_cm fabric_link fabric_transport)
 fabric_fuzzer(packet SOURCES packet_fuzz.cc LINKS fabric_cm fabric_transport)
 fabric_unit_test(patience SOURCES patience_test.cc LINKS fabric_base)

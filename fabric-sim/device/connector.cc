@@ -66,7 +66,8 @@ bool Connector::send(cm::Route& route, const CmMessage& message, std::uint32_t a
   // A program that polled a moment ago is often blocked on its connection events by now.
   link::Link::rouse(*peer);
   const wire::Mad mad = wire::encode(message);
-  return link.send(*peer, {envelope, wire::management_header(), wire::Pieces(mad), nullptr, true},
+  return link.send(*peer,
+                   {envelope, wire::management_header(), wire::Pieces(mad), 0, nullptr, true},
                    judge(route, envelope, message, attempt));
 }
 

@@ -48,13 +48,12 @@ FABRIC_HOT void Engine::on_arrival(const link::Arrival& arrival) {
 
 // A real adapter discards the packet in silence. Its sender must know, to start its timeout.
 FABRIC_RARE void Engine::bounce(const link::Arrival& arrival) {
-  link::Envelope back{
-      .round = arrival.envelope.round, .from = arrival.envelope.to, .to = arrival.envelope.from};
+  link::Envelope back{.from = arrival.envelope.to, .to = arrival.envelope.from};
   back.set_source(arrival.packet.header.destination);
   const wire::Header answer{.opcode = wire::Opcode::kAcknowledge,
                             .destination = arrival.envelope.source(),
                             .psn = arrival.packet.header.psn};
-  link_.send_loss(link_.peer(arrival.sender), {back, answer, {}});
+  link_.send_loss(link_.peer(arrival.sender), {back, answer, {}, arrival.envelope.round});
 }
 
 void Engine::on_death(link::ProcessId process, bool crashed) {

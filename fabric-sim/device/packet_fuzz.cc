@@ -64,12 +64,12 @@ class Transfers {
   }
 
   void inject(transport::End& to, wire::Bytes bytes, transport::Round round) {
-    const std::optional<wire::Packet> packet = wire::decode(bytes);
-    if (!packet) return;
+    wire::Packet packet;
+    if (!wire::decode(bytes, packet)) return;
     if (service_ == wire::Service::kUd) {
-      to.qp.receive_datagram(*packet, {});
+      to.qp.receive_datagram(packet, {});
     } else {
-      to.qp.receive(*packet, round);
+      to.qp.receive(packet, round);
     }
     to.qp.resume();
   }

@@ -5,20 +5,9 @@
 #include "transport/transitions.h"
 
 namespace fabric::device {
-namespace {
 
 using transport::Fate;
 using transport::Outgoing;
-
-faults::Op op_of(const wire::Header& header) {
-  if (header.opcode == wire::Opcode::kAcknowledge) return faults::Op::kAck;
-  if (header.is(wire::kResponse)) return faults::Op::kResponse;
-  if (header.is(wire::kSend)) return faults::Op::kSend;
-  if (header.is(wire::kRead)) return faults::Op::kRead;
-  return header.is(wire::kAtomic) ? faults::Op::kAtomic : faults::Op::kWrite;
-}
-
-}  // namespace
 
 Qp::Qp(Engine& engine, Parts parts)
     : engine_(engine),
@@ -61,10 +50,10 @@ void Qp::modify(const ibv_qp_attr& wanted, unsigned mask) {
     route_ = path.envelope;
     route_.set_source(number());
     peer_ = &engine_.link().peer({route_.to.node, link::slot_of(remote)});
-    connection_ = connections.join(endpoint(), {route_.to.node, wire::raw(remote)});
+    watch_.set_connection(connections.join(endpoint(), {route_.to.node, wire::raw(remote)}));
   }
-  if (mask & IBV_QP_SQ_PSN) first_request_ = wire::Psn(wanted.sq_psn);
-  if (mask & IBV_QP_RQ_PSN) first_response_ = wire::Psn(wanted.rq_psn);
+  if (mask & IBV_QP_SQ_PSN) watch_.set_first_request(wire::Psn(wanted.sq_psn));
+  if (mask & IBV_QP_RQ_PSN) watch_.set_first_response(wire::Psn(wanted.rq_psn));
 
   transport_.modify(wanted, mask);
   if (transport_.state() == IBV_QPS_RESET) forget_peer();
@@ -74,9 +63,8 @@ void Qp::forget_peer() {
   if (awaited_ != nullptr) engine_.link().stop_waiting(*std::exchange(awaited_, nullptr), *this);
   engine_.note_error(*this, false);
   engine_.run().board().connections().forget(endpoint());
-  connection_ = {};
+  watch_.set_connection({});
   peer_ = nullptr;
-  watched_ = false;
 }
 
 FABRIC_HOT Fate Qp::transmit(const Outgoing& packet) {
@@ -84,32 +72,28 @@ FABRIC_HOT Fate Qp::transmit(const Outgoing& packet) {
   const wire::Header& header = packet.header;
   const bool short_answer = header.is(wire::kResponse) && !header.is(wire::kRead);
   if (!short_answer && !has_room(*peer_, packet)) return Fate::kBlocked;
-  link::Parcel parcel{route_, header, packet.payload, nullptr, header.is(wire::kResponse)};
-  parcel.envelope.round = wire::raw(packet.round);
-  return send(*peer_, parcel, packet);
+  return send(*peer_, route_, nullptr, packet);
 }
 
 FABRIC_RARE Fate Qp::transmit_datagram(const Outgoing& packet) {
   const Path* path = engine_.find_address(transport_.setup.domain, packet.address_handle);
   if (path == nullptr) return Fate::kNoAddress;
   link::Link& link = engine_.link();
-  link::Parcel parcel{path->envelope, packet.header, packet.payload};
-  parcel.envelope.set_source(number());
+  link::Envelope route = path->envelope;
+  route.set_source(number());
   if (!path->group) {
-    link::Peer& peer =
-        link.peer({parcel.envelope.to.node, link::slot_of(packet.header.destination)});
-    return has_room(peer, packet) ? send(peer, parcel, packet) : Fate::kBlocked;
+    link::Peer& peer = link.peer({route.to.node, link::slot_of(packet.header.destination)});
+    return has_room(peer, packet) ? send(peer, route, nullptr, packet) : Fate::kBlocked;
   }
 
-  parcel.group = &*path->group;
   const std::vector<link::ProcessId> listeners = link.registry().multicast_listeners();
   for (const link::ProcessId listener : listeners) {
     if (!has_room(link.peer(listener), packet)) return Fate::kBlocked;
   }
   for (const link::ProcessId listener : listeners) {
-    parcel.envelope.to.node = listener.node;
-    requests_.restart();  // Each copy crosses a link of its own.
-    send(link.peer(listener), parcel, packet);
+    route.to.node = listener.node;
+    watch_.expect_copy();
+    send(link.peer(listener), route, &*path->group, packet);
   }
   return Fate::kSent;
 }
@@ -128,57 +112,25 @@ void Qp::on_room() {
   transport_.resume();
 }
 
-Fate Qp::send(link::Peer& peer, const link::Parcel& parcel, const Outgoing& packet) {
-  const link::Envelope& envelope = parcel.envelope;
-  link::Verdict verdict;
-  if (link::is_watched(engine_.run(), faults::Point::kPacket, envelope.from.node,
-                       envelope.to.node)) {
-    verdict = judge(envelope, packet);
-  } else {
-    watched_ = false;
-  }
-  if (packet.repeated) engine_.link().count_retransmission();
-  return engine_.link().send(peer, parcel, verdict) ? Fate::kSent : Fate::kLost;
-}
-
-FABRIC_RARE link::Verdict Qp::judge(const link::Envelope& envelope, const Outgoing& packet) {
-  if (!std::exchange(watched_, true)) {
-    for (link::Frontier* stream : {&requests_, &responses_, &acknowledgements_}) stream->restart();
-  }
-  const wire::Header& header = packet.header;
-  const bool response = header.is(wire::kResponse);
-  const wire::Psn first = response ? first_response_ : first_request_;
-  faults::Site site{.point = faults::Point::kPacket,
-                    .node = envelope.from.node,
-                    .from = envelope.from.node,
-                    .to = envelope.to.node,
-                    .conn = connection_.number,
-                    .side = connection_.side,
-                    .op = op_of(header),
-                    .message = packet.message,
-                    .packet = wire::Psn(header.psn.value() - first.value()).value() + 1};
-
-  const bool acknowledgement = site.op == faults::Op::kAck;
-  link::Frontier& stream = acknowledgement ? acknowledgements_ : response ? responses_ : requests_;
-  if (acknowledgement && header.syndrome != wire::Syndrome::kAck) {
-    site.uncounted = true;  // Whether there is a NAK at all depends on what was in flight.
-  } else {
-    stream.place(header.psn, site);
-  }
-  const link::Verdict verdict = link::judge(engine_.run(), site);
-  if (!site.uncounted) {
-    const std::uint32_t span =
-        site.op == faults::Op::kRead ? transport_.packets_for(header.length) : 1;
-    stream.settle(header.psn, span, verdict.lost, transport_.reliable() && !acknowledgement);
-  }
-  return verdict;
+Fate Qp::send(link::Peer& peer, const link::Envelope& route, const wire::Gid* group,
+              const Outgoing& packet) {
+  link::Link& link = engine_.link();
+  if (packet.repeated) link.count_retransmission();
+  // Made in each branch, so that the usual one can keep it in registers.
+  const auto parcel = [&] {
+    return link::Parcel{route,          packet.header,
+                        packet.payload, wire::raw(packet.round),
+                        group,          packet.header.is(wire::kResponse)};
+  };
+  const bool sent = watch_.lets_pass(route, packet.header)
+                        ? link.send(peer, parcel())
+                        : link.send(peer, parcel(), watch_.judge(route, packet));
+  return sent ? Fate::kSent : Fate::kLost;
 }
 
 FABRIC_RARE void Qp::report_loss(wire::Psn psn, transport::Round round) {
-  link::Envelope envelope = route_;
-  envelope.round = wire::raw(round);
-  engine_.link().send_loss(*peer_,
-                           {envelope, transport_.header(wire::Opcode::kAcknowledge, psn), {}});
+  const wire::Header answer = transport_.header(wire::Opcode::kAcknowledge, psn);
+  engine_.link().send_loss(*peer_, {route_, answer, {}, wire::raw(round)});
 }
 
 bool Qp::deliver(const link::Arrival& arrival) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "device/cq.h"
+#include "device/watch.h"
 #include "transport/queue_pair.h"
 
 namespace fabric::device {
@@ -56,9 +57,8 @@ class Qp final : transport::Host, link::Sender {
   void forget_peer();
   transport::Fate transmit_datagram(const transport::Outgoing& packet);
   bool has_room(link::Peer& peer, const transport::Outgoing& packet);
-  transport::Fate send(link::Peer& peer, const link::Parcel& parcel,
+  transport::Fate send(link::Peer& peer, const link::Envelope& route, const wire::Gid* group,
                        const transport::Outgoing& packet);
-  link::Verdict judge(const link::Envelope& envelope, const transport::Outgoing& packet);
   board::Endpoint endpoint() const { return {engine_.link().self().node, wire::raw(number())}; }
 
   Engine& engine_;
@@ -71,16 +71,8 @@ class Qp final : transport::Host, link::Sender {
   link::Peer* peer_ = nullptr;
   link::Peer* awaited_ = nullptr;  // Where we stand in line for room.
 
-  // What the fault rules know of this QP's traffic.
-  board::Connection connection_;
-  wire::Psn first_request_;
-  wire::Psn first_response_;
-  link::Frontier requests_;
-  link::Frontier responses_;
-  link::Frontier acknowledgements_;
-  bool watched_ = false;
-
   transport::QueuePair transport_;
+  Watch watch_{engine_.run(), transport_};
 };
 
 }  // namespace fabric::device

@@ -15,6 +15,9 @@ fabric_preload(inject EXPORTS exports.map
 # number for a C enumeration, to see it refused.
 target_compile_options(fabric-sim-inject PRIVATE -ftls-model=initial-exec -fno-sanitize=enum)
 target_link_options(fabric-sim-inject PRIVATE LINKER:--exclude-libs,ALL)
+fabric_data_path(fabric-sim-inject)
+# Link-time optimisation would part the .symver directives from their functions.
+set_target_properties(fabric-sim-inject PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
 
 # The file says why.
 set_source_files_properties(loader/dlsym_hooks.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON

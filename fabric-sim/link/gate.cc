@@ -7,7 +7,7 @@ Verdict judge(const board::Run& run, const faults::Site& site) {
   constexpr Duration kReorderLimit = std::chrono::milliseconds(1);
 
   Verdict verdict;
-  if (run.board().node(site.from).port_down || run.board().node(site.to).port_down) {
+  if (is_cut(run, site.from, site.to)) {
     verdict.lost = true;
     return verdict;
   }
@@ -35,15 +35,14 @@ Verdict judge(const board::Run& run, const faults::Site& site) {
 }
 
 void Frontier::place(wire::Psn psn, faults::Site& site) {
-  if (!started_) *this = {};
-  if (!std::exchange(started_, true)) next_ = psn;
-  site.uncounted = stuck_ ? psn != next_ : psn < next_;
+  site.uncounted = !is_counted(psn);
   if (site.uncounted) return;
   if (psn != next_) losses_ = 0;
   site.attempt = losses_ + 1;
 }
 
 void Frontier::settle(wire::Psn psn, std::uint32_t span, bool lost, bool must_repeat) {
+  started_ = true;
   next_ = lost ? psn : psn + span;
   losses_ = lost ? losses_ + 1 : 0;
   stuck_ = lost && must_repeat;

@@ -19,12 +19,16 @@ struct Verdict {
   }
 };
 
+inline bool is_cut(const board::Run& run, std::uint32_t from, std::uint32_t to) {
+  board::Board& board = run.board();
+  return board.node(from).port_down.load(std::memory_order_relaxed) ||
+         board.node(to).port_down.load(std::memory_order_relaxed);
+}
+
 // Whether anything could happen to a packet between these nodes. It is all that a clean link costs.
 inline bool is_watched(const board::Run& run, faults::Point point, std::uint32_t from,
                        std::uint32_t to) {
-  board::Board& board = run.board();
-  return run.listens(point) || board.node(from).port_down.load(std::memory_order_relaxed) ||
-         board.node(to).port_down.load(std::memory_order_relaxed);
+  return run.listens(point) || is_cut(run, from, to);
 }
 
 Verdict judge(const board::Run& run, const faults::Site& site);
@@ -38,9 +42,17 @@ class Frontier {
   void place(wire::Psn psn, faults::Site& site);
   // After the verdict on a counted packet. `must_repeat`: nothing later is of use until it arrives.
   void settle(wire::Psn psn, std::uint32_t span, bool lost, bool must_repeat);
-  void restart() { started_ = false; }
+  // In place of those two, for a packet that is sure to cross.
+  void pass(wire::Psn psn, std::uint32_t span) {
+    if (is_counted(psn)) settle(psn, span, false, false);
+  }
+  void restart() { *this = {}; }
 
  private:
+  bool is_counted(wire::Psn psn) const {
+    return !started_ || (stuck_ ? psn == next_ : psn >= next_);
+  }
+
   wire::Psn next_;  // The first that has not crossed the link.
   std::uint32_t losses_ = 0;
   bool stuck_ = false;

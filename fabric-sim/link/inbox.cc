@@ -20,15 +20,16 @@ bool take_prefix(wire::Bytes& bytes, T& value) {
 void Inbox::take(ProcessId sender, wire::Bytes frame) {
   Envelope envelope;
   if (!take_prefix(frame, envelope)) return;
-  for (const Port port : {envelope.from, envelope.to}) {
-    if (port.node == 0 || port.node > settings_.nodes || port.gid >= kGidCount) return;
-  }
-  if (!envelope.has(Envelope::kHeld)) {
-    deliver(sender, envelope, frame);
-    if (overtakable_ != 0) release_overtaken(sender, envelope);
-    return;
-  }
+  const auto exists = [&](Port port) {
+    return port.node != 0 && port.node <= settings_.nodes && port.gid < kGidCount;
+  };
+  if (!exists(envelope.from) || !exists(envelope.to)) return;
+  if (envelope.has(Envelope::kHeld)) return take_late(sender, envelope, frame);
+  deliver(sender, envelope, frame);
+  if (overtakable_ != 0) release_overtaken(sender, envelope);
+}
 
+FABRIC_RARE void Inbox::take_late(ProcessId sender, Envelope envelope, wire::Bytes frame) {
   Instant due;
   if (!take_prefix(frame, due) || frame.empty()) return;
   if (due <= timers_.now() && !envelope.has(Envelope::kOvertakable)) {
@@ -51,11 +52,12 @@ void Inbox::take_death(ProcessId process, bool crashed) {
 void Inbox::deliver(ProcessId sender, const Envelope& envelope, wire::Bytes rest) {
   wire::Gid group;
   if (envelope.has(Envelope::kMulticast) && !take_prefix(rest, group)) return;
-  if (const auto packet = wire::decode(rest))
-    receiver_.on_arrival({sender, envelope, group, *packet});
+  if (wire::Packet packet; wire::decode(rest, packet)) {
+    receiver_.on_arrival({sender, envelope, group, packet});
+  }
 }
 
-FABRIC_RARE void Inbox::hold(Instant until, Held held) {
+void Inbox::hold(Instant until, Held held) {
   held_bytes_ += held.rest.size();
   overtakable_ += held.envelope.has(Envelope::kOvertakable) ? 1 : 0;
   const auto position = held_.emplace(until, std::move(held));
@@ -71,7 +73,7 @@ void Inbox::release(Queue::iterator held) {
   deliver(frame.sender, frame.envelope, frame.rest);
 }
 
-FABRIC_RARE void Inbox::release_overtaken(ProcessId sender, const Envelope& passed) {
+FABRIC_RARE void Inbox::release_overtaken(ProcessId sender, Envelope passed) {
   for (auto next = held_.begin(); next != held_.end() && overtakable_ != 0;) {
     const auto held = next++;
     const Envelope& envelope = held->second.envelope;

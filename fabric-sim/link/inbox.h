@@ -40,10 +40,11 @@ class Inbox {
   };
   using Queue = std::multimap<Instant, Held>;
 
+  void take_late(ProcessId sender, Envelope envelope, wire::Bytes frame);
   void deliver(ProcessId sender, const Envelope& envelope, wire::Bytes rest);
   void hold(Instant until, Held held);
   void release(Queue::iterator held);
-  void release_overtaken(ProcessId sender, const Envelope& passed);
+  void release_overtaken(ProcessId sender, Envelope passed);
   void release_due();
 
   Receiver& receiver_;

@@ -25,17 +25,26 @@ std::byte* put(std::byte* out, const T& value) {
 
 }  // namespace
 
-bool Link::send(Peer& peer, const Parcel& parcel, const Verdict& verdict) {
+// Counts and captures a packet. False if there is nobody to send it to.
+bool Link::account(Peer& peer, const Parcel& parcel, bool corrupt) {
   ++counts_.sent;
   counts_.bytes_sent += parcel.payload.size();
-  if (capture_) capture(parcel, verdict.corrupt);
-  if (!reach(peer)) return false;
-  if (!verdict.is_clean()) return send_shaped(peer, parcel, verdict);
-  write_frame(*peer.channel_, parcel, {});
+  if (capture_) capture(parcel, corrupt);
+  return reach(peer);
+}
+
+bool Link::send(Peer& peer, const Parcel& parcel) {
+  if (!account(peer, parcel, false)) return false;
+  write_frame(*peer.channel_, parcel);
   if (parcel.payload.size() >= kLargePayload && ++peer.large_packets_ % kLargePacketsToWiden == 0) {
     widen(peer);
   }
   return true;
+}
+
+FABRIC_RARE bool Link::send(Peer& peer, const Parcel& parcel, const Verdict& verdict) {
+  if (verdict.is_clean()) return send(peer, parcel);
+  return account(peer, parcel, verdict.corrupt) && send_shaped(peer, parcel, verdict);
 }
 
 FABRIC_RARE void Link::widen(Peer& peer) {
@@ -45,7 +54,7 @@ FABRIC_RARE void Link::widen(Peer& peer) {
   }
 }
 
-FABRIC_RARE bool Link::send_shaped(Peer& peer, Parcel parcel, const Verdict& verdict) {
+bool Link::send_shaped(Peer& peer, const Parcel& parcel, const Verdict& verdict) {
   // Whatever is in flight behind a loss is sent again, so a faulty link keeps little in flight.
   peer.large_packets_ = 0;
   peer.channel_->set_wide(false);
@@ -63,31 +72,35 @@ FABRIC_RARE bool Link::send_shaped(Peer& peer, Parcel parcel, const Verdict& ver
                        Duration(bits * 1'000'000'000 / verdict.bits_per_second);
     if (peer.busy_until_ > now + kThrottleBurst) peer.pacer_.start_at(peer.busy_until_);
   }
-  if (verdict.delay != Duration::zero()) parcel.envelope.set(Envelope::kHeld);
-  if (verdict.overtakable) parcel.envelope.set(Envelope::kOvertakable);
-  write_frame(*peer.channel_, parcel, now + verdict.delay);
+  const auto flags =
+      static_cast<std::uint8_t>((verdict.delay != Duration::zero() ? Envelope::kHeld : 0) |
+                                (verdict.overtakable ? Envelope::kOvertakable : 0));
+  write_frame(*peer.channel_, parcel, flags, now + verdict.delay);
   if (verdict.duplicate) {
     if (capture_) capture(parcel, false);
-    write_frame(*peer.channel_, parcel, now + verdict.delay);
+    write_frame(*peer.channel_, parcel, flags, now + verdict.delay);
   }
   return true;
 }
 
-FABRIC_RARE void Link::send_loss(Peer& peer, Parcel parcel) {
-  parcel.envelope.set(Envelope::kLost);
-  if (reach(peer)) write_frame(*peer.channel_, parcel, {});
+FABRIC_RARE void Link::send_loss(Peer& peer, const Parcel& parcel) {
+  if (reach(peer)) write_frame(*peer.channel_, parcel, Envelope::kLost);
 }
 
-void Link::write_frame(Channel& channel, const Parcel& parcel, Instant due) {
-  Envelope envelope = parcel.envelope;
-  if (parcel.group != nullptr) envelope.set(Envelope::kMulticast);
-  const bool held = envelope.has(Envelope::kHeld);
+void Link::write_frame(Channel& channel, const Parcel& parcel, std::uint8_t flags, Instant due) {
+  const bool held = (flags & Envelope::kHeld) != 0;
   const std::size_t header_size = wire::encoded_size(parcel.header);
-  const std::size_t size = sizeof envelope + (held ? sizeof due : 0) +
+  const std::size_t size = sizeof(Envelope) + (held ? sizeof due : 0) +
                            (parcel.group != nullptr ? sizeof(wire::Gid) : 0) + header_size +
                            parcel.payload.size();
 
-  std::byte* out = put(channel.begin(size), envelope);
+  // Finished in place: to read a copy just after changing part of it would stall.
+  std::byte* out = channel.begin(size);
+  Envelope& envelope = *new (out) Envelope(parcel.route);
+  envelope.flags = flags;
+  if (parcel.group != nullptr) envelope.set(Envelope::kMulticast);
+  envelope.round = parcel.round;
+  out += sizeof envelope;
   if (held) out = put(out, due);
   if (parcel.group != nullptr) out = put(out, *parcel.group);
   wire::encode(parcel.header, out);
@@ -96,8 +109,8 @@ void Link::write_frame(Channel& channel, const Parcel& parcel, Instant due) {
   touched_ = true;
 }
 
-FABRIC_RARE void Link::capture(const Parcel& parcel, bool corrupt) {
-  const Envelope& envelope = parcel.envelope;
+FABRIC_RARE void Link::capture(Parcel parcel, bool corrupt) {
+  const Envelope& envelope = parcel.route;
   const wire::IpPath path{gid_of(run_.settings(), envelope.from),
                           parcel.group ? *parcel.group : gid_of(run_.settings(), envelope.to),
                           envelope.traffic_class, envelope.hop_limit};

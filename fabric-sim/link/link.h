@@ -40,9 +40,10 @@ class Peer {
 };
 
 struct Parcel {
-  Envelope envelope;
+  const Envelope& route;  // But for its flags and round.
   const wire::Header& header;
   const wire::Pieces& payload;
+  std::uint16_t round = 0;
   const wire::Gid* group = nullptr;
   bool awaited = false;  // The receiver waits for it, and must hear if it is lost.
 };
@@ -69,9 +70,10 @@ class Link {
   void stop_waiting(Peer& peer, Sender& sender);
 
   // False if the packet is lost. Data must have asked has_room(); control packets need not.
+  bool send(Peer& peer, const Parcel& parcel);
   bool send(Peer& peer, const Parcel& parcel, const Verdict& verdict);
   // Sends only the news that this packet is lost. No rule, counter or capture sees it.
-  void send_loss(Peer& peer, Parcel parcel);
+  void send_loss(Peer& peer, const Parcel& parcel);
   void count_retransmission() { ++counts_.resent; }
   void count_arrival(const wire::Packet& packet) {
     ++counts_.received;
@@ -114,9 +116,11 @@ class Link {
   void resume(Peer& peer);
 
   void widen(Peer& peer);
-  void write_frame(Channel& channel, const Parcel& parcel, Instant due);
-  bool send_shaped(Peer& peer, Parcel parcel, const Verdict& verdict);
-  void capture(const Parcel& parcel, bool corrupt);
+  bool account(Peer& peer, const Parcel& parcel, bool corrupt);
+  void write_frame(Channel& channel, const Parcel& parcel, std::uint8_t flags = 0,
+                   Instant due = {});
+  bool send_shaped(Peer& peer, const Parcel& parcel, const Verdict& verdict);
+  void capture(Parcel parcel, bool corrupt);
 
   const board::Run& run_;
   TimerQueue& timers_;

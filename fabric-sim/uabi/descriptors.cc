@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/error.h"
+#include "base/hints.h"
 
 namespace fabric::uabi {
 
@@ -49,7 +50,7 @@ void Descriptors::remove(int fd) {
   }
 }
 
-std::shared_ptr<File> Descriptors::renew(File& file, Kernel& kernel) {
+FABRIC_RARE std::shared_ptr<File> Descriptors::renew(File& file, Kernel& kernel) {
   if (!is_inherited(file)) return file.shared_from_this();
   if (file.renewed_) return renew(*file.renewed_, kernel);
   std::shared_ptr<File> fresh = file.renewed_ = file.successor(kernel);

@@ -5,6 +5,7 @@
 
 #include <cstdlib>
 
+#include "base/hints.h"
 #include "base/thread.h"
 #include "link/complaint.h"
 #include "uabi/cm_file.h"
@@ -31,7 +32,11 @@ ssize_t read_event(File& file, wire::MutableBytes into) {
 Kernel::Kernel(const board::Run& run, bool accelerate) : progress_(run), accelerate_(accelerate) {}
 
 Kernel& Kernel::instance() {
-  if (Kernel* kernel = the_kernel.load(std::memory_order_acquire)) return *kernel;
+  Kernel* kernel = the_kernel.load(std::memory_order_acquire);
+  return kernel != nullptr ? *kernel : create();
+}
+
+FABRIC_RARE Kernel& Kernel::create() {
   const Uncancellable uncancellable;
   guard_forks();
   const std::lock_guard lock(creation);
@@ -95,7 +100,7 @@ ssize_t Kernel::enter(Action action) {
   return result;
 }
 
-void Kernel::explain(const std::string& why) {
+FABRIC_RARE void Kernel::explain(const std::string& why) {
   constexpr unsigned kMost = 3;  // A program that probes for limits should not fill the summary.
   if (why.empty() || explanations_++ >= kMost) return;
   progress_.engine().run().trace().write(
@@ -130,23 +135,29 @@ int Kernel::open(std::string_view name, int flags) {
 }
 
 ssize_t Kernel::write(int fd, wire::Bytes command, RealRead real_read) {
-  const auto size = static_cast<ssize_t>(command.size());
   const File::Kind kind = Descriptors::find(fd)->kind();
-  const auto execute = [&](Kernel& kernel) -> ssize_t {
+  if (kind == File::Kind::kVerbs && Context::is_data_path(command)) return run_verb(fd, command);
+  return write_control(fd, kind, command, real_read);
+}
+
+FABRIC_HOT ssize_t Kernel::run_verb(int fd, wire::Bytes command) {
+  return enter([&](Kernel& kernel) {
     File& file = kernel.current(fd);
-    if (file.kind() == File::Kind::kConnections) {
-      return static_cast<CmFile&>(file).execute(command) ? size : 0;
-    }
     require(file.kind() == File::Kind::kVerbs);
     static_cast<Context&>(file).execute(command);
-    return size;
+    return std::ssize(command);
+  });
+}
+
+FABRIC_RARE ssize_t Kernel::write_control(int fd, File::Kind kind, wire::Bytes command,
+                                          RealRead real_read) {
+  const auto execute = [&](Kernel& kernel) -> ssize_t {
+    return static_cast<CmFile&>(*kernel.find(fd, kind)).execute(command) ? std::ssize(command) : 0;
   };
-  if (kind == File::Kind::kVerbs && Context::is_data_path(command)) return enter(execute);
-  if (kind == File::Kind::kConnections && CmFile::waits_for_event(command)) {
-    return wait_for(fd, real_read, execute);
-  }
+  const bool connects = kind == File::Kind::kConnections;
+  if (connects && CmFile::waits_for_event(command)) return wait_for(fd, real_read, execute);
   const Uncancellable uncancellable;
-  return enter(execute);
+  return connects ? enter(execute) : run_verb(fd, command);
 }
 
 ssize_t Kernel::read(int fd, wire::MutableBytes into, RealRead real_read) {

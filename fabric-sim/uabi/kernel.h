@@ -34,12 +34,15 @@ class Kernel {
 
  private:
   static Kernel& instance();
+  static Kernel& create();
   // Runs `action(kernel)` under the lock, and turns what it throws into errno and -1.
   template <typename Action>
   static ssize_t enter(Action action);
   // Takes a token from the descriptor and enters, until `take` gives something other than zero.
   template <typename Action>
   static ssize_t wait_for(int fd, RealRead real_read, Action take);
+  static ssize_t run_verb(int fd, wire::Bytes command);
+  static ssize_t write_control(int fd, File::Kind kind, wire::Bytes command, RealRead real_read);
   static bool is_own_process();
   static void guard_forks();
   File& current(int fd);

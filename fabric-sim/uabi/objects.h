@@ -61,7 +61,7 @@ struct Cq final : Eventful, device::Cq {
     if (channel) notifications.emplace(*channel);
   }
 
-  bool push(const ibv_wc& completion) override { return queue.push(completion); }
+  FABRIC_HOT bool push(const ibv_wc& completion) override { return queue.push(completion); }
   void raise(ibv_event_type event) override { post_event(event); }
   void notify() override {
     if (notifications) notifications->post({user_handle});

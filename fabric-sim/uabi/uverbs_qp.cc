@@ -1,4 +1,5 @@
 // The commands for QPs, address handles and multicast groups.
+#include "base/hints.h"
 #include "uabi/accelerator.h"
 #include "uabi/objects.h"
 #include "uabi/qp_attributes.h"
@@ -127,7 +128,7 @@ void destroy_qp(Context& context, const ib_uverbs_destroy_qp& request, Reply& re
 }
 
 // The requests are in the ring already. This is only the doorbell.
-void post_send(Context& context, const ib_uverbs_post_send& request, Reply& /*reply*/) {
+FABRIC_HOT void post_send(Context& context, const ib_uverbs_post_send& request, Reply& /*reply*/) {
   require(request.wr_count == 0, EOPNOTSUPP);
   context.progress().note_doorbell();
   if (!context.get<Qp>(request.qp_handle).adapter.ring_doorbell()) {

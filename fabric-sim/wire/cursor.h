@@ -11,6 +11,38 @@
 
 namespace fabric::wire {
 
+template <typename T>
+constexpr std::uint64_t to_number(const T& value) {
+  if constexpr (std::is_same_v<T, Psn>) {
+    return value.value();
+  } else {
+    return static_cast<std::uint64_t>(value);
+  }
+}
+
+template <typename T>
+constexpr T from_number(std::uint64_t number) {
+  if constexpr (std::is_same_v<T, Psn>) {
+    return Psn(static_cast<std::uint32_t>(number));
+  } else {
+    return static_cast<T>(number);
+  }
+}
+
+// A field's place in a 32-bit word, as the specification draws it.
+template <unsigned kShift, unsigned kWidth, typename T>
+struct Part {
+  static constexpr std::uint64_t kMask = (std::uint64_t{1} << kWidth) - 1;
+  std::uint64_t placed() const { return (to_number(value) & kMask) << kShift; }
+  void take_from(std::uint64_t word) const { value = from_number<T>(word >> kShift & kMask); }
+  T& value;
+};
+
+template <unsigned kShift, unsigned kWidth, typename T>
+constexpr Part<kShift, kWidth, T> at(T& value) {
+  return {value};
+}
+
 class Writer {
  public:
   explicit Writer(std::byte* at) : at_(at) {}
@@ -18,15 +50,15 @@ class Writer {
 
   template <std::size_t Size, typename T>
   void field(const T& value) {
-    std::uint64_t number = 0;
-    if constexpr (std::is_same_v<T, Psn>) {
-      number = value.value();
-    } else {
-      number = static_cast<std::uint64_t>(value);
-    }
+    std::uint64_t number = to_number(value);
     if constexpr (Size > 1) number = htobe64(number << (64 - 8 * Size));
     if constexpr (Size == 1) number = htole64(number);
     bytes(&number, Size);
+  }
+
+  template <typename... Parts>
+  void word(Parts... parts) {
+    field<4>((parts.placed() | ...));
   }
 
   // The part of one byte from bit `shift` up. A byte's parts come high to low, then end_byte().
@@ -63,12 +95,13 @@ class Reader {
 
   template <std::size_t Size, typename T>
   void field(T& value) {
-    const std::uint64_t number = load<Size>();
-    if constexpr (std::is_same_v<T, Psn>) {
-      value = Psn(static_cast<std::uint32_t>(number));
-    } else {
-      value = static_cast<T>(number);
-    }
+    value = from_number<T>(load<Size>());
+  }
+
+  template <typename... Parts>
+  void word(Parts... parts) {
+    const std::uint64_t whole = load<4>();
+    (parts.take_from(whole), ...);
   }
 
   template <typename T>
@@ -90,15 +123,9 @@ class Reader {
  private:
   template <std::size_t Size>
   std::uint64_t load() {
-    if constexpr (Size == 3) {
-      // In two loads, since widening three bytes through memory stalls the processor.
-      const std::uint64_t high = load<1>();
-      return high << 16 | load<2>();
-    } else {
-      std::uint64_t number = 0;
-      bytes(&number, Size);
-      return be64toh(number) >> (64 - 8 * Size);
-    }
+    std::uint64_t number = 0;
+    bytes(&number, Size);
+    return be64toh(number) >> (64 - 8 * Size);
   }
 
   const std::byte* at_;

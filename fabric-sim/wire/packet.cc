@@ -10,44 +10,36 @@ constexpr std::uint16_t kDefaultPartition = 0xffff;
 
 template <typename Io, typename H>
 void base_header(Io& io, H& header) {
-  io.bits(header.service, 5, 3);
-  io.bits(header.opcode, 0, 5);
-  io.end_byte();
-  io.bits(header.solicited, 7, 1);
-  io.end_byte();
-  io.template constant<2>(kDefaultPartition);
-  io.skip(1);
-  io.template field<3>(header.destination);
-  io.bits(header.ack_request, 7, 1);
-  io.end_byte();
-  io.template field<3>(header.psn);
+  std::uint16_t partition = kDefaultPartition;
+  io.word(at<29, 3>(header.service), at<24, 5>(header.opcode), at<23, 1>(header.solicited),
+          at<0, 16>(partition));
+  io.word(at<0, 24>(header.destination));
+  io.word(at<31, 1>(header.ack_request), at<0, 24>(header.psn));
 }
 
 template <typename Io, typename H>
 constexpr void extended_headers(Io& io, H& header) {
-  if (header.service == Service::kUd) {
+  // A copy, since for all that the compiler knows, each byte written changes the header.
+  const Header kind{.service = header.service, .opcode = header.opcode};
+  if (kind.service == Service::kUd) {
     io.template field<4>(header.qkey);
-    io.skip(1);
-    io.template field<3>(header.source);
+    io.word(at<0, 24>(header.source));
   }
-  if (header.is(kReth)) {
+  if (kind.is(kReth)) {
     io.template field<8>(header.address);
     io.template field<4>(header.rkey);
     io.template field<4>(header.length);
   }
-  if (header.is(kAeth)) {
-    io.template field<1>(header.syndrome);
-    io.template field<3>(header.msn);
-  }
-  if (header.is(kAtomic | kResponse)) {
+  if (kind.is(kAeth)) io.word(at<24, 8>(header.syndrome), at<0, 24>(header.msn));
+  if (kind.is(kAtomic | kResponse)) {
     io.template field<8>(header.operand);
-  } else if (header.is(kAtomic)) {
+  } else if (kind.is(kAtomic)) {
     io.template field<8>(header.address);
     io.template field<4>(header.rkey);
     io.template field<8>(header.operand);
     io.template field<8>(header.compare);
   }
-  if (header.is(kImmediate) || header.is(kInvalidate)) io.template field<4>(header.immediate);
+  if (kind.is(kImmediate) || kind.is(kInvalidate)) io.template field<4>(header.immediate);
 }
 
 struct Measurer {
@@ -55,7 +47,10 @@ struct Measurer {
   constexpr void field(const T& /*value*/) {
     size += Size;
   }
-  constexpr void skip(std::size_t count) { size += count; }
+  template <typename... Parts>
+  constexpr void word(Parts... /*parts*/) {
+    size += 4;
+  }
   std::size_t size = kBthSize;
 };
 
@@ -93,17 +88,15 @@ void encode(const Header& header, std::byte* out) {
   extended_headers(writer, header);
 }
 
-std::optional<Packet> decode(Bytes bytes) {
-  if (bytes.empty()) return std::nullopt;
-  const std::size_t size = kHeaderSizes[std::to_integer<std::uint8_t>(bytes.front())];
-  if (size == 0 || bytes.size() < size || bytes.size() - size > kMaxMtu) return std::nullopt;
-  Packet packet{.payload = bytes.subspan(size)};
+bool decode(Bytes bytes, Packet& packet) {
+  if (bytes.size() < kBthSize) return false;
   Reader reader(bytes.data());
   base_header(reader, packet.header);
-  // The bytes are shared with the sender, and may have changed since the first look.
-  if (encoded_size(packet.header) != size) return std::nullopt;
+  const std::size_t size = encoded_size(packet.header);
+  if (size == 0 || bytes.size() < size || bytes.size() - size > kMaxMtu) return false;
   extended_headers(reader, packet.header);
-  return packet;
+  packet.payload = bytes.subspan(size);
+  return true;
 }
 
 }  // namespace fabric::wire

@@ -1,8 +1,6 @@
 // The InfiniBand transport headers, as RoCEv2 carries them: the BTH and its extensions.
 #pragma once
 
-#include <optional>
-
 #include "wire/types.h"
 
 namespace fabric::wire {
@@ -133,7 +131,8 @@ std::size_t encoded_size(const Header& header);
 // Writes encoded_size(header) bytes. Padding and the ICRC exist only in captures.
 void encode(const Header& header, std::byte* out);
 
-// Empty for an opcode that the service lacks, or for too few or too many bytes.
-std::optional<Packet> decode(Bytes bytes);
+// Sets the fields that are on the wire. False for an opcode that the service lacks, or for too few
+// or too many bytes.
+bool decode(Bytes bytes, Packet& packet);
 
 }  // namespace fabric::wire

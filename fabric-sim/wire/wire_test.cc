@@ -79,20 +79,23 @@ TEST(Packet, EveryOpcodeDecodesToWhatWasEncoded) {
     std::vector<std::byte> bytes(kMaxHeaderSize + 3);
     for (std::size_t i = 0; i < bytes.size(); ++i) bytes[i] = static_cast<std::byte>(i * 37);
     bytes[0] = static_cast<std::byte>(first_byte);
-    const std::optional<Packet> packet = decode(bytes);
-    if (!packet) continue;
+    Packet packet;
+    if (!decode(bytes, packet)) continue;
     ++decoded;
-    const std::vector<std::byte> again = bytes_of(packet->header);
-    EXPECT_EQ(again.size() + packet->payload.size(), bytes.size());
-    EXPECT_EQ(hex(bytes_of(decode(again).value_or(Packet{}).header)), hex(again));
-    EXPECT_FALSE(decode(Bytes(again).first(again.size() - 1))) << "short, opcode " << first_byte;
+    const std::vector<std::byte> again = bytes_of(packet.header);
+    EXPECT_EQ(again.size() + packet.payload.size(), bytes.size());
+    Packet second;
+    EXPECT_TRUE(decode(again, second));
+    EXPECT_EQ(hex(bytes_of(second.header)), hex(again));
+    EXPECT_FALSE(decode(Bytes(again).first(again.size() - 1), second)) << "short: " << first_byte;
   }
   EXPECT_EQ(decoded, 24 + 12 + 2);  // RC, UC, UD
 }
 
 TEST(Packet, APayloadOverTheLargestMtuIsRefused) {
-  EXPECT_TRUE(decode(bytes_of({}, kMaxMtu)));
-  EXPECT_FALSE(decode(bytes_of({}, kMaxMtu + 1)));
+  Packet packet;
+  EXPECT_TRUE(decode(bytes_of({}, kMaxMtu), packet));
+  EXPECT_FALSE(decode(bytes_of({}, kMaxMtu + 1), packet));
 }
 
 TEST(CmMessage, EveryKindFillsTheMadExactly) {

@@ -3,6 +3,8 @@
 
 #include <utility>
 
+#include "core/hints.h"
+
 namespace daplrxe::core {
 namespace {
 
@@ -52,7 +54,7 @@ Object* Adapter::find(const void* handle) const {
 
 bool Lock::inside_agent() { return agent_running; }
 
-void Lock::release_and_call_agents() {
+DAPLRXE_RARE void Lock::release_and_call_agents() {
   const std::list<AgentCall> calls = std::exchange(adapter_.due_, {});
   adapter_.mutex_.unlock();
   const bool nested = std::exchange(agent_running, true);

@@ -2,6 +2,7 @@
 #include "core/cno.h"
 
 #include "core/evd.h"
+#include "core/hints.h"
 #include "core/ia.h"
 
 namespace daplrxe::core {
@@ -49,7 +50,7 @@ void Cno::forget(const Evd& evd) {
   });
 }
 
-void Cno::trigger(const Evd& evd) {
+DAPLRXE_RARE void Cno::trigger(const Evd& evd) {
   if (trigger_.get() == nullptr) call_agent(evd.handle());
   if (Sleeper* sleeper = sleepers_.first_unfinished()) {
     sleeper->evd = evd.handle();

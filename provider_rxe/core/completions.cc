@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "core/evd.h"
+#include "core/hints.h"
 #include "core/ia.h"
 #include "verbs/log.h"
 
@@ -66,7 +67,7 @@ Completions::Queue& Completions::add_queue(int entries, const Evd* solicited_for
   return queues_.back();
 }
 
-void Completions::reap(Queue& queue) {
+DAPLRXE_HOT void Completions::reap(Queue& queue) {
   ibv_wc batch[kReapBatch];
   int count = kReapBatch;
   ++queue.empty_polls;

@@ -4,6 +4,7 @@
 #include <new>
 
 #include "core/ep.h"
+#include "core/hints.h"
 #include "core/srq.h"
 #include "verbs/log.h"
 
@@ -93,7 +94,7 @@ void Connection::disconnect(bool graceful) {
   ep_.ia().completions().reap();
 }
 
-void Connection::fail() {
+DAPLRXE_RARE void Connection::fail() {
   close(phase_ < Phase::kAccepted    ? EventNumber::kNonPeerRejected
         : phase_ == Phase::kAccepted ? EventNumber::kAcceptError
                                      : EventNumber::kBroken);
@@ -123,7 +124,7 @@ void Connection::establish_in_hindsight() {
   post_event(EventNumber::kEstablished);
 }
 
-void Connection::advance_closing() {
+DAPLRXE_RARE void Connection::advance_closing() {
   const Transfers& transfers = ep_.transfers();
   if (phase_ == Phase::kDraining) {
     if (transfers.requests_are_idle()) close(EventNumber::kDisconnected, true);
@@ -158,7 +159,7 @@ void Connection::on_timer() {
   on_completions_lost();
 }
 
-void Connection::on_late_post() {
+DAPLRXE_RARE void Connection::on_late_post() {
   if (phase_ == Phase::kIdle && state_ == EpState::kDisconnected) ep_.transfers().flush();
 }
 

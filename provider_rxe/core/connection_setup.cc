@@ -3,6 +3,7 @@
 
 #include "core/connection.h"
 #include "core/ep.h"
+#include "core/hints.h"
 
 namespace daplrxe::core {
 namespace {
@@ -133,7 +134,7 @@ void Connection::accept(LinkPtr link, const Peer& peer, uint64_t qualifier, verb
 }
 
 // The peer sends only once it has our reply, so its data stands in for a late confirmation.
-void Connection::on_early_data() {
+DAPLRXE_RARE void Connection::on_early_data() {
   link_->id().notify_established();
   establish();
 }

@@ -1,6 +1,7 @@
 // Makes, modifies and frees an endpoint.
 #include "core/ep.h"
 
+#include "core/hints.h"
 #include "core/srq.h"
 
 namespace daplrxe::core {
@@ -71,7 +72,7 @@ void Ep::set_watermarks(int soft, int hard) {
   check_watermarks();
 }
 
-void Ep::check_watermarks() {
+DAPLRXE_RARE void Ep::check_watermarks() {
   const auto is_passed = [&](int mark) {
     return mark != kNoWatermark && transfers_.buffers() > mark;
   };

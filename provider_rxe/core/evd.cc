@@ -3,6 +3,7 @@
 
 #include "core/cno.h"
 #include "core/cr.h"
+#include "core/hints.h"
 #include "core/ia.h"
 #include "core/srq.h"
 #include "verbs/log.h"
@@ -13,7 +14,7 @@ namespace {
 constexpr Status kDeadEvd = bad_state(Subtype::kEvdAsync);
 constexpr Status kUnwaitableEvd = bad_state(Subtype::kEvdUnwaitable);
 
-size_t checked_length(int length) {
+uint32_t checked_length(int length) {
   if (length <= 0) throw bad_argument(2);
   if (length > Evd::kMaxLength) throw out_of(Subtype::kTransportEvd);
   return length;
@@ -111,7 +112,7 @@ bool Evd::post(const Event& event, bool notifies) {
   return true;
 }
 
-void Evd::overflow() {
+DAPLRXE_RARE void Evd::overflow() {
   if (!ia().serves_as_async_evd(*this)) {
     if (std::exchange(overflowing_, true)) return;
     log(Log::kWarning, "EVD %p overflowed its %d entries", handle(), length());

@@ -2,11 +2,11 @@
 #pragma once
 
 #include <array>
-#include <unordered_map>
 
 #include "core/completions.h"
 #include "core/counters.h"
 #include "core/event.h"
+#include "core/index.h"
 #include "core/links.h"
 #include "core/object.h"
 #include "core/progress.h"
@@ -33,40 +33,15 @@ struct Limits {
   uint32_t message_size;
 };
 
-// An entry in one of an IA's indexes, for as long as this lives.
-template <class T>
-class Indexed {
- public:
-  using Index = std::unordered_map<uint32_t, T*>;
-
-  Indexed(Index& index, uint32_t key, T& object) : index_(index), key_(key) {
-    index[key] = &object;
-  }
-  Indexed(const Indexed&) = delete;
-  ~Indexed() { index_.erase(key_); }
-
-  uint32_t key() const { return key_; }
-
-  static T* find(const Index& index, uint32_t key) {
-    const auto found = index.find(key);
-    return found == index.end() ? nullptr : found->second;
-  }
-
- private:
-  Index& index_;
-  uint32_t key_;
-};
-
 class Ia final : public Object {
  public:
   static constexpr Kind kKind = Kind::kIa;
 
-  // From the numbers that the device knows to the objects that have them.
   struct Indexes {
-    Indexed<Ep>::Index eps;    // By QP number.
-    Indexed<Lmr>::Index lmrs;  // By local key.
-    Indexed<Rmr>::Index rmrs;  // By the fixed part of the remote key.
-    Indexed<Srq>::Index srqs;  // By a number of our own.
+    Index<Ep> eps;    // By QP number.
+    Index<Lmr> lmrs;  // By local key.
+    Index<Rmr> rmrs;  // By the fixed part of the remote key.
+    Index<Srq> srqs;  // By a number of our own.
   };
 
   // Makes an async EVD of `async_length` entries, if that is not 0; or else uses `shared`, if any.

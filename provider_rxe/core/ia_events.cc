@@ -1,6 +1,7 @@
 // Routes what the device reports to the objects that it concerns.
 #include "core/ep.h"
 #include "core/evd.h"
+#include "core/hints.h"
 #include "core/ia.h"
 #include "core/srq.h"
 #include "verbs/log.h"
@@ -18,11 +19,11 @@ void Ia::raise(EventNumber number, const Object& subject, Reason reason) {
 
 void Ia::on_completion(const ibv_wc& completion) {
   // The QP may be gone: not every driver removes its completions with it.
-  Ep* ep = Indexed<Ep>::find(indexes_.eps, completion.qp_num);
+  Ep* ep = indexes_.eps.find(completion.qp_num);
   const WorkId id{completion.wr_id};
   if (id.queue() != WorkId::Queue::kShared) {
     if (ep != nullptr) ep->transfers().on_completion(completion);
-  } else if (Srq* srq = Indexed<Srq>::find(indexes_.srqs, id.srq_number())) {
+  } else if (Srq* srq = indexes_.srqs.find(id.srq_number())) {
     srq->on_completion(completion, ep);
   }
 }
@@ -38,7 +39,7 @@ void Ia::take_device_events() {
 
 void Ia::on_device_event(const verbs::AsyncEvent& event) {
   log(Log::kWarning, "%s reports: %s", device_.name(), event.name());
-  Ep* ep = Indexed<Ep>::find(indexes_.eps, event.qp_number);
+  Ep* ep = indexes_.eps.find(event.qp_number);
   switch (event.type) {
     case IBV_EVENT_DEVICE_FATAL: return on_fatal_error(event.name());
     case IBV_EVENT_CQ_ERR:
@@ -66,7 +67,7 @@ void Ia::on_device_event(const verbs::AsyncEvent& event) {
   }
 }
 
-void Ia::on_lost_completions(EventNumber number, Reason reason) {
+DAPLRXE_RARE void Ia::on_lost_completions(EventNumber number, Reason reason) {
   const uint64_t loss = next_serial();
   for_each<Ep>([&](Ep& ep) {
     if (!ep.transfers().has_lost_a_cq()) return;

@@ -114,7 +114,7 @@ Status Scatter::gather(const Pz& pz, std::span<const Segment> segments, Access a
   const bool writes = access == Access::kReceive || access == Access::kRdmaRead;
   for (const Segment& segment : segments) {
     if (segment.length == 0) continue;
-    const Lmr* lmr = Indexed<Lmr>::find(pz.ia().indexes().lmrs, segment.context);
+    const Lmr* lmr = pz.ia().indexes().lmrs.find(segment.context);
     if (lmr != nullptr && &lmr->pz() != &pz) {
       return violation(Type::kProtectionViolation, Subtype::kProtectionRead, access);
     }

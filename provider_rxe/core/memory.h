@@ -91,7 +91,7 @@ class Lmr final : public Object {
   Segment extent_;
   uint32_t remote_context_;
   bool unpinning_ = false;
-  std::optional<Indexed<Lmr>> indexed_;
+  std::optional<Index<Lmr>::Entry> indexed_;
 };
 
 // What a transfer does with its local memory. The order is that of DAT's subtypes.

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
+#include <type_traits>
 #include <utility>
 
 namespace daplrxe::core {
@@ -11,7 +13,7 @@ template <class T>
 class Ring {
  public:
   // Trivial elements are left untouched, so a long queue costs memory only as it is used.
-  explicit Ring(size_t capacity = 0)
+  explicit Ring(uint32_t capacity = 0)
       : items_(std::make_unique_for_overwrite<T[]>(capacity)), capacity_(capacity) {}
 
   size_t capacity() const { return capacity_; }
@@ -30,7 +32,8 @@ class Ring {
   void push(const T& item) { (*this)[size_++] = item; }
 
   T pop() {
-    T item = std::exchange(items_[front_], T{});
+    T item = std::move(items_[front_]);
+    if constexpr (!std::is_trivially_destructible_v<T>) items_[front_] = T{};
     // Starting afresh when empty keeps a lightly used queue within a few cache lines.
     front_ = --size_ == 0 ? 0 : position(1);
     return item;

@@ -1,6 +1,8 @@
 // Follows a window's bindings. Each holds its LMR until the device has let go of it.
 #include "core/rmr.h"
 
+#include "core/hints.h"
+
 namespace daplrxe::core {
 namespace {
 
@@ -33,7 +35,7 @@ void Rmr::retire(Lock&) {
 }
 
 Rmr* Rmr::with_context(Ia& ia, uint32_t context) {
-  Rmr* rmr = Indexed<Rmr>::find(ia.indexes().rmrs, fixed_part(context));
+  Rmr* rmr = ia.indexes().rmrs.find(fixed_part(context));
   return rmr != nullptr && rmr->latest_.lmr && rmr->latest_.range.context == context ? rmr
                                                                                      : nullptr;
 }
@@ -41,7 +43,7 @@ Rmr* Rmr::with_context(Ia& ia, uint32_t context) {
 Binding Rmr::plan(const Segment& range, unsigned privileges, int range_position) const {
   using namespace privilege;
   if (range.length == 0) return {};
-  Lmr* lmr = Indexed<Lmr>::find(ia().indexes().lmrs, range.context);
+  Lmr* lmr = ia().indexes().lmrs.find(range.context);
   if (lmr == nullptr || !lmr->extent().contains(range)) throw bad_argument(range_position);
   const bool writes = (privileges & (kRemoteWrite | kRemoteAtomic)) != 0;
   if (&lmr->pz() != &pz()) {
@@ -63,7 +65,7 @@ void Rmr::on_bind_posted(const Binding& binding, const Ep* through) {
   if (scope_ == Scope::kEp && through != nullptr && binding.lmr) bound_through_ = through;
 }
 
-void Rmr::on_bind_done(const Binding& binding, bool succeeded) {
+DAPLRXE_RARE void Rmr::on_bind_done(const Binding& binding, bool succeeded) {
   if (succeeded) {
     settled_ = binding;
     settled_key_ = binding.range.context;

@@ -53,7 +53,7 @@ class Rmr final : public Object {
   uint32_t settled_key_ = 0;
   const Ep* bound_through_ = nullptr;
   verbs::Mw window_;
-  std::optional<Indexed<Rmr>> indexed_;
+  std::optional<Index<Rmr>::Entry> indexed_;
 };
 
 }  // namespace daplrxe::core

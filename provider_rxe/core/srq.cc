@@ -2,6 +2,7 @@
 #include "core/srq.h"
 
 #include "core/ep.h"
+#include "core/hints.h"
 
 namespace daplrxe::core {
 
@@ -82,7 +83,7 @@ void Srq::check_watermark() {
   ia().raise(EventNumber::kAsyncEpBroken, *this, Reason::kWatermark);
 }
 
-void Srq::on_completion(const ibv_wc& completion, Ep* ep) {
+DAPLRXE_RARE void Srq::on_completion(const ibv_wc& completion, Ep* ep) {
   const uint32_t buffer = WorkId{completion.wr_id}.buffer();
   free_buffers_.push_back(buffer);
   --available_;

@@ -48,7 +48,7 @@ class Srq final : public Object {
   int segments_;
   verbs::Srq queue_;
   Completions::Room room_;
-  Indexed<Srq> indexed_;
+  Index<Srq>::Entry indexed_;
   std::vector<uint64_t> cookies_;  // By buffer number. Buffers complete in any order.
   std::vector<uint32_t> free_buffers_;
   int available_ = 0;

@@ -86,7 +86,7 @@ class Transfers {
     Completions::Room request_room;
     Completions::Room receive_room;
     verbs::Qp qp;
-    Indexed<Ep> indexed;
+    Index<Ep>::Entry indexed;
     bool used = false;
   };
 

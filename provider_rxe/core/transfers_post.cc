@@ -3,6 +3,7 @@
 // Every work request is signalled, and suppression is done in software. The ledger is then always
 // exact, which draining, flushing and dat_ep_get_status rely on.
 #include "core/ep.h"
+#include "core/hints.h"
 #include "core/transfers.h"
 
 namespace daplrxe::core {
@@ -131,7 +132,7 @@ void Transfers::record(const PostedRequest& entry) {
   }
 }
 
-Status Transfers::post(const Request& request) {
+DAPLRXE_HOT Status Transfers::post(const Request& request) {
   const bool consumes_receive =
       request.operation == Operation::kSend || request.operation == Operation::kWriteImmediate;
   const unsigned allowed = kRequestFlags | (consumes_receive ? flag::kSolicited : 0);
@@ -164,7 +165,8 @@ Status Transfers::post(const Request& request) {
   return kSuccess;
 }
 
-Status Transfers::post_receive(std::span<const Segment> segments, uint64_t cookie, unsigned flags) {
+DAPLRXE_HOT Status Transfers::post_receive(std::span<const Segment> segments, uint64_t cookie,
+                                           unsigned flags) {
   const EpConfig& config = ep_.config();
   if (config.srq != nullptr) return bad_state(Subtype::kSrqInUse);
   if (config.pz == nullptr) return bad_state(Subtype::kEpPz);

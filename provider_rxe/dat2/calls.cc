@@ -89,12 +89,13 @@ DAT_RETURN ep_post_send_with_invalidate(DAT_EP_HANDLE handle, DAT_COUNT count,
                                         DAT_LMR_TRIPLET* local, DAT_DTO_COOKIE cookie,
                                         DAT_COMPLETION_FLAGS flags, DAT_BOOLEAN invalidates,
                                         DAT_RMR_CONTEXT context) {
-  return post(handle, count, local,
-              {.operation = core::Operation::kSend,
-               .cookie = cookie.as_64,
-               .flags = flags,
-               .invalidate = invalidates != DAT_FALSE ? std::optional(context) : std::nullopt,
-               .positions = {.count = 2, .local = 3, .flags = 5}});
+  core::Request request{
+      .operation = core::Operation::kSend,
+      .cookie = cookie.as_64,
+      .flags = flags,
+      .invalidate = invalidates != DAT_FALSE ? std::optional(context) : std::nullopt,
+      .positions = {.count = 2, .local = 3, .flags = 5}};
+  return post(handle, count, local, request);
 }
 
 // Verbs reads only into local keys, so this finds the LMR behind a remote context of our own.

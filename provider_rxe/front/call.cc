@@ -4,6 +4,7 @@
 #include <new>
 
 #include "core/evd.h"
+#include "core/hints.h"
 #include "front/version.h"
 
 namespace daplrxe::front {
@@ -25,7 +26,7 @@ DAT_RETURN code_of(Status status) {
          subtype_number(status.subtype);
 }
 
-Status status_of_exception() {
+DAPLRXE_RARE Status status_of_exception() {
   try {
     throw;
   } catch (const Status& status) {

@@ -35,10 +35,10 @@ core::Evd& find_request_evd(core::Ia& ia, DAT_EVD_HANDLE evd);
 
 // Posts `request`, whose `local` is taken from the triplets.
 DAT_RETURN post(DAT_EP_HANDLE ep, DAT_COUNT count, const DAT_LMR_TRIPLET* local,
-                core::Request request);
+                core::Request& request);
 // The same, for an operation that has a remote triplet.
 DAT_RETURN post_remote(DAT_EP_HANDLE ep, DAT_COUNT count, const DAT_LMR_TRIPLET* local,
-                       const DAT_RMR_TRIPLET* remote, core::Request request);
+                       const DAT_RMR_TRIPLET* remote, core::Request& request);
 
 // A consumer's triplets in the core's form, on the stack.
 class Segments {

@@ -1,4 +1,5 @@
 // The dat_evd_* and dat_cno_* calls, and the layout of events.
+#include "core/hints.h"
 #include "front/calls.h"
 #include "front/version.h"
 
@@ -84,7 +85,7 @@ DAT_RETURN evd_post_se(DAT_EVD_HANDLE handle, const DAT_EVENT* event) {
   });
 }
 
-DAT_RETURN evd_dequeue(DAT_EVD_HANDLE handle, DAT_EVENT* result) {
+DAPLRXE_HOT DAT_RETURN evd_dequeue(DAT_EVD_HANDLE handle, DAT_EVENT* result) {
   return with<Evd>(handle, [&](Evd& evd) {
     if (result == nullptr) return bad_argument(2);
     core::Event event;

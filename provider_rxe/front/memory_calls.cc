@@ -93,7 +93,7 @@ DAT_RETURN lmr_sync(DAT_IA_HANDLE handle, const DAT_LMR_TRIPLET* triplets, DAT_V
   return with<core::Ia>(handle, [&](core::Ia& ia) {
     if (count > 0 && triplets == nullptr) throw bad_argument(2);
     for (const DAT_LMR_TRIPLET& triplet : std::span(triplets, count)) {
-      const Lmr* lmr = core::Indexed<Lmr>::find(ia.indexes().lmrs, triplet.lmr_context);
+      const Lmr* lmr = ia.indexes().lmrs.find(triplet.lmr_context);
       if (lmr == nullptr || !lmr->extent().contains(segment_of(triplet))) throw bad_argument(2);
     }
   });

@@ -1,5 +1,6 @@
 // The dat_ep_post_* calls.
 #include "core/ep.h"
+#include "core/hints.h"
 #include "front/calls.h"
 #include "front/version.h"
 
@@ -11,26 +12,26 @@ using core::Operation;
 
 DAT_RETURN ep_post_send(DAT_EP_HANDLE handle, DAT_COUNT count, DAT_LMR_TRIPLET* local,
                         DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags) {
-  return post(handle, count, local,
-              {.operation = Operation::kSend,
-               .cookie = cookie.as_64,
-               .flags = flags,
-               .positions = {.count = 2, .local = 3, .flags = 5}});
+  core::Request request{.operation = Operation::kSend,
+                        .cookie = cookie.as_64,
+                        .flags = flags,
+                        .positions = {.count = 2, .local = 3, .flags = 5}};
+  return post(handle, count, local, request);
 }
 
 template <Operation kOperation>
 DAT_RETURN ep_post_rdma(DAT_EP_HANDLE handle, DAT_COUNT count, DAT_LMR_TRIPLET* local,
                         DAT_DTO_COOKIE cookie, const DAT_RMR_TRIPLET* remote,
                         DAT_COMPLETION_FLAGS flags) {
-  return post_remote(handle, count, local, remote,
-                     {.operation = kOperation,
-                      .cookie = cookie.as_64,
-                      .flags = flags,
-                      .positions = {.count = 2, .local = 3, .remote = 5, .flags = 6}});
+  core::Request request{.operation = kOperation,
+                        .cookie = cookie.as_64,
+                        .flags = flags,
+                        .positions = {.count = 2, .local = 3, .remote = 5, .flags = 6}};
+  return post_remote(handle, count, local, remote, request);
 }
 
-DAT_RETURN ep_post_recv(DAT_EP_HANDLE handle, DAT_COUNT count, DAT_LMR_TRIPLET* local,
-                        DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags) {
+DAPLRXE_HOT DAT_RETURN ep_post_recv(DAT_EP_HANDLE handle, DAT_COUNT count, DAT_LMR_TRIPLET* local,
+                                    DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags) {
   return with<Ep>(handle, [&](Ep& ep) {
     Segments segments;
     const Status status = segments.assign(count, local, 2);
@@ -57,13 +58,13 @@ Status Segments::assign(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets, int po
   return kSuccess;
 }
 
-DAT_RETURN post(DAT_EP_HANDLE handle, DAT_COUNT count, const DAT_LMR_TRIPLET* local,
-                core::Request request) {
+DAPLRXE_HOT DAT_RETURN post(DAT_EP_HANDLE handle, DAT_COUNT count, const DAT_LMR_TRIPLET* local,
+                            core::Request& request) {
   return with<Ep>(handle, [&](Ep& ep) { return post_on(ep, count, local, request); });
 }
 
 DAT_RETURN post_remote(DAT_EP_HANDLE handle, DAT_COUNT count, const DAT_LMR_TRIPLET* local,
-                       const DAT_RMR_TRIPLET* remote, core::Request request) {
+                       const DAT_RMR_TRIPLET* remote, core::Request& request) {
   return with<Ep>(handle, [&](Ep& ep) {
     if (remote == nullptr) return bad_argument(request.positions.remote);
     request.remote = segment_of(*remote);

@@ -40,8 +40,8 @@ inline DAT_RETURN error_return(std::uint32_t type, std::uint32_t subtype = 0) {
 // libdat queries an IA as it opens and closes it, by way of our hooks.
 using InsideRegistry = Scope<struct InsideRegistryTag>;
 
-void record_dat_failure(Abi abi, const CallInfo& call, const void* object, DAT_RETURN result,
-                        bool forged = false);
+FABRIC_RARE void record_dat_failure(Abi abi, const CallInfo& call, const void* object,
+                                    DAT_RETURN result, bool forged = false);
 
 // One DAT call, as a hook has it: calling it goes through the rules, and then to libdat.
 template <typename First, typename... Rest>

@@ -45,6 +45,19 @@ void fulfil(Evd& evd, const DAT_EVENT& event) {
     evd.expecting &= ~stream_bit(stream_of(event));
 }
 
+enum class Aside : std::uint8_t { kTaken, kNothing, kOccupied };
+
+FABRIC_RARE Aside take_set_aside(Evd& evd, DAT_EVENT* out, DAT_COUNT* more) {
+  const Lock lock(Domain::kDat);
+  if (evd.set_aside.empty()) return evd.occupied ? Aside::kOccupied : Aside::kNothing;
+  std::memcpy(out, &evd.set_aside.front(), event_size(evd.abi));
+  evd.set_aside.pop_front();
+  update_diversion(evd);
+  if (more != nullptr) *more = static_cast<DAT_COUNT>(evd.set_aside.size());
+  fulfil(evd, *out);
+  return Aside::kTaken;
+}
+
 // One try, by way of ask(), which is the provider's wait or dequeue. Nothing if the program is to
 // have no event yet.
 template <typename Ask>
@@ -62,16 +75,9 @@ std::optional<DAT_RETURN> try_take(Evd& evd, DAT_EVENT* out, DAT_COUNT* more, As
       }
     }
 
-    const Lock lock(Domain::kDat);
-    if (!evd.set_aside.empty()) {
-      std::memcpy(out, &evd.set_aside.front(), event_size(evd.abi));
-      evd.set_aside.pop_front();
-      update_diversion(evd);
-      if (more != nullptr) *more = static_cast<DAT_COUNT>(evd.set_aside.size());
-      fulfil(evd, *out);
-      return DAT_SUCCESS;
-    }
-    if (evd.occupied) return std::nullopt;
+    const Aside aside = take_set_aside(evd, out, more);
+    if (aside == Aside::kTaken) return DAT_SUCCESS;
+    if (aside == Aside::kOccupied) return std::nullopt;
   }
 }
 
@@ -83,7 +89,7 @@ DAT_RETURN taken(DAT_RETURN result, const DAT_EVENT& event) {
 }
 
 template <typename Call>
-DAT_RETURN dequeue(const Call& call, DAT_EVD_HANDLE handle, DAT_EVENT* out) {
+FABRIC_HOT DAT_RETURN dequeue(const Call& call, DAT_EVD_HANDLE handle, DAT_EVENT* out) {
   Evd* evd = evds.find(handle);
   if (evd == nullptr || out == nullptr) return call(handle, out);
   return call.around(handle, [&] {

@@ -118,8 +118,8 @@ DAT_RETURN unmake(Object kind, const Call& call, Handle handle) {
 
 // Makes a call on an EP that leads to an event on one of its EVDs, and notes the QP that it uses.
 template <typename Call, typename... Arguments>
-DAT_RETURN on_ep(Handle handle, std::atomic<Evd*> Ep::*evd, const Call& call,
-                 Arguments... arguments) {
+FABRIC_HOT DAT_RETURN on_ep(Handle handle, std::atomic<Evd*> Ep::*evd, const Call& call,
+                            Arguments... arguments) {
   Ep* ep = eps.find(handle);
   if (ep == nullptr) return call(arguments...);
   expect_event((ep->*evd).load(std::memory_order_relaxed),

@@ -5,7 +5,7 @@
 
 namespace fabric::inject {
 
-void meet_overflow_rules(Evd& evd, faults::Stream stream);
+FABRIC_RARE void meet_overflow_rules(Evd& evd, faults::Stream stream);
 
 // The program has done something that leads to an event of this stream, or is asking for one. The
 // rules are met now, once for each event, since it has to be before the event arrives.

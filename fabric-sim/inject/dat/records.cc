@@ -21,17 +21,9 @@ std::string_view operation_of(const Evd& evd, const Ep* ep) {
   return only_receives ? faults::name_of(faults::Op::kRecv) : std::string_view();
 }
 
-// At the usual level the trace has every failure, but only the first of a series of flushes.
-void record_completion(Evd& evd, const DAT_EVENT& event) {
+FABRIC_RARE void trace_transfer(const Evd& evd, const DAT_EVENT& event, bool rare) {
   const bool bind = event.event_number == DAT_RMR_BIND_COMPLETION_EVENT;
   const DAT_DTO_COMPLETION_EVENT_DATA& data = event.event_data.dto_completion_event_data;
-  const bool flush = data.status == DAT_DTO_ERR_FLUSHED;
-  const bool rare =
-      data.status != DAT_DTO_SUCCESS && !(flush && evd.flushing.load(std::memory_order_relaxed));
-  evd.flushing.store(flush, std::memory_order_relaxed);
-  const trace::Writer& trace = run().trace();
-  if (!rare && !trace.detailed()) return;
-
   Ep* ep = bind ? nullptr : eps.find(data.ep_handle);
   const bool has_length = !bind && data.status == DAT_DTO_SUCCESS;
   const trace::Record record{
@@ -42,7 +34,17 @@ void record_completion(Evd& evd, const DAT_EVENT& event) {
       .conn = ep != nullptr ? conn_of(*ep) : 0,
       .object = handle_of(data.ep_handle),
       .value = has_length ? static_cast<std::int64_t>(transferred_length(evd.abi, event)) : 0};
-  rare ? trace.write(record) : trace.write_detail(record);
+  rare ? run().trace().write(record) : run().trace().write_detail(record);
+}
+
+// At the usual level the trace has every failure, but only the first of a series of flushes.
+void record_completion(Evd& evd, const DAT_EVENT& event) {
+  const DAT_DTO_COMPLETION_STATUS status = event.event_data.dto_completion_event_data.status;
+  const bool flush = status == DAT_DTO_ERR_FLUSHED;
+  const bool rare =
+      status != DAT_DTO_SUCCESS && !(flush && evd.flushing.load(std::memory_order_relaxed));
+  evd.flushing.store(flush, std::memory_order_relaxed);
+  if (rare || run().trace().detailed()) trace_transfer(evd, event, rare);
 }
 
 std::string_view describe(const Evd& evd) {
@@ -60,6 +62,25 @@ void note_overflow(const Evd& async, Evd* named) {
     async.ia->overflowed = true;
   }
   if (run().listens(faults::Point::kEvdEvent)) wake_agent();
+}
+
+FABRIC_RARE void record_event(const Evd& evd, const DAT_EVENT& event, Stream stream) {
+  trace::Record record{.kind = trace::Kind::kEvent,
+                       .name = faults::name_of(Vocabulary::kDatEvent, event.event_number),
+                       .object = handle_of(evd.handle)};
+  if (stream == Stream::kConnection) {
+    record.object = handle_of(event.event_data.connect_event_data.ep_handle);
+  } else if (stream == Stream::kAsync) {
+    record.object = handle_of(event.event_data.asynch_error_event_data.dat_handle);
+    record.value = event.event_data.asynch_error_event_data.reason;
+  }
+  if (Ep* ep = eps.find(record.object)) record.conn = conn_of(*ep);
+  if (event.event_number == DAT_ASYNC_ERROR_EVD_OVERFLOW) {
+    Evd* named = evds.find(record.object);
+    if (named != nullptr) record.detail = describe(*named);
+    note_overflow(evd, named);
+  }
+  if (!record.name.empty()) run().trace().write(record);
 }
 
 }  // namespace
@@ -86,7 +107,7 @@ std::uint32_t conn_of(Ep& ep) {
   return ep.conn;
 }
 
-void record_ep_state(Handle handle) {
+FABRIC_RARE void record_ep_state(Handle handle) {
   constexpr auto kNames = std::to_array<std::string_view>(
       {"UNCONNECTED", "UNCONFIGURED_UNCONNECTED", "RESERVED", "UNCONFIGURED_RESERVED",
        "PASSIVE_CONNECTION_PENDING", "UNCONFIGURED_PASSIVE", "ACTIVE_CONNECTION_PENDING",
@@ -113,24 +134,7 @@ void record_ep_state(Handle handle) {
 
 void observe_event(Evd& evd, const DAT_EVENT& event) {
   const Stream stream = stream_of(event);
-  if (stream == Stream::kDto) return record_completion(evd, event);
-
-  trace::Record record{.kind = trace::Kind::kEvent,
-                       .name = faults::name_of(Vocabulary::kDatEvent, event.event_number),
-                       .object = handle_of(evd.handle)};
-  if (stream == Stream::kConnection) {
-    record.object = handle_of(event.event_data.connect_event_data.ep_handle);
-  } else if (stream == Stream::kAsync) {
-    record.object = handle_of(event.event_data.asynch_error_event_data.dat_handle);
-    record.value = event.event_data.asynch_error_event_data.reason;
-  }
-  if (Ep* ep = eps.find(record.object)) record.conn = conn_of(*ep);
-  if (event.event_number == DAT_ASYNC_ERROR_EVD_OVERFLOW) {
-    Evd* named = evds.find(record.object);
-    if (named != nullptr) record.detail = describe(*named);
-    note_overflow(evd, named);
-  }
-  if (!record.name.empty()) run().trace().write(record);
+  stream == Stream::kDto ? record_completion(evd, event) : record_event(evd, event, stream);
 }
 
 void record_dat_failure(Abi abi, const CallInfo& call, const void* object, DAT_RETURN result,

@@ -8,6 +8,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "base/hints.h"
+
 namespace fabric::inject {
 
 enum class Library : std::uint8_t { kLibc, kVerbs, kCm, kDat1, kDat2 };
@@ -22,7 +24,7 @@ constexpr Library library_of(std::string_view function) {
 const char* version_of(Library library);
 
 // Ends the process if there is no such function, as the dynamic linker would have. Keeps errno.
-void* find_next(Library library, const char* function);
+FABRIC_RARE void* find_next(Library library, const char* function);
 
 template <std::size_t Size>
 struct SymbolName {
