@@ -165,15 +165,18 @@ void ping_pong(int endpoints, std::size_t bytes, int rounds, const std::string& 
   std::printf("connect_seconds %g\n", seconds_since(start));
   std::printf("kib_per_ep %g\n", static_cast<double>(kibibytes("Pss_Anon") - memory) / endpoints);
 
-  start = Clock::now();
+  // The first rounds are not timed: connecting leaves both ends on one core for tens of
+  // milliseconds.
+  const int untimed = rounds / 4;
   for (int round = 0; round < rounds; ++round) {
+    if (round == untimed) start = Clock::now();
     // The server's first completion is a receive; from then on both ends see a send and a receive.
     if (serves) adapter.complete(round == 0 ? 1 : 2);
     adapter.post_send(ep);
     adapter.post_receive(ep);
     if (!serves) adapter.complete(2);
   }
-  std::printf("one_way_us %g\n", seconds_since(start) * 1e6 / (2.0 * rounds));
+  std::printf("one_way_us %g\n", seconds_since(start) * 1e6 / (2.0 * (rounds - untimed)));
   if (serves) adapter.await_disconnection();
 }
 

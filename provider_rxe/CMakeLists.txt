@@ -44,7 +44,8 @@ fabric_data_path(daplrxe_core daplrxe1 daplrxe2)
 set_target_properties(daplrxe_core daplrxe1 daplrxe2 PROPERTIES UNITY_BUILD ON
                       UNITY_BUILD_BATCH_SIZE 0)
 
-fabric_unit_test(private_data SOURCES core/private_data_test.cc core/private_data.cc)
+fabric_unit_test(provider_core SOURCES core/index_test.cc core/private_data_test.cc
+                 core/private_data.cc)
 if(FABRIC_TESTS)
-  target_include_directories(private_data_test PRIVATE .)
+  target_include_directories(provider_core_test PRIVATE .)
 endif()

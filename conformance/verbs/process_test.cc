@@ -1,5 +1,6 @@
 // What ordinary programs do around their verbs: descriptors, signals, threads and children.
 #include <fcntl.h>
+#include <ifaddrs.h>
 #include <netinet/in.h>
 #include <spawn.h>
 #include <sys/epoll.h>
@@ -409,6 +410,22 @@ TEST_F(InProcess, AClosedTcpWildcardListenerDrawsNoClients) {
   ASSERT_EQ(destroy(wildcard), 0);
   open_socket(INADDR_LOOPBACK, ::connect);
   EXPECT_TRUE(is_readable(fileno(loopback), kPatience));
+}
+
+// Programs prune and sort such a list, and ThreadSanitizer takes the call to write all of it.
+TEST_F(Process, EachListOfInterfacesIsItsCallersOwn) {
+  std::array<ifaddrs*, 2> lists{};
+  std::array<std::vector<std::string>, 2> names;
+  for (std::size_t i = 0; i < lists.size(); ++i) {
+    ASSERT_EQ(getifaddrs(&lists[i]), 0);
+    for (ifaddrs* entry = lists[i]; entry != nullptr; entry = entry->ifa_next) {
+      names[i].push_back(entry->ifa_name + (' ' + std::to_string(entry->ifa_flags)));
+      entry->ifa_flags = 0;
+    }
+  }
+  EXPECT_GE(names[0].size(), 2U);
+  EXPECT_EQ(names[0], names[1]);
+  for (ifaddrs* list : lists) freeifaddrs(list);
 }
 
 TEST_F(Process, TwoDevicesOfANodeReachEachOther) {

@@ -1,6 +1,5 @@
 #include "base/thread.h"
 
-#include <csignal>
 #include <memory>
 
 #include "base/error.h"
@@ -20,15 +19,10 @@ void start_thread(const char* name, std::function<void()> body) {
   };
   auto argument = std::make_unique<Start>(Start{name, std::move(body)});
 
-  // A thread inherits the mask. A fault that is blocked would pass over the program's handler.
-  sigset_t blocked;
-  sigset_t before;
-  ::sigfillset(&blocked);
-  for (const int fault : {SIGSEGV, SIGBUS}) ::sigdelset(&blocked, fault);
-  ::pthread_sigmask(SIG_SETMASK, &blocked, &before);
+  // A fault that is blocked would pass over the program's handler.
+  const SignalsBlocked inherited({SIGSEGV, SIGBUS});
   pthread_t thread{};
   const int error = ::pthread_create(&thread, nullptr, run, argument.get());
-  ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
   if (error != 0) throw_errno("starting a thread", error);
 
   [[maybe_unused]] const Start* now_the_threads = argument.release();

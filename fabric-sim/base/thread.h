@@ -3,12 +3,30 @@
 
 #include <pthread.h>
 
+#include <csignal>
 #include <functional>
+#include <initializer_list>
 
 namespace fabric {
 
 // Starts a detached thread that takes none of the program's signals. Throws std::system_error.
 void start_thread(const char* name, std::function<void()> body);
+
+// Blocks all signals but those named, so that a thread or child made meanwhile takes none.
+class SignalsBlocked {
+ public:
+  explicit SignalsBlocked(std::initializer_list<int> spared = {}) {
+    sigset_t blocked;
+    ::sigfillset(&blocked);
+    for (const int signal : spared) ::sigdelset(&blocked, signal);
+    ::pthread_sigmask(SIG_SETMASK, &blocked, &before_);
+  }
+  SignalsBlocked(const SignalsBlocked&) = delete;
+  ~SignalsBlocked() { ::pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
 
 // What we call may be a cancellation point that the thread would not have met without us.
 class Uncancellable {

@@ -3,3 +3,5 @@ fabric_module(device
   LINKS fabric_cm fabric_link fabric_transport)
 fabric_fuzzer(packet SOURCES packet_fuzz.cc LINKS fabric_cm fabric_transport)
 fabric_unit_test(patience SOURCES patience_test.cc LINKS fabric_base)
+fabric_unit_test(watch SOURCES watch_test.cc watch.cc
+                 LINKS fabric_link fabric_transport fabric_trace_reader)

@@ -5,7 +5,11 @@
 #include <netinet/in.h>
 #include <sys/ioctl.h>
 
+#include <cerrno>
+#include <cstddef>
 #include <cstring>
+#include <new>
+#include <utility>
 
 #include "board/run.h"
 #include "preload/hook.h"
@@ -23,7 +27,12 @@ struct Interface {
   sockaddr_in address;
   sockaddr_in netmask;
   sockaddr_in broadcast;
+};
+
+// An entry of one call's list. Each has a copy of its own, since its caller may change it.
+struct Listed {
   ifaddrs entry;
+  Interface interface;
 };
 
 sockaddr_in ipv4_address(std::uint32_t host_order) { return {AF_INET, 0, {htonl(host_order)}}; }
@@ -43,12 +52,6 @@ std::span<Interface> interfaces() {
       interface.address = ipv4_address(address);
       interface.netmask = ipv4_address(0xffffff00);
       interface.broadcast = ipv4_address(address | 0xff);
-      interface.entry = {.ifa_next = i < list.size() ? &list[i].entry : nullptr,
-                         .ifa_name = interface.name.data(),
-                         .ifa_flags = kInterfaceFlags,
-                         .ifa_addr = reinterpret_cast<sockaddr*>(&interface.address),
-                         .ifa_netmask = reinterpret_cast<sockaddr*>(&interface.netmask),
-                         .ifa_ifu = {reinterpret_cast<sockaddr*>(&interface.broadcast)}};
     }
     return list;
   }();
@@ -67,6 +70,23 @@ const Interface* interface_named(const char* name) {
 const Interface* interface_numbered(unsigned index) {
   if (index < kFirstIndex || index - kFirstIndex >= interfaces().size()) return nullptr;
   return &interfaces()[index - kFirstIndex];
+}
+
+ifaddrs* new_entry(const Interface& interface) {
+  auto* listed = new (std::nothrow) Listed{.interface = interface};
+  if (listed == nullptr) return nullptr;
+  Interface& own = listed->interface;
+  listed->entry = {.ifa_name = own.name.data(),
+                   .ifa_flags = kInterfaceFlags,
+                   .ifa_addr = reinterpret_cast<sockaddr*>(&own.address),
+                   .ifa_netmask = reinterpret_cast<sockaddr*>(&own.netmask),
+                   .ifa_ifu = {reinterpret_cast<sockaddr*>(&own.broadcast)}};
+  return &listed->entry;
+}
+
+// libc puts an entry's addresses between it and its name.
+bool is_listed_by_us(const ifaddrs& entry) {
+  return entry.ifa_name == reinterpret_cast<const char*>(&entry) + offsetof(Listed, interface.name);
 }
 
 // False if the question is not about one of ours.
@@ -108,14 +128,28 @@ void extend_list(ifconf& list, std::size_t room) {
 
 }  // namespace
 
-// Ours go at the end, where freeifaddrs(), which frees one block, does not look.
+// Ours go at the end, so that the list still starts with the one block that libc has to free.
 FABRIC_HOOK int getifaddrs(ifaddrs** list) noexcept {
   const int result = FABRIC_NEXT(getifaddrs)(list);
-  if (result != 0 || *list == nullptr || interfaces().empty()) return result;
+  if (result != 0 || *list == nullptr) return result;
   ifaddrs* last = *list;
   while (last->ifa_next != nullptr) last = last->ifa_next;
-  last->ifa_next = &interfaces().front().entry;
+  for (const Interface& interface : interfaces()) {
+    last = last->ifa_next = new_entry(interface);
+    if (last != nullptr) continue;
+    ::freeifaddrs(*list);
+    errno = ENOMEM;
+    return -1;
+  }
   return 0;
+}
+
+FABRIC_HOOK void freeifaddrs(ifaddrs* list) noexcept {
+  for (ifaddrs* next = list; next != nullptr;) {
+    ifaddrs* entry = std::exchange(next, next->ifa_next);
+    if (is_listed_by_us(*entry)) delete reinterpret_cast<Listed*>(entry);
+  }
+  FABRIC_NEXT(freeifaddrs)(list);
 }
 
 FABRIC_HOOK unsigned if_nametoindex(const char* name) noexcept {

@@ -22,31 +22,31 @@ namespace {
 struct TaskStatus {
   char state = 0;
   pid_t parent = 0;
+  // It has an environment that is not empty, or exec has yet to give it one.
+  bool may_have_environment = false;
 };
 
 std::optional<TaskStatus> task_status(const std::string& task) {
-  const std::string text = try_read_file(task + "/stat").value_or("");
-  const std::size_t name_end = text.rfind(") ");  // the name may hold anything
-  if (name_end == std::string::npos) return std::nullopt;
-  return TaskStatus{text[name_end + 2], std::atoi(&text[name_end + 3])};
-}
-
-// Whether it has an environment that is not empty, or exec has yet to give it one.
-bool may_have_environment(const std::string& process) {
-  constexpr int kFirstAfterName = 3;
+  // Fields, as proc(5) numbers them.
+  constexpr int kState = 3;
+  constexpr int kParent = 4;
   constexpr int kMemorySize = 23;
   constexpr int kStartOfCode = 26;
   constexpr int kStartOfEnvironment = 50;
   constexpr int kEndOfEnvironment = 51;
-  const std::string text = try_read_file(process + "/stat").value_or("");
+  const std::string text = try_read_file(task + "/stat").value_or("");
+  const std::size_t name_end = text.rfind(") ");  // the name may hold anything
+  if (name_end == std::string::npos) return std::nullopt;
   std::array<unsigned long long, kEndOfEnvironment + 1> fields{};
-  std::size_t at = text.rfind(") ");
-  for (int field = kFirstAfterName; field <= kEndOfEnvironment; ++field) {
-    if (at == std::string::npos || (at = text.find(' ', at + 1)) == std::string::npos) return false;
+  std::size_t at = name_end + 1;
+  for (int field = kState; field <= kEndOfEnvironment && at != std::string::npos; ++field) {
     fields.at(field) = std::strtoull(&text[at], nullptr, 10);
+    at = text.find(' ', at + 1);
   }
-  return fields[kMemorySize] != 0 &&
-         (fields[kStartOfCode] == 0 || fields[kEndOfEnvironment] > fields[kStartOfEnvironment]);
+  const bool awaits_exec = fields[kStartOfCode] == 0;
+  const bool has_environment = fields[kEndOfEnvironment] > fields[kStartOfEnvironment];
+  return TaskStatus{text[name_end + 2], static_cast<pid_t>(fields[kParent]),
+                    fields[kMemorySize] != 0 && (awaits_exec || has_environment)};
 }
 
 // In the middle of exec it reads as empty, and on a busy machine a process can stay there long.
@@ -55,7 +55,8 @@ std::string environment_of(const std::string& process) {
   for (;; std::this_thread::sleep_for(std::chrono::microseconds(200))) {
     const std::optional<std::string> block = try_read_file(process + "/environ");
     if (!block || !block->empty()) return block.value_or("");
-    if (!may_have_environment(process) || Clock::now() > deadline) return {};
+    const std::optional<TaskStatus> status = task_status(process);
+    if (!status || !status->may_have_environment || Clock::now() > deadline) return {};
   }
 }
 

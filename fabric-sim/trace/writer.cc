@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/thread.h"
 #include "trace/line.h"
 
 // clone(), by the name that sanitizers leave alone: they would take the call for a fork.
@@ -44,14 +45,10 @@ int append_to(const std::string& path, std::string_view bytes, int flags = 0) {
   const auto body = [](void* closure) { return (*static_cast<decltype(append)*>(closure))(); };
   alignas(16) std::array<std::byte, 16 << 10> stack;
 
-  sigset_t all;
-  sigset_t before;
-  ::sigfillset(&all);
-  ::pthread_sigmask(SIG_SETMASK, &all, &before);
+  const SignalsBlocked inherited;
   const int child = raw_clone(body, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK, &append);
   int status = 0;
   const bool ended = child > 0 && ::syscall(SYS_wait4, child, &status, __WALL, nullptr) == child;
-  ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
   return ended && WIFEXITED(status) ? WEXITSTATUS(status) : EMFILE;
 }
 

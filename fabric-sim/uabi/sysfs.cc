@@ -130,9 +130,10 @@ void check_descriptors_for_search() {
   try {
     std::array<Fd, 4> needed;
     // The bare call, as its close is: ThreadSanitizer must see both or neither.
-    for (Fd& fd : needed)
-      fd.reset(checked(static_cast<int>(::syscall(SYS_eventfd2, 0, EFD_CLOEXEC)),
-                       "looking for devices"));
+    for (Fd& fd : needed) {
+      const long made = ::syscall(SYS_eventfd2, 0, EFD_CLOEXEC);
+      fd.reset(checked(static_cast<int>(made), "looking for devices"));
+    }
   } catch (const std::system_error& error) {
     link::complain(error);
   }

@@ -7,7 +7,6 @@
 
 #include <charconv>
 #include <memory>
-#include <mutex>
 #include <string_view>
 #include <vector>
 
@@ -117,9 +116,6 @@ Location first_match(const CmChannel& channel, const Addresses& addresses, Predi
 }  // namespace
 
 Location locate(const std::string& parameters) {
-  // One search at a time, under a lock of its own so that a slow one holds up no other call.
-  static std::mutex searching;
-  const std::lock_guard lock(searching);
   const CmChannel channel;
   std::string_view rest = parameters;
   const std::string name(take_word(rest));

@@ -98,7 +98,7 @@ perftest() {
 
 # The client makes its second connection without waiting for the server to listen again.
 @test "perftest over rdma_cm" {
-  OPTIONS=(--fault 'delay-cm message=req by=50ms')
+  OPTIONS=(--fault 'delay-cm message=req by=300ms')
   perftest -R
 }
 
