@@ -10,7 +10,7 @@ add_dependencies(fabric-sim fabric-sim-device fabric-sim-inject daplrxe1 daplrxe
 
 # For find_package(fabric-sim) and pkg-config.
 write_basic_package_version_file(${generated}/fabric-sim-config-version.cmake
-                                 COMPATIBILITY SameMinorVersion)
+                                 COMPATIBILITY AnyNewerVersion)
 install(EXPORT fabric-sim NAMESPACE fabric-sim:: FILE fabric-sim-config.cmake
         DESTINATION ${FABRIC_LIB_DIR}/cmake/fabric-sim COMPONENT tools)
 install(FILES ${generated}/fabric-sim-config-version.cmake

@@ -425,6 +425,7 @@ TEST_F(Process, EachListOfInterfacesIsItsCallersOwn) {
   }
   EXPECT_GE(names[0].size(), 2U);
   EXPECT_EQ(names[0], names[1]);
+  lists[1]->ifa_next = lists[0];
   for (ifaddrs* list : lists) freeifaddrs(list);
 }
 

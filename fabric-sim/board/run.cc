@@ -135,6 +135,7 @@ RuleId Run::add_rule(const faults::Rule& rule) const {
   check_rule(rule, settings().backend, settings().nodes);
   if (settings().backend == faults::Backend::kRxe) check_room(board().rules(), rule);
   const RuleId id = board().rules().add(rule, Clock::now());
+  board().changed();  // At once, for those who remember that no rule selects them.
   record_change(id, "added");
   return id;
 }

@@ -152,8 +152,8 @@ Subcommand conformance_subcommand() {
   fabric-sim conformance --ia ofa --lenient --timeout 3s
   fabric-sim conformance --filter 'Rsp.*' --verbose
 
-The exit status is 1 if a test does not pass or, when the whole suite runs on
-the IA `fabric`, if the coverage matrix has a gap.)",
+The exit status is 1 if a test fails, crashes or hangs or, when the whole suite
+runs on the IA `fabric`, if the coverage matrix has a gap.)",
       .options = {{"--ia", "NAME", "The IA to test (default fabric)", store(request->ia)},
                   {"--dat-conf", "FILE", "Look it up there, not in the run's own dat.conf",
                    store(request->dat_conf)},

@@ -91,6 +91,12 @@ finding. The exit status is 1 if there are findings.)",
       .action = until_interrupted(explore::sweep, request),
   };
   add_run_options(subcommand, request->options);
+  for (Option& option : subcommand.options) {
+    if (option.name == "--seed")
+      option.help = "Decide the faults by it (default: 1, unless --random)";
+    if (option.name == "--pcap")
+      option.help = "Refused: add it to the command that repeats a finding";
+  }
   for (Option& option : sweep_options(*request)) subcommand.options.push_back(std::move(option));
   return subcommand;
 }

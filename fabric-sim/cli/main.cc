@@ -25,6 +25,10 @@ Subcommand program_syntax() {
   fabric-sim run --fault 'drop rate=2%' --time-scale 100 \
       --server 'rping -s -C 100' -- rping -c -a {server} -C 100 -V
 
+A run tells its programs where they are: FABRIC_NODE and FABRIC_NODES (this node's
+number, and how many there are), FABRIC_ADDR and FABRIC_ADDR_<n> (its address, and that
+of node n), FABRIC_DEVICE (its verbs device) and FABRIC_RUN (the run's directory).
+
 Each subcommand has its own --help. --version prints the version, --manual the
 manual page, and --completion a completion script for bash.)",
       .subcommands = subcommands(),

@@ -56,8 +56,9 @@ std::string to_json(const Results& results) {
 
 Results parse_results(const std::string& text) try {
   const auto json = nlohmann::ordered_json::parse(text);
-  if (json.at("format") != kFormat || json.at("version") != kFormatVersion) {
-    throw run::Refusal("these are not conformance results of version " +
+  if (json.at("format") != kFormat) throw run::Refusal("these are not conformance results");
+  if (json.at("version") != kFormatVersion) {
+    throw run::Refusal("it has version " + json.at("version").dump() + ", and we read version " +
                        std::to_string(kFormatVersion));
   }
   Results results{json.at("ia"), json.at("backend"), json.at("profile"), json.at("lenient")};

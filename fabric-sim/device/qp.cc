@@ -63,7 +63,7 @@ void Qp::forget_peer() {
   if (awaited_ != nullptr) engine_.link().stop_waiting(*std::exchange(awaited_, nullptr), *this);
   engine_.note_error(*this, false);
   engine_.run().board().connections().forget(endpoint());
-  watch_.set_connection({});
+  watch_.reset();
   peer_ = nullptr;
 }
 

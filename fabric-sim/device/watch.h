@@ -14,6 +14,9 @@ class Watch {
   void set_connection(const board::Connection& connection) {
     connection_ = connection;
     surveyed_in_.reset();
+  }
+  void reset() {
+    set_connection({});
     following_ = false;
   }
   void set_first_request(wire::Psn psn) { first_request_ = psn; }

@@ -98,7 +98,8 @@ TEST(Symptom, IsALeakOnlyBeyondTheCleanRunAndNotIfARuleCausedIt) {
 TEST(Pins, AreEachTakenOnceFromTheRulesOfTheCommandLine) {
   Recording recording = ended({}, {{.kind = Kind::kFault, .rule = 1, .pin = "drop packet=2"},
                                    {.kind = Kind::kFault, .rule = 2, .pin = "reject"},
-                                   {.kind = Kind::kFault, .rule = 1, .pin = "drop packet=2"}});
+                                   {.kind = Kind::kFault, .rule = 1, .pin = "drop packet=2"},
+                                   {.kind = Kind::kExit, .name = "command"}});
   recording.outcome.options.faults = {"drop rate=5%"};
   EXPECT_EQ(pinned_faults(recording), Words{"drop packet=2"});
   recording.entries.push_back({.kind = Kind::kTruncated, .name = "everything"});

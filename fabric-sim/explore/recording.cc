@@ -1,5 +1,6 @@
 #include "explore/recording.h"
 
+#include <algorithm>
 #include <map>
 #include <set>
 #include <tuple>
@@ -39,16 +40,35 @@ class Folder {
   std::map<Likeness, std::size_t> firsts_;  // of the present stretch
 };
 
+// Whether the trace has the end of the command, and each rule that the outcome says has fired.
+bool is_whole(const Recording& recording) {
+  const supervisor::Outcome& outcome = recording.outcome;
+  bool ended = false;
+  std::set<std::size_t> fired;
+  for (const trace::Entry& entry : recording.entries) {
+    ended |= entry.kind == trace::Kind::kExit && entry.name == "command";
+    if (entry.kind == trace::Kind::kFault) fired.insert(entry.rule);
+  }
+  for (std::size_t i = 0; i < outcome.rules.size(); ++i) {
+    const supervisor::RuleResult& rule = outcome.rules[i];
+    if (!rule.live && rule.fired != 0 && !fired.contains(i + 1)) return false;
+  }
+  return outcome.command ? ended : !recording.entries.empty();
+}
+
 }  // namespace
 
-std::string results_directory(const std::string& path) {
+std::string results_directory(const std::string& path, const run::Words& other_files) {
   if (!run::exists(path)) throw run::Refusal(path + ": no such file or directory");
   if (run::exists(path + "/.")) return path;
-  if (!path.ends_with(".json") && !path.ends_with(".jsonl")) {
+  const std::size_t name = path.rfind('/') + 1;
+  const bool ours = path.substr(name) == supervisor::kOutcomeFile ||
+                    path.substr(name) == trace::kFileName ||
+                    std::ranges::count(other_files, path.substr(name)) != 0;
+  if (!ours) {
     throw run::Refusal(path + " is neither a directory that --out wrote, nor one of its files");
   }
-  const std::size_t slash = path.rfind('/');
-  return slash == std::string::npos ? "." : path.substr(0, slash + 1);
+  return name == 0 ? "." : path.substr(0, name);
 }
 
 Recording load_recording(const std::string& directory) {
@@ -91,6 +111,9 @@ run::Words pinned_faults(const Recording& recording) {
     if (entry.kind == trace::Kind::kFault && given && seen.insert(entry.pin).second) {
       pins.push_back(entry.pin);
     }
+  }
+  if (!is_whole(recording)) {
+    throw run::Refusal("the trace lacks part of its run, so which faults fired is not known");
   }
   return pins;
 }

@@ -18,8 +18,9 @@ struct Recording {
   std::size_t damaged_lines = 0;
 };
 
-// The directory that the user means: itself, or the one that holds the file. Throws run::Refusal.
-std::string results_directory(const std::string& path);
+// The directory that the user means: itself, or the one that holds the file, which is a run's
+// or one of `other_files`. Throws run::Refusal.
+std::string results_directory(const std::string& path, const run::Words& other_files = {});
 
 // Throws run::Refusal if the directory holds no run of a version that we read.
 Recording load_recording(const std::string& directory);

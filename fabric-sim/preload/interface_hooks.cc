@@ -6,10 +6,11 @@
 #include <sys/ioctl.h>
 
 #include <cerrno>
-#include <cstddef>
 #include <cstring>
+#include <map>
+#include <mutex>
 #include <new>
-#include <utility>
+#include <vector>
 
 #include "board/run.h"
 #include "preload/hook.h"
@@ -27,12 +28,6 @@ struct Interface {
   sockaddr_in address;
   sockaddr_in netmask;
   sockaddr_in broadcast;
-};
-
-// An entry of one call's list. Each has a copy of its own, since its caller may change it.
-struct Listed {
-  ifaddrs entry;
-  Interface interface;
 };
 
 sockaddr_in ipv4_address(std::uint32_t host_order) { return {AF_INET, 0, {htonl(host_order)}}; }
@@ -72,22 +67,45 @@ const Interface* interface_numbered(unsigned index) {
   return &interfaces()[index - kFirstIndex];
 }
 
-ifaddrs* new_entry(const Interface& interface) {
-  auto* listed = new (std::nothrow) Listed{.interface = interface};
-  if (listed == nullptr) return nullptr;
-  Interface& own = listed->interface;
-  listed->entry = {.ifa_name = own.name.data(),
-                   .ifa_flags = kInterfaceFlags,
-                   .ifa_addr = reinterpret_cast<sockaddr*>(&own.address),
-                   .ifa_netmask = reinterpret_cast<sockaddr*>(&own.netmask),
-                   .ifa_ifu = {reinterpret_cast<sockaddr*>(&own.broadcast)}};
-  return &listed->entry;
-}
+// The entries that we have added to the lists of getifaddrs. Each list has copies of its own, since
+// its caller may change and relink them.
+class Additions {
+ public:
+  static Additions& instance() {
+    static auto* const additions = new Additions();
+    return *additions;
+  }
 
-// libc puts an entry's addresses between it and its name.
-bool is_listed_by_us(const ifaddrs& entry) {
-  return entry.ifa_name == reinterpret_cast<const char*>(&entry) + offsetof(Listed, interface.name);
-}
+  // Gives the first. Throws std::bad_alloc.
+  ifaddrs* make(const ifaddrs* list) {
+    std::vector<Listed> made(interfaces().size());
+    for (std::size_t i = 0; i < made.size(); ++i) {
+      Interface& own = made[i].interface = interfaces()[i];
+      made[i].entry = {.ifa_next = i + 1 < made.size() ? &made[i + 1].entry : nullptr,
+                       .ifa_name = own.name.data(),
+                       .ifa_flags = kInterfaceFlags,
+                       .ifa_addr = reinterpret_cast<sockaddr*>(&own.address),
+                       .ifa_netmask = reinterpret_cast<sockaddr*>(&own.netmask),
+                       .ifa_ifu = {reinterpret_cast<sockaddr*>(&own.broadcast)}};
+    }
+    const std::lock_guard lock(mutex_);
+    return &(by_list_[list] = std::move(made)).front().entry;
+  }
+
+  void free(const ifaddrs* list) {
+    const std::lock_guard lock(mutex_);
+    by_list_.erase(list);
+  }
+
+ private:
+  struct Listed {
+    ifaddrs entry;
+    Interface interface;
+  };
+
+  std::mutex mutex_;
+  std::map<const ifaddrs*, std::vector<Listed>> by_list_;
+};
 
 // False if the question is not about one of ours.
 bool answer(unsigned long question, ifreq& request) {
@@ -131,24 +149,21 @@ void extend_list(ifconf& list, std::size_t room) {
 // Ours go at the end, so that the list still starts with the one block that libc has to free.
 FABRIC_HOOK int getifaddrs(ifaddrs** list) noexcept {
   const int result = FABRIC_NEXT(getifaddrs)(list);
-  if (result != 0 || *list == nullptr) return result;
+  if (result != 0 || *list == nullptr || interfaces().empty()) return result;
   ifaddrs* last = *list;
   while (last->ifa_next != nullptr) last = last->ifa_next;
-  for (const Interface& interface : interfaces()) {
-    last = last->ifa_next = new_entry(interface);
-    if (last != nullptr) continue;
-    ::freeifaddrs(*list);
+  try {
+    last->ifa_next = Additions::instance().make(*list);
+    return 0;
+  } catch (const std::bad_alloc&) {
+    FABRIC_NEXT(freeifaddrs)(*list);
     errno = ENOMEM;
     return -1;
   }
-  return 0;
 }
 
 FABRIC_HOOK void freeifaddrs(ifaddrs* list) noexcept {
-  for (ifaddrs* next = list; next != nullptr;) {
-    ifaddrs* entry = std::exchange(next, next->ifa_next);
-    if (is_listed_by_us(*entry)) delete reinterpret_cast<Listed*>(entry);
-  }
+  Additions::instance().free(list);
   FABRIC_NEXT(freeifaddrs)(list);
 }
 

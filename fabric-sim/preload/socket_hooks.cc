@@ -81,6 +81,11 @@ bool is_this_host(const Gid& ip) {
   return ::syscall(SYS_bind, probe.get(), &address, sizeof address) == 0;
 }
 
+bool keeps_wildcard() {
+  const char* const value = std::getenv("FABRIC_KEEP_WILDCARD");
+  return value != nullptr && *value != '\0' && std::string_view(value) != "0";
+}
+
 }  // namespace
 
 // With netlink, libibverbs would find the host's devices and never look in sysfs.
@@ -94,8 +99,7 @@ FABRIC_HOOK int socket(int family, int type, int protocol) noexcept {
 
 FABRIC_HOOK int bind(int fd, const sockaddr* address, socklen_t size) noexcept {
   const auto wanted = tcp_address(fd, address, size);
-  if (!wanted || !wanted->ip.is_any() || wanted->port == 0 ||
-      std::getenv("FABRIC_KEEP_WILDCARD") != nullptr) {
+  if (!wanted || !wanted->ip.is_any() || wanted->port == 0 || keeps_wildcard()) {
     return FABRIC_NEXT(bind)(fd, address, size);
   }
   const Run& run = *Run::current();

@@ -13,22 +13,31 @@ std::optional<KeptRun> run_in(const std::string& directory) {
                  run::try_read_file(directory + '/' + explore::kOutputFile).value_or("")};
 }
 
+// Nothing if there is no such file.
+template <typename Results>
+std::optional<Results> parsed(const std::string& path, Results (*parse)(const std::string&)) try {
+  const std::optional<std::string> text = run::try_read_file(path);
+  return text ? std::optional(parse(*text)) : std::nullopt;
+} catch (const run::Refusal& refusal) {
+  throw run::Refusal(path + ": " + refusal.what());
+}
+
 }  // namespace
 
 Dossier load_dossier(const std::string& path) {
-  Dossier dossier{explore::results_directory(path)};
+  Dossier dossier{
+      explore::results_directory(path, {explore::kSweepFile, conformance::kResultsFile})};
   const std::string& directory = dossier.directory;
   dossier.run = run_in(directory);
-  if (const auto json = run::try_read_file(directory + '/' + explore::kSweepFile)) {
-    for (explore::Finding& finding :
-         findings_of(dossier.sweep.emplace(explore::parse_sweep(*json)))) {
+  dossier.sweep = parsed(directory + '/' + explore::kSweepFile, explore::parse_sweep);
+  if (dossier.sweep) {
+    for (explore::Finding& finding : findings_of(*dossier.sweep)) {
       const std::string kept = explore::kept_trial(directory, finding.trials.front());
       dossier.findings.push_back({std::move(finding), run_in(kept)});
     }
   }
-  if (const auto json = run::try_read_file(directory + '/' + conformance::kResultsFile)) {
-    dossier.conformance = conformance::parse_results(*json);
-  }
+  dossier.conformance =
+      parsed(directory + '/' + conformance::kResultsFile, conformance::parse_results);
   if (!dossier.run && !dossier.sweep && !dossier.conformance) {
     throw run::Refusal(directory +
                        " holds no results; run, sweep and conformance write them, "

@@ -22,8 +22,9 @@ std::string signal_name(int signal) {
 
 std::string ending_in_words(const Outcome& outcome) {
   const double seconds = std::chrono::duration<double>(outcome.elapsed).count();
-  const std::string after = seconds < 1 ? fmt::format("after {:.0f} ms", seconds * 1000)
-                                        : fmt::format("after {:.1f} s", seconds);
+  const std::string after = seconds == 0  ? "before the command started"
+                            : seconds < 1 ? fmt::format("after {:.0f} ms", seconds * 1000)
+                                          : fmt::format("after {:.1f} s", seconds);
   switch (outcome.ending) {
     case Ending::kFinished:
       return fmt::format("the command {} {}", exit_in_words(outcome.command.value_or(Exit{})),

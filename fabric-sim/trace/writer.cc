@@ -6,7 +6,6 @@
 
 #include <array>
 #include <cerrno>
-#include <csignal>
 
 #include "base/error.h"
 #include "base/fd.h"

@@ -158,6 +158,22 @@ on_terminal() {
   equals "$output" 700
 }
 
+@test "a wildcard port is bound to the node's address, unless FABRIC_KEEP_WILDCARD is on" {
+  bound_to() {
+    FABRIC_KEEP_WILDCARD=$1 fabric-sim run --quiet -- perl -MSocket -e '
+      socket(S, AF_INET, SOCK_STREAM, 0) && setsockopt(S, SOL_SOCKET, SO_REUSEADDR, 1) &&
+        bind(S, pack_sockaddr_in(18999, INADDR_ANY)) or die $!;
+      $address = inet_ntoa((unpack_sockaddr_in(getsockname(S)))[1]);
+      print $address eq $ENV{FABRIC_ADDR} ? "node" : $address'
+  }
+  equals "$(bound_to '') $(bound_to 0) $(bound_to 1)" 'node node 0.0.0.0'
+}
+
+@test "a timeout says when it came before the command" {
+  run -124 fabric-sim run --timeout 100ms --server 'sleep 1000' -- true
+  contains "$output" 'timed out before the command started'
+}
+
 @test "another user can neither find a run, nor enter it, nor change its rules" {
   ((EUID == 0)) || skip 'only root can be two users'
   start_sprawl

@@ -81,6 +81,15 @@ END
   run -1 fabric-sim run --out out --fault 'stall call=ibv_reg_mr by=1ms' -- sh -c 'leak_on_error; false'
   run -125 fabric-sim shrink out
   contains "$output" 'with no fault at all, the command exited with status 1'
+  as_user cp out/run.json out/other.json
+  run -125 fabric-sim replay out/other.json
+  contains "$output" 'nor one of its files'
+  whole=$(<out/trace.jsonl)
+  for loss in d '/"kind":"fault"/d' '/"kind":"exit"/d'; do
+    sed "$loss" <<<"$whole" >out/trace.jsonl
+    run -125 fabric-sim replay out
+    contains "$output" 'lacks part of its run'
+  done
   echo '{"time":' >>out/trace.jsonl
   run -125 fabric-sim replay out
   contains "$output" 'damaged lines'

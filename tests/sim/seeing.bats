@@ -30,6 +30,8 @@ decoded() { tshark -n -r "$1" "${@:2}" 2>/dev/null; }
   stat_has '.connections | map([.node, .conn, .side, .state]) ==
             [[1, 1, "active", "RTS"], [2, 1, "passive", "RTS"]]'
   stat_has '.qps | any(.node == 1 and .sends == 1)'
+  equals "$(fabric-sim stat --run "$(<run)" --json | jq -c '[.format, .version, keys]')" \
+    '["fabric-sim-stat",1,["format","missing","sources","version"]]'
   stat_has '.evds | any(.node == 1 and .streams == "dto+connection" and .length == 7 and .waiters == 1)'
   stat_has '.mrs | any(.node == 2 and .length == 64)'
   stat_has '.counters[0].packets_sent > 0'
@@ -126,7 +128,7 @@ decoded() { tshark -n -r "$1" "${@:2}" 2>/dev/null; }
   contains "$output" 'holds no results'
   echo '{"format": "fabric-sim-sweep", "version": 2}' >sweep.json
   run -125 fabric-sim report .
-  contains "$output" 'it has version 2'
+  contains "$output" 'sweep.json: not the results of a sweep: it has version 2'
 }
 
 @test "Wireshark decodes a capture as RoCEv2, connection messages included" {

@@ -6,4 +6,6 @@ load ../lib/fabric
 @test "the conformance suite passes on vm" {
   XDG_CACHE_HOME=$FABRIC_BUILD/tests/cache run -0 timeout 1400 \
     "$PREFIX/bin/fabric-sim" conformance --backend vm 3>&-
+  # docs/conformance.md says which.
+  [[ $output =~ "DAT 2.0: "[0-9]+" of "[0-9]+" passed, 7 skipped" ]] || fail "$output"
 }
