@@ -35,7 +35,7 @@ class EachCmMessage : public testing::TestWithParam<std::string> {};
 // The CM sends again after 4.3 s or more.
 TEST_P(EachCmMessage, IsSentAgainWhenLost) {
   if (!on_sim() && GetParam() == "drep")
-    GTEST_SKIP() << "after a lost DREP, the kernel's CM reports nothing for over a minute";
+    GTEST_SKIP() << "after a lost DREP, the kernel's CM takes 100 s to give up, at any time scale";
   connects_and_disconnects(fault("drop-cm nth=1 message=" + GetParam(), "100"), 40ms);
 }
 

@@ -159,6 +159,23 @@ TEST_F(Cm, ADisconnectAcrossAPartitionEndsByTimeout) {
   EXPECT_TRUE(server.events.empty());
 }
 
+// As Linux 6.1 does: timewait is over before the DREQ is sent again.
+TEST_F(Cm, ALostDrepIsRepeatedOnlyIfThePeerDestroysItsEnd) {
+  for (const bool destroys : {false, true}) {
+    establish();
+    client.newest().disconnect();
+    carry();
+    server.loses = {CmKind::kDrep};
+    server.newest().disconnect();
+    server.loses.clear();
+    if (destroys) server.connections.clear();
+    carry();
+    settle();
+    EXPECT_EQ(client.events, (Events{destroys ? Event::kDisconnected : Event::kDisconnectTimedOut,
+                                     Event::kTimewaitOver}));
+  }
+}
+
 TEST_F(Cm, BothEndsHangUpAtOnce) {
   establish();
   client.newest().disconnect();

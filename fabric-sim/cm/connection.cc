@@ -147,9 +147,10 @@ void Connection::on_dreq(const CmMessage& dreq) {
       enter(State::kDreqReceived);
       disconnect();
       return notify(Event::kDisconnected);
-    // The DREP is the program's to send, by disconnecting or destroying its end.
-    case State::kDreqReceived: return manager_.host().report_loss(route_, dreq);
-    default: return send(addressed(CmKind::kDrep));
+    case State::kTimewait: return send(addressed(CmKind::kDrep));
+    // The first DREP is the program's to send, by disconnecting or destroying its end. After
+    // timewait, Linux answers only once that end is destroyed.
+    default: return manager_.host().report_loss(route_, dreq);
   }
 }
 
