@@ -119,6 +119,26 @@ TEST(OverflowEvd, WakesTheThreadThatWatchesTheAsyncEvd) {
       dat_server());
 }
 
+// The async EVD is long, so that the second completion is likely to come while it is being filled.
+TEST(OverflowEvd, IsCatastrophicWheneverTheEventComes) {
+  play(
+      fault("overflow-evd stream=dto node=1 nth=2 catastrophic=true"),
+      [](Partner& server) {
+        DatEnd end(server);
+        ASSERT_EQ(dat_evd_resize(end.async, 1 << 18), DAT_SUCCESS);
+        end.connect();
+        const fabric_sim::Fault late("delay-completion node=1 op=write nth=2 by=5ms");
+        end.write(1, 2);
+        end.completes(1, 1);
+        DAT_EVENT second{};
+        dat_evd_dequeue(end.transfers, &second);  // The rule fires here.
+        end.write(3, 3);
+        EXPECT_EQ(outcome_of_waiting(end.async), DAT_INVALID_STATE);
+        server.meet();
+      },
+      dat_server());
+}
+
 TEST(OverflowEvd, TriggersNoCnoWithWhatFillsTheEvd) {
   play(
       fault("overflow-evd stream=dto node=1 nth=1"),

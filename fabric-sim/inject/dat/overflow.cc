@@ -36,8 +36,9 @@ void decide_for(const Lock& lock, Evd& evd, Stream stream) {
   evd.doomed_by = firing->id;
   if (async != nullptr) collect(lock, *async);  // an older report is not about this episode
   evd.ia->overflowed = false;
-  occupy(lock, evd);
+  // In this order, or an event that overflows at once would still find room for its report.
   if (catastrophic) occupy(lock, *async);
+  occupy(lock, evd);
   if (async == &evd) provoke_async_event(lock, *evd.ia);
   episodes_begun = true;
   wake_agent();
