@@ -14,7 +14,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/mapping.h"
-#include "link/ring.h"
+#include "device/link/ring.h"
 
 namespace fabric::link {
 namespace {

@@ -4,12 +4,12 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "board/run.h"
-#include "faults/language.h"
-#include "link/gate.h"
-#include "link/ring.h"
-#include "transport/memory.h"
-#include "wire/packet.h"
+#include "device/link/gate.h"
+#include "device/link/ring.h"
+#include "device/transport/memory.h"
+#include "device/wire/packet.h"
+#include "shared/board/run.h"
+#include "shared/rules/language.h"
 
 namespace fabric {
 namespace {
@@ -61,17 +61,17 @@ void pass_rules_that_never_match(benchmark::State& state) {
   if (::mkdtemp(directory.data()) == nullptr) return state.SkipWithError("no scratch directory");
   const auto run = board::Run::create(directory, {});
   for (int i = 0; i < state.range(0); ++i) {
-    run->add_rule(faults::parse_rule("drop conn=" + std::to_string(i + 2)));
+    run->add_rule(rules::parse_rule("drop conn=" + std::to_string(i + 2)));
   }
-  const faults::Site site{.point = faults::Point::kPacket,
-                          .node = 1,
-                          .from = 1,
-                          .to = 2,
-                          .conn = 1,
-                          .op = faults::Op::kSend,
-                          .message = 1,
-                          .packet = 1,
-                          .attempt = 1};
+  const rules::Site site{.point = rules::Point::kPacket,
+                         .node = 1,
+                         .from = 1,
+                         .to = 2,
+                         .conn = 1,
+                         .op = rules::Op::kSend,
+                         .message = 1,
+                         .packet = 1,
+                         .attempt = 1};
   for ([[maybe_unused]] auto round : state) {
     if (link::is_watched(*run, site.point, 1, 2)) benchmark::DoNotOptimize(link::judge(*run, site));
   }

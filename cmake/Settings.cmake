@@ -12,6 +12,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
 if(FABRIC_WERROR)
   add_compile_options(-Werror)
 endif()
+add_compile_options($<IF:$<BOOL:${FABRIC_ASSERTIONS}>,-UNDEBUG,-DNDEBUG>)
 if(FABRIC_SANITIZE)
   add_compile_options(-fsanitize=${FABRIC_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)

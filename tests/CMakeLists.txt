@@ -12,7 +12,8 @@ foreach(suite IN LISTS suites)
   endif()
 endforeach()
 
-fabric_test_program(sudden_death SOURCES programs/sudden_death.cc ../fabric-sim/demo/session.cc
+fabric_test_program(sudden_death SOURCES programs/sudden_death.cc ../examples/demo/session.cc
                     LINKS fabric_base ${DAT2_LIBRARY})
+target_include_directories(sudden_death PRIVATE ${PROJECT_SOURCE_DIR}/examples)
 fabric_test_program(limits_test SOURCES programs/limits_test.cc LINKS dat verbs_bench GTest::gtest_main)
 target_include_directories(limits_test PRIVATE ${PROJECT_SOURCE_DIR}/conformance/verbs)

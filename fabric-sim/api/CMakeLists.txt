@@ -1,5 +1,5 @@
-# libfabric-sim.so and the headers of ../include, as fabric-sim::api and fabric-sim::gtest.
-set(headers ${PROJECT_SOURCE_DIR}/fabric-sim/include)
+# libfabric-sim.so and the headers of include/, as fabric-sim::api and fabric-sim::gtest.
+set(headers ${PROJECT_SOURCE_DIR}/fabric-sim/api/include)
 set(map ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
 add_library(fabric_api SHARED boundary.cc rules.cc stat.cc watch.cc)

@@ -41,7 +41,7 @@ std::string_view text_argument(const char* text, const char* what) {
 }
 
 Instant deadline_after(int timeout_ms) {
-  return timeout_ms < 0 ? faults::kNever : Clock::now() + std::chrono::milliseconds(timeout_ms);
+  return timeout_ms < 0 ? rules::kNever : Clock::now() + std::chrono::milliseconds(timeout_ms);
 }
 
 }  // namespace fabric::api

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "board/run.h"
+#include "shared/board/run.h"
 
 namespace fabric::api {
 

@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "api/boundary.h"
-#include "faults/language.h"
-#include "faults/names.h"
+#include "shared/rules/language.h"
+#include "shared/rules/names.h"
 
 using fabric::api::Failure;
 using fabric::api::in_run;
@@ -17,8 +17,8 @@ namespace {
 // Only a rule's first firing wakes those who wait.
 constexpr auto kRecountInterval = std::chrono::milliseconds(2);
 
-fabric::faults::Rule acceptable_rule(const Run& run, const char* text) {
-  const auto rule = fabric::faults::parse_rule(fabric::api::text_argument(text, "the rule"));
+fabric::rules::Rule acceptable_rule(const Run& run, const char* text) {
+  const auto rule = fabric::rules::parse_rule(fabric::api::text_argument(text, "the rule"));
   if (const std::string why = refusal(rule, run.settings().backend); !why.empty())
     throw Failure(EOPNOTSUPP, why);
   fabric::board::check_rule(rule, run.settings().backend, run.settings().nodes);

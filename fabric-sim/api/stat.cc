@@ -6,10 +6,10 @@
 
 #include "api/boundary.h"
 #include "base/thread.h"
-#include "faults/spelling.h"
-#include "snapshot/catalog.h"
-#include "snapshot/publisher.h"
-#include "snapshot/survey.h"
+#include "shared/rules/spelling.h"
+#include "shared/snapshot/catalog.h"
+#include "shared/snapshot/publisher.h"
+#include "shared/snapshot/survey.h"
 
 namespace fabric::api {
 namespace {
@@ -89,7 +89,7 @@ int fabric_sim_stat(const char* source, void* buffer, size_t size, size_t* count
       *record_size = table->layout.record_size;
     }
     if (!survey.gaps.empty()) throw Failure(ETIMEDOUT, survey.gaps.front());
-    if (table == nullptr) throw Failure(ENOENT, "no source " + fabric::faults::quoted_word(name));
+    if (table == nullptr) throw Failure(ENOENT, "no source " + fabric::rules::quoted_word(name));
     if (table->bytes.size() > size) {
       throw Failure(ERANGE, "the snapshot has " + std::to_string(table->bytes.size()) + " bytes");
     }
@@ -116,6 +116,6 @@ int fabric_sim_source_register(const fabric_sim_source* source) {
 int fabric_sim_source_deregister(const char* name) {
   return in_run([&](const Run& run) {
     if (fabric::api::own_publisher(run).remove(text_argument(name, "the name"))) return 0;
-    throw Failure(ENOENT, "this process has no source " + fabric::faults::quoted_word(name));
+    throw Failure(ENOENT, "this process has no source " + fabric::rules::quoted_word(name));
   });
 }

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "api/boundary.h"
-#include "faults/names.h"
-#include "trace/reader.h"
+#include "shared/rules/names.h"
+#include "shared/trace/reader.h"
 
 using fabric::api::Failure;
 using fabric::api::in_run;
@@ -18,11 +18,11 @@ namespace {
 class Wanted {
  public:
   Wanted(const Run& run, const char* event, int node)
-      : names_(fabric::faults::event_names(fabric::api::text_argument(event, "the event"))),
+      : names_(fabric::rules::event_names(fabric::api::text_argument(event, "the event"))),
         node_(node) {
     if (node_ > run.settings().nodes)
       throw Failure(EINVAL, "the run has no node " + std::to_string(node));
-    if (!run.trace().detailed() && std::ranges::any_of(names_, fabric::faults::is_routine)) {
+    if (!run.trace().detailed() && std::ranges::any_of(names_, fabric::rules::is_routine)) {
       throw Failure(EOPNOTSUPP, "successful completions are recorded only in a run with --out");
     }
   }

@@ -1,7 +1,8 @@
-fabric_module(device
-  SOURCES cm_id.cc connector.cc engine.cc path.cc ports.cc progress.cc qp.cc watch.cc
-  LINKS fabric_cm fabric_link fabric_transport)
-fabric_fuzzer(packet SOURCES packet_fuzz.cc LINKS fabric_cm fabric_transport)
-fabric_unit_test(patience SOURCES patience_test.cc LINKS fabric_base)
-fabric_unit_test(watch SOURCES watch_test.cc watch.cc
-                 LINKS fabric_link fabric_transport fabric_trace_reader)
+# The adapter of the sim back end. A folder may include those above it.
+add_subdirectory(wire)
+add_subdirectory(transport)
+add_subdirectory(cm)
+add_subdirectory(link)
+add_subdirectory(engine)
+add_subdirectory(uabi)
+add_subdirectory(libc)

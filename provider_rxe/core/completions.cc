@@ -21,19 +21,20 @@ constexpr uint32_t kQuietRounds = 64;
 
 }  // namespace
 
-Completions::Room::Room(Queue& queue, int entries) : queue_(&queue), entries_(entries) {
+Completions::Reservation::Reservation(Queue& queue, int entries)
+    : queue_(&queue), entries_(entries) {
   queue.unreserved -= entries;
   queue.empty_polls = 0;
   ++queue.users;
 }
 
-Completions::Room& Completions::Room::operator=(Room&& other) noexcept {
+Completions::Reservation& Completions::Reservation::operator=(Reservation&& other) noexcept {
   std::swap(queue_, other.queue_);
   std::swap(entries_, other.entries_);
   return *this;
 }
 
-Completions::Room::~Room() {
+Completions::Reservation::~Reservation() {
   if (queue_ == nullptr) return;
   queue_->unreserved += entries_;
   --queue_->users;
@@ -41,7 +42,7 @@ Completions::Room::~Room() {
 
 Completions::Completions(Ia& ia) : ia_(ia), channel_(ia.device()) {}
 
-Completions::Room Completions::reserve(int entries, const Evd* solicited_for) {
+Completions::Reservation Completions::reserve(int entries, const Evd* solicited_for) {
   if (std::exchange(may_hold_leftovers_, false)) reap();
   queues_.remove_if(
       [](const Queue& queue) { return queue.users == 0 && (queue.dead || queue.is_solicited()); });

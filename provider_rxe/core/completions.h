@@ -31,22 +31,22 @@ class Completions {
 
  public:
   // A reservation in one CQ.
-  class Room {
+  class Reservation {
    public:
-    Room() = default;
-    Room(Room&& other) noexcept { *this = std::move(other); }
-    Room& operator=(Room&& other) noexcept;
-    ~Room();
+    Reservation() = default;
+    Reservation(Reservation&& other) noexcept { *this = std::move(other); }
+    Reservation& operator=(Reservation&& other) noexcept;
+    ~Reservation();
 
     const verbs::Cq& cq() const { return queue_->cq; }
     bool usable() const { return queue_ != nullptr && !queue_->dead; }
 
     // The same CQ, for a QP whose completions this reservation already covers.
-    Room share() const { return {*queue_, 0}; }
+    Reservation share() const { return {*queue_, 0}; }
 
    private:
     friend class Completions;
-    Room(Queue& queue, int entries);
+    Reservation(Queue& queue, int entries);
 
     Queue* queue_ = nullptr;
     int entries_ = 0;
@@ -54,7 +54,7 @@ class Completions {
 
   explicit Completions(Ia& ia);
 
-  Room reserve(int entries, const Evd* solicited_for = nullptr);
+  Reservation reserve(int entries, const Evd* solicited_for = nullptr);
 
   // A destroyed QP may have left completions in the room that it gave back.
   void note_leftovers() { may_hold_leftovers_ = true; }

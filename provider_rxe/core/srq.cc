@@ -26,10 +26,11 @@ void Srq::check_operational() const {
   if (failed_) throw bad_state(Subtype::kSrqError);
 }
 
-Completions::Room Srq::share_room() {
-  // Room for the largest SRQ, since resizing cannot move its QPs to another CQ.
-  if (!room_.usable()) room_ = ia().completions().reserve(ia().limits().shared_receives);
-  return room_.share();
+Completions::Reservation Srq::share_cq() {
+  // Reservation for the largest SRQ, since resizing cannot move its QPs to another CQ.
+  if (!cq_entries_.usable())
+    cq_entries_ = ia().completions().reserve(ia().limits().shared_receives);
+  return cq_entries_.share();
 }
 
 void Srq::add_buffers(int capacity) {

@@ -27,7 +27,7 @@ class Srq final : public Object {
   void check_operational() const;
 
   // For the receives of one more QP.
-  Completions::Room share_room();
+  Completions::Reservation share_cq();
 
   Status post(std::span<const Segment> segments, uint64_t cookie);
   void resize(int capacity);
@@ -47,7 +47,7 @@ class Srq final : public Object {
   int capacity_;
   int segments_;
   verbs::Srq queue_;
-  Completions::Room room_;
+  Completions::Reservation cq_entries_;
   Index<Srq>::Entry indexed_;
   std::vector<uint64_t> cookies_;  // By buffer number. Buffers complete in any order.
   std::vector<uint32_t> free_buffers_;

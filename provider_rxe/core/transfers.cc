@@ -12,9 +12,9 @@ namespace {
 // Rebinding a type 2 window takes two work requests.
 constexpr int kSpareRequests = 1;
 
-Completions::Room room_for_receives(Ia& ia, const EpConfig& config) {
+Completions::Reservation reserve_receives(Ia& ia, const EpConfig& config) {
   const bool solicited = config.attributes.receive_mode() == Notification::kSolicited;
-  if (config.srq != nullptr && !solicited) return config.srq->share_room();
+  if (config.srq != nullptr && !solicited) return config.srq->share_cq();
   return ia.completions().reserve(
       config.srq != nullptr ? ia.limits().shared_receives : config.attributes.receives,
       solicited ? config.receive_evd : nullptr);
@@ -35,9 +35,9 @@ ibv_qp_cap queue_sizes(const Ia& ia, const EpConfig& config) {
 }  // namespace
 
 Transfers::Hardware::Hardware(Ep& ep, const EpConfig& config)
-    : request_room(ep.ia().completions().reserve(config.attributes.requests + kSpareRequests)),
-      receive_room(room_for_receives(ep.ia(), config)),
-      qp(config.pz->domain(), request_room.cq(), receive_room.cq(),
+    : request_entries(ep.ia().completions().reserve(config.attributes.requests + kSpareRequests)),
+      receive_entries(reserve_receives(ep.ia(), config)),
+      qp(config.pz->domain(), request_entries.cq(), receive_entries.cq(),
          config.srq != nullptr ? &config.srq->queue() : nullptr, queue_sizes(ep.ia(), config)),
       indexed(ep.ia().indexes().eps, qp.number(), ep) {}
 
@@ -90,7 +90,7 @@ void Transfers::stop() {
 
 bool Transfers::has_lost_a_cq() const {
   return hardware_ != nullptr &&
-         !(hardware_->request_room.usable() && hardware_->receive_room.usable());
+         !(hardware_->request_entries.usable() && hardware_->receive_entries.usable());
 }
 
 void Transfers::release_windows() {

@@ -83,8 +83,8 @@ class Transfers {
   struct Hardware {
     Hardware(Ep& ep, const EpConfig& config);
 
-    Completions::Room request_room;
-    Completions::Room receive_room;
+    Completions::Reservation request_entries;
+    Completions::Reservation receive_entries;
     verbs::Qp qp;
     Index<Ep>::Entry indexed;
     bool used = false;

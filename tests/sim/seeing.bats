@@ -102,7 +102,7 @@ decoded() { tshark -n -r "$1" "${@:2}" 2>/dev/null; }
   local text=$'<script>document.title="owned"</script>]]>&\033'
   run -1 fabric-sim sweep --out out --timeout 100s --points calls --each 2 -- leak_on_error "$text"
   run -1 fabric-sim run --out out --time-scale 100 --fault 'partition after=1' "${PAIR[@]}"
-  cp "$BATS_TEST_DIRNAME/../../fabric-sim/conformance/sample-1.json" out/conformance.json
+  cp "$BATS_TEST_DIRNAME/../../fabric-sim/command/scorecard/sample-1.json" out/conformance.json
   fabric-sim report out --junit out.xml --html out.html
 
   equals "$(xpath out.xml 'count(//testsuite[@name="sweep"]/testcase)')" \

@@ -1,0 +1,69 @@
+#include "command/backends/sim.h"
+
+#include <fmt/core.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "command/launch/installation.h"
+#include "command/launch/status.h"
+
+namespace fabric::backends {
+namespace {
+
+class Sim : public Backend {
+ public:
+  explicit Sim(const launch::Options& options)
+      : nodes_(options.nodes),
+        library_(launch::installed("lib/fabric-sim/libfabric-sim-device.so")) {}
+
+  std::vector<launch::Node> set_up(const std::string&) override {
+    const std::string network = claim_network();
+    std::vector<launch::Node> nodes;
+    for (int number = 1; number <= nodes_; ++number) {
+      nodes.push_back({.number = number,
+                       .address = fmt::format("{}.{}", network, number),
+                       .device = "rxe0",
+                       .preloads = {library_},
+                       .emulated = true});
+    }
+    return nodes;
+  }
+
+ private:
+  // "127.A.B", with room above B for a node's other devices. Programs bind TCP ports on these
+  // addresses, so two runs must not share them. The claim is an abstract socket name: it has the
+  // scope of a network namespace, as the addresses do, and goes when we go. Nothing listens on it.
+  std::string claim_network() {
+    claim_ = Fd(checked(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "cannot make a socket"));
+    constexpr unsigned kPerOctet = 256 / launch::kMostDevices;
+    constexpr unsigned kNetworks = 254 * kPerOctet;
+    unsigned first = 0;
+    checked(::getrandom(&first, sizeof first, 0), "cannot get a random number");
+    for (unsigned step = 0; step < kNetworks; ++step) {
+      const unsigned index = (first % kNetworks + step) % kNetworks;
+      std::string network =
+          fmt::format("127.{}.{}", 1 + index / kPerOctet, index % kPerOctet * launch::kMostDevices);
+      sockaddr_un name{.sun_family = AF_UNIX};
+      ("fabric-sim " + network).copy(name.sun_path + 1, sizeof name.sun_path - 1);
+      if (::bind(claim_.get(), reinterpret_cast<sockaddr*>(&name), sizeof name) == 0)
+        return network;
+      if (errno != EADDRINUSE) throw_errno("cannot claim loopback addresses");
+    }
+    throw launch::Refusal("other runs have taken all the loopback addresses");
+  }
+
+  int nodes_;
+  std::string library_;
+  Fd claim_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_sim(const launch::Options& options) {
+  return std::make_unique<Sim>(options);
+}
+
+}  // namespace fabric::backends

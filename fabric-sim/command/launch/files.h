@@ -1,0 +1,35 @@
+// Whole files and directories. Failures throw std::system_error, with the path in the message.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/fd.h"
+
+namespace fabric::launch {
+
+bool exists(const std::string& path);
+std::string absolute_path(const std::string& path);
+std::string read_file(const std::string& path);
+std::optional<std::string> try_read_file(const std::string& path);
+void write_file(const std::string& path, std::string_view text);
+void copy_file(const std::string& from, const std::string& to);
+void make_link(const std::string& target, const std::string& path);
+void make_directories(const std::string& path);
+
+// Close-on-exec. `flags` are those of open().
+Fd open_file(const std::string& path, int flags);
+
+// `name` is for the message.
+std::string read_all(int fd, const std::string& name);
+void write_all(int fd, std::string_view text, const std::string& name);
+
+// The names in a directory, sorted. None if it cannot be read.
+std::vector<std::string> list_directory(const std::string& path);
+
+// Removes as much as it can. Follows no link.
+void remove_tree(const std::string& path) noexcept;
+
+}  // namespace fabric::launch

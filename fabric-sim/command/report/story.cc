@@ -1,0 +1,151 @@
+#include "command/report/story.h"
+
+#include <fmt/core.h>
+
+#include <map>
+#include <optional>
+#include <set>
+
+#include "command/sweep/symptom.h"
+#include "shared/rules/spelling.h"
+
+namespace fabric::report {
+namespace {
+
+using trace::Entry;
+using trace::Kind;
+
+std::string site_of(const Entry& entry) {
+  std::string text;
+  if (entry.packet != 0) text += fmt::format(" packet {}", entry.packet);
+  if (entry.attempt > 1) text += fmt::format(", attempt {},", entry.attempt);
+  if (entry.to != 0 && entry.to != entry.node) text += fmt::format(" to node {}", entry.to);
+  return entry.op.empty() ? text : ' ' + entry.op + text;
+}
+
+std::string with_detail(const std::string& text, const Entry& entry) {
+  return entry.detail.empty() ? text : fmt::format("{} ({})", text, entry.detail);
+}
+
+std::optional<Line> line_of(const Entry& entry) {
+  const auto line = [&](Tone tone, std::string text, std::string where = "") {
+    if (entry.forged) text += " (forged)";
+    return Line{&entry, tone, std::move(text), std::move(where)};
+  };
+  const Tone news = sweep::is_trouble(entry) ? Tone::kTrouble : Tone::kPlain;
+  switch (entry.kind) {
+    case Kind::kRun: return std::nullopt;
+    case Kind::kStart: return line(Tone::kPlain, entry.name + " starts");
+    case Kind::kExit:
+      return line(entry.value == 0 ? Tone::kPlain : Tone::kTrouble,
+                  fmt::format("{} exits with status {}", entry.name, entry.value));
+    case Kind::kRule:
+      return line(Tone::kFault, fmt::format("rule {}: {}", entry.name, entry.detail));
+    case Kind::kFault: return line(Tone::kFault, entry.name, site_of(entry));
+    case Kind::kListen:
+      return line(Tone::kPlain, fmt::format("listens on {} port {}", entry.name, entry.value));
+    case Kind::kCall: {
+      const std::string status = entry.status.empty() ? std::to_string(entry.value) : entry.status;
+      return line(news, with_detail(fmt::format("{} returns {}", entry.name, status), entry));
+    }
+    case Kind::kEvent: return line(news, with_detail(entry.name, entry));
+    case Kind::kCompletion: {
+      const std::string what = entry.op.empty() ? "transfer" : entry.op;
+      return line(news,
+                  what + (news == Tone::kPlain ? " completes" : " fails with " + entry.status));
+    }
+    case Kind::kMessage:
+      return line(Tone::kPlain, fmt::format("{} to node {}", entry.name, entry.to));
+    case Kind::kState: return line(Tone::kPlain, entry.name + " enters " + entry.status);
+    case Kind::kWait:
+      return line(Tone::kTrouble, fmt::format("still waits in {} on {}", entry.name, entry.detail));
+    case Kind::kLeak:
+      return line(Tone::kTrouble, fmt::format("never freed {} {}", entry.value, entry.name));
+    case Kind::kNote: return line(Tone::kPlain, entry.detail);
+    case Kind::kTruncated: return line(Tone::kTrouble, "the trace is full: no more " + entry.name);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::string Line::in_full() const {
+  const std::string repeats = count == 1      ? ""
+                              : where.empty() ? fmt::format(", {} times", count)
+                                              : fmt::format(", and {} more", count - 1);
+  return rules::printable(text + where + repeats);
+}
+
+Events events_of(const sweep::Recording& recording) {
+  Events events;
+  events.reserve(recording.entries.size());
+  for (const Entry& entry : recording.entries) {
+    events.push_back({&entry, recording.counts.at(events.size())});
+  }
+  return events;
+}
+
+Events as_programs_saw_it(std::span<const Event> events, Traffic traffic) {
+  std::set<std::pair<std::uint32_t, std::uint32_t>> dat_processes;
+  for (const auto& [entry, count] : events) {
+    if (sweep::is_dat(*entry)) dat_processes.insert({entry->node, entry->pid});
+  }
+  Events kept;
+  bool started = false;
+  for (const Event& event : events) {
+    const Entry& entry = *event.entry;
+    started |= entry.kind == Kind::kStart;
+    const bool layered =
+        entry.kind == Kind::kEvent || entry.kind == Kind::kCompletion || entry.kind == Kind::kCall;
+    const bool beneath = !sweep::is_dat(entry) && dat_processes.contains({entry.node, entry.pid});
+    const bool idle = entry.kind == Kind::kCall && !sweep::is_trouble(entry);
+    const bool moved = entry.kind == Kind::kCompletion && !sweep::is_trouble(entry);
+    const bool hidden =
+        moved && traffic == Traffic::kVerbs ? sweep::is_dat(entry) : layered && beneath;
+    if (hidden || idle || (entry.kind == Kind::kRule && !started)) continue;
+    kept.push_back(event);
+  }
+  return kept;
+}
+
+std::vector<Line> story_of(std::span<const Event> events) {
+  std::vector<Line> lines;
+  std::map<std::pair<std::uint32_t, std::string>, std::size_t> open;
+  const Entry* last_fault = nullptr;  // if it was folded, and so far nothing has come of it
+  for (const Event& event : events) {
+    const Entry& entry = *event.entry;
+    std::optional<Line> line = line_of(entry);
+    if (!line) continue;
+    line->count = event.count;
+    // Faults at different calls, or on different kinds of message, are different news.
+    const bool on_packet = entry.kind == Kind::kFault && entry.packet != 0;
+    const auto key_of = [&](const Line& one) {
+      return std::pair(one.entry->node,
+                       one.entry->packet != 0 ? one.text : one.text + one.entry->op);
+    };
+    if (const auto same = open.find(key_of(*line)); same != open.end()) {
+      lines[same->second].count += event.count;
+      if (on_packet) last_fault = &entry;
+      continue;
+    }
+    // Of a long series of faults, the one that trouble follows deserves its own line.
+    if (last_fault != nullptr && line->tone == Tone::kTrouble) {
+      const Line culprit = line_of(*last_fault).value_or(*line);
+      --lines[open.at(key_of(culprit))].count;
+      lines.push_back(culprit);
+    }
+    const bool traffic =
+        on_packet || (entry.kind == Kind::kCompletion && line->tone == Tone::kPlain);
+    if (!traffic) open.clear();
+    if (!traffic || on_packet) last_fault = nullptr;
+    open[key_of(*line)] = lines.size();
+    lines.push_back(std::move(*line));
+  }
+  return lines;
+}
+
+double milliseconds_in(Duration duration) {
+  return std::chrono::duration<double, std::milli>(duration).count();
+}
+
+}  // namespace fabric::report

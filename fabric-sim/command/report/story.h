@@ -1,0 +1,45 @@
+// A trace retold as short lines, for the terminal and the page alike. Pure.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "command/sweep/recording.h"
+
+namespace fabric::report {
+
+enum class Tone { kPlain, kFault, kTrouble };
+
+// An entry of a recording, and how many records it stands for.
+struct Event {
+  const trace::Entry* entry;
+  std::size_t count = 1;
+};
+using Events = std::vector<Event>;
+
+Events events_of(const sweep::Recording& recording);
+
+// One record, or several that say the same.
+struct Line {
+  const trace::Entry* entry;  // the first of them
+  Tone tone;
+  std::string text;
+  std::string where;  // of the first
+  std::size_t count = 1;
+
+  std::string in_full() const;
+};
+
+// Which layer tells of a DAT program's successful transfers. Only the verbs know their direction.
+enum class Traffic { kDat, kVerbs };
+
+// What a program itself saw. A DAT program does not see the verbs beneath its provider.
+Events as_programs_saw_it(std::span<const Event> events, Traffic traffic = Traffic::kDat);
+
+// A line that repeats is counted, until something that is new comes between.
+std::vector<Line> story_of(std::span<const Event> events);
+
+double milliseconds_in(Duration duration);
+
+}  // namespace fabric::report

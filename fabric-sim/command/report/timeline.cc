@@ -1,0 +1,50 @@
+#include "command/report/timeline.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace fabric::report {
+namespace {
+
+std::string render(const Line& line, Duration origin, bool colour, bool name_connection) {
+  const trace::Entry& entry = *line.entry;
+  const char* mark = line.tone == Tone::kFault ? "!" : line.tone == Tone::kTrouble ? "x" : " ";
+  std::string text = fmt::format("{} {}", mark, line.in_full());
+  if (name_connection && entry.conn != 0 && line.count == 1) {
+    text += fmt::format(" [connection {}]", entry.conn);
+  }
+  if (colour && line.tone != Tone::kPlain) {
+    text = fmt::format("\033[{}m{}\033[0m", line.tone == Tone::kFault ? 33 : 31, text);
+  }
+  return fmt::format("{:10.1f} ms  {:<8} {}\n", milliseconds_in(entry.time - origin),
+                     entry.node == 0 ? "" : fmt::format("node {}", entry.node), text);
+}
+
+}  // namespace
+
+Events essentials(const sweep::Recording& recording) {
+  Events kept = as_programs_saw_it(events_of(recording));
+  std::erase_if(kept, [](const Event& event) {
+    return event.entry->kind == trace::Kind::kMessage || event.entry->kind == trace::Kind::kState;
+  });
+  return kept;
+}
+
+std::string timeline(const sweep::Recording& recording, TimelineStyle style) {
+  const std::vector<Line> lines =
+      story_of(style.verbose ? events_of(recording) : essentials(recording));
+  const bool several = std::ranges::any_of(
+      recording.entries, [](const trace::Entry& entry) { return entry.conn > 1; });
+  std::string text;
+  for (const Line& line : lines) {
+    text += render(line, lines.front().entry->time, style.colour, several);
+  }
+  return text;
+}
+
+bool wants_colour(int fd) { return ::isatty(fd) != 0 && std::getenv("NO_COLOR") == nullptr; }
+
+}  // namespace fabric::report

@@ -1,0 +1,16 @@
+pkg_check_modules(tomlplusplus REQUIRED IMPORTED_TARGET tomlplusplus)
+fabric_module(scenario SOURCES recipes.cc scenario.cc LINKS fabric_launch)
+target_link_libraries(fabric_scenario PRIVATE PkgConfig::tomlplusplus)
+
+fabric_fuzzer(scenario SOURCES scenario_fuzz.cc LINKS fabric_scenario)
+fabric_unit_test(scenario SOURCES scenario_test.cc LINKS fabric_scenario)
+if(FABRIC_TESTS)
+  target_compile_definitions(scenario_test PRIVATE SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")
+endif()
+
+set(recipes ${PROJECT_SOURCE_DIR}/recipes)
+file(GLOB files CONFIGURE_DEPENDS RELATIVE ${recipes} ${recipes}/*.toml)
+foreach(file IN LISTS files)
+  configure_file(${recipes}/${file} ${PROJECT_BINARY_DIR}/${FABRIC_DATA_DIR}/recipes/${file} COPYONLY)
+endforeach()
+install(DIRECTORY ${recipes} DESTINATION ${FABRIC_DATA_DIR} COMPONENT tools)

@@ -1,0 +1,13 @@
+// The coverage matrix: what could be seen, against what was.
+#pragma once
+
+#include "command/scorecard/records.h"
+
+namespace fabric::scorecard {
+
+// There is a cell for each value in DAT's headers, each return type that the catalogue lists for a
+// call, and anything else that was seen. conformance/dat/matrix.txt describes the catalogue.
+// Throws launch::Refusal for a line of it that is malformed, or names nothing in the headers.
+std::vector<Cell> build_matrix(const std::string& catalogue, const Records& records);
+
+}  // namespace fabric::scorecard

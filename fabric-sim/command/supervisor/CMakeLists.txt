@@ -1,0 +1,11 @@
+fabric_module(supervisor
+  SOURCES delegate.cc equip.cc node_faults.cc outcome.cc plan.cc processes.cc run_handle.cc signals.cc
+          hang.cc summary.cc supervisor.cc trace_monitor.cc
+  LINKS fabric_backends fabric_board fabric_launch fabric_snapshot fabric_trace_reader)
+target_link_libraries(fabric_supervisor PRIVATE nlohmann_json::nlohmann_json)
+
+fabric_unit_test(supervisor SOURCES supervisor_test.cc LINKS fabric_supervisor)
+if(FABRIC_TESTS)
+  target_compile_definitions(supervisor_test PRIVATE
+                             SAMPLE_OUTCOME="${CMAKE_CURRENT_SOURCE_DIR}/sample-run.json")
+endif()

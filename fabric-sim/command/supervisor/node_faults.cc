@@ -1,0 +1,47 @@
+#include "command/supervisor/node_faults.h"
+
+#include <csignal>
+
+namespace fabric::supervisor {
+
+NodeFaults::NodeFaults(const board::Run& run, Processes& processes,
+                       std::function<void()> before_crash)
+    : run_(run),
+      processes_(processes),
+      before_crash_(std::move(before_crash)),
+      timed_(run, rules::actions_of(rules::Performer::kSupervisor)) {}
+
+Instant NodeFaults::perform(Instant now) {
+  for (const board::Due& due : timed_.take(now)) {
+    for (std::uint32_t node = 1; node <= run_.settings().nodes; ++node) {
+      if (!due.firing.rule->where.node.has(node)) continue;
+      if (strike(due, static_cast<int>(node)) && due.timed)
+        run_.fire(due.firing.id, {.node = node});
+    }
+  }
+  return timed_.next();
+}
+
+// True if a process was hit: a rule that finds its node empty has not fired.
+bool NodeFaults::strike(const board::Due& due, int node) {
+  const rules::Action action = due.firing.rule->action;
+  if (due.edge == board::Due::Edge::kEnds) {
+    if (action == rules::Action::kPause && --pauses_[node] == 0) {
+      processes_.signal_node(node, SIGCONT);
+    }
+    return false;
+  }
+  if (action == rules::Action::kPause) {
+    ++pauses_[node];
+    return processes_.signal_node(node, SIGSTOP);
+  }
+  if (action == rules::Action::kCrash) {
+    // Before the processes die, so that a peer which sees one hang up knows to keep silent.
+    ++run_.board().node(node).crashes;
+    run_.board().changed();
+    before_crash_();
+  }
+  return processes_.signal_node(node, SIGKILL);
+}
+
+}  // namespace fabric::supervisor

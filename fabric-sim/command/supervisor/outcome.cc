@@ -1,0 +1,101 @@
+#include "command/supervisor/outcome.h"
+
+#include <nlohmann/json.hpp>
+
+#include "command/launch/status.h"
+
+namespace fabric::supervisor {
+
+NLOHMANN_JSON_SERIALIZE_ENUM(Ending, {{Ending::kError, "error"},
+                                      {Ending::kFinished, "finished"},
+                                      {Ending::kUntil, "until"},
+                                      {Ending::kTimeout, "timeout"},
+                                      {Ending::kInterrupted, "interrupted"},
+                                      {Ending::kNoServer, "no-server"}})
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Exit, status, signal, injected)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RuleResult, text, matched, fired, live)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EventResult, text, seen)
+
+namespace {
+
+using nlohmann::json;
+
+constexpr const char* kOutcomeFormat = "fabric-sim-run";
+constexpr int kOutcomeVersion = 1;
+
+json options_object(const launch::Options& options) {
+  json object = json::object();
+  for (const launch::OptionSpec& spec : launch::option_specs()) {
+    const launch::Words values = spec.get(options);
+    if (!values.empty())
+      object[std::string(spec.name)] = spec.repeats ? json(values) : json(values[0]);
+  }
+  return object;
+}
+
+launch::Options options_from(const json& object) {
+  launch::Options options;
+  for (const auto& [name, values] : object.items()) {
+    // A lone value is a range of itself.
+    for (const json& value : values) launch::set_option(options, name, value.get<std::string>());
+  }
+  return options;
+}
+
+std::optional<Exit> exit_from(const json& value) {
+  return value.is_null() ? std::nullopt : std::optional(value.get<Exit>());
+}
+
+Outcome outcome_from(const json& object) {
+  if (object.at("format") != kOutcomeFormat) throw launch::Refusal("its format is another");
+  if (object.at("version") != kOutcomeVersion) {
+    throw launch::Refusal("it has version " + object.at("version").dump() +
+                          ", and we read version " + std::to_string(kOutcomeVersion));
+  }
+  Outcome outcome{.options = options_from(object.at("options")),
+                  .command = exit_from(object.at("command_exit")),
+                  .server = exit_from(object.at("server_exit")),
+                  .elapsed = Duration(object.at("elapsed_ns").get<Duration::rep>())};
+  object.at("command").get_to(outcome.options.command);
+  object.at("status").get_to(outcome.status);
+  object.at("ending").get_to(outcome.ending);
+  object.at("error").get_to(outcome.error);
+  object.at("rules").get_to(outcome.rules);
+  object.at("expected").get_to(outcome.expected);
+  object.at("until").get_to(outcome.until);
+  object.at("remarks").get_to(outcome.remarks);
+  return outcome;
+}
+
+}  // namespace
+
+std::string to_json(const Outcome& outcome) {
+  const json object{
+      {"format", kOutcomeFormat},
+      {"version", kOutcomeVersion},
+      {"options", options_object(outcome.options)},
+      {"command", outcome.options.command},
+      {"status", outcome.status},
+      {"ending", outcome.ending},
+      {"error", outcome.error},
+      {"command_exit", outcome.command ? json(*outcome.command) : json()},
+      {"server_exit", outcome.server ? json(*outcome.server) : json()},
+      {"rules", outcome.rules},
+      {"expected", outcome.expected},
+      {"until", outcome.until},
+      {"remarks", outcome.remarks},
+      {"elapsed_ns", outcome.elapsed.count()},
+  };
+  // An argument may be any bytes, and JSON holds only UTF-8.
+  return object.dump(2, ' ', false, json::error_handler_t::replace) + '\n';
+}
+
+Outcome parse_outcome(const std::string& text) {
+  try {
+    return outcome_from(json::parse(text));
+  } catch (const std::exception& error) {
+    throw launch::Refusal(std::string("not the outcome of a run: ") + error.what());
+  }
+}
+
+}  // namespace fabric::supervisor

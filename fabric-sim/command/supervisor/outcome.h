@@ -1,0 +1,73 @@
+// How a run ended, and the file run.json that records it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "command/launch/options.h"
+
+namespace fabric::supervisor {
+
+enum class Ending {
+  kFinished,     // CMD ended
+  kUntil,        // an --until event was seen
+  kTimeout,      // --timeout passed
+  kInterrupted,  // by a signal to fabric-sim, or by Run::stop()
+  kNoServer,     // the server ended before it listened
+  kError,        // our own
+};
+
+// How a process ended by itself.
+struct Exit {
+  int status = 0;         // as a shell has it
+  int signal = 0;         // 0 if it exited
+  bool injected = false;  // a kill or crash rule did it
+};
+
+// "died of SIGSEGV"
+std::string exit_in_words(const Exit& exit);
+// By a signal that was no rule's doing.
+bool crashed(const std::optional<Exit>& exit);
+
+struct RuleResult {
+  std::string text;
+  std::uint64_t matched = 0;
+  std::uint64_t fired = 0;
+  bool live = false;  // added during the run, so it need not have fired
+};
+
+struct EventResult {
+  std::string text;
+  std::uint64_t seen = 0;
+};
+
+struct Outcome {
+  launch::Options options;  // with the seed that was used
+  int status = 0;           // what `fabric-sim run` exits with
+  Ending ending = Ending::kFinished;
+  std::string error;            // with Ending::kError
+  std::optional<Exit> command;  // absent if it never started, or if we stopped it
+  std::optional<Exit> server;   // likewise
+  std::vector<RuleResult> rules;
+  std::vector<EventResult> expected;
+  std::vector<EventResult> until;
+  std::vector<std::string> remarks;  // for the summary: the back end's, who waited at a timeout
+  Duration elapsed{};                // from the start of CMD
+};
+
+inline constexpr const char* kOutcomeFile = "run.json";
+
+std::string to_json(const Outcome& outcome);
+
+// Throws launch::Refusal if the text is not an outcome of a version that we read.
+Outcome parse_outcome(const std::string& text);
+
+// Why the status is 123, one reason each: none if all that was asked for happened.
+std::vector<std::string> shortfalls(const Outcome& outcome);
+
+// The closing lines: what each rule did, why the status is what it is, how to repeat the run.
+std::string summary(const Outcome& outcome);
+
+}  // namespace fabric::supervisor

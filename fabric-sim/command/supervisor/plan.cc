@@ -1,0 +1,111 @@
+#include "command/supervisor/plan.h"
+
+#include <fmt/core.h>
+#include <sys/random.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "command/launch/files.h"
+#include "command/launch/status.h"
+#include "command/supervisor/outcome.h"
+#include "shared/board/run.h"
+#include "shared/rules/language.h"
+#include "shared/rules/names.h"
+#include "shared/trace/record.h"
+
+namespace fabric::supervisor {
+namespace {
+
+// Calls `check`, and says which flag its complaint is about.
+template <typename Check>
+void about_flag(const char* flag, Check check) {
+  try {
+    check();
+  } catch (const std::exception& error) {
+    throw launch::Refusal(fmt::format("{}: {}", flag, error.what()));
+  }
+}
+
+// Short enough to type.
+std::uint64_t random_seed() {
+  std::uint32_t seed = 0;
+  checked(::getrandom(&seed, sizeof seed, 0), "cannot get a random number");
+  return seed;
+}
+
+void check_commands(const launch::Options& options) {
+  if (options.command.empty()) {
+    throw launch::Refusal("name a command: fabric-sim run [OPTIONS] -- CMD...");
+  }
+  if (options.nodes > 1) return;
+  if (!options.server.empty()) throw launch::Refusal("--server needs node 2, and --nodes is 1");
+  if (launch::join(options.command, " ").find("{server}") != std::string::npos) {
+    throw launch::Refusal("{server} is the address of node 2, and --nodes is 1");
+  }
+}
+
+board::Settings settings_of(const launch::Options& options) {
+  return {
+      .backend = static_cast<rules::Backend>(
+          rules::value_of(rules::Vocabulary::kBackend, options.backend)),
+      .nodes = static_cast<std::uint32_t>(options.nodes),
+      .devices = static_cast<std::uint32_t>(options.devices),
+      .seed = options.seed.value_or(0),
+      .time_scale = options.time_scale,
+      .profile = options.profile == "rxe"      ? board::Profile::kRxe
+                 : options.profile == "strict" ? board::Profile::kStrict
+                                               : board::Profile::kHardware,
+      .pcap = !options.pcap.empty(),
+  };
+}
+
+bool awaits_routine_event(const launch::Words& words) {
+  bool routine = false;
+  for (const std::string& word : words) {
+    routine |= std::ranges::any_of(rules::event_names(word), rules::is_routine);
+  }
+  return routine;
+}
+
+// An earlier run's files must not pass for this one's.
+void prepare_output(const std::string& directory) {
+  launch::make_directories(directory);
+  for (const std::string_view name : {trace::kFileName, std::string_view(kOutcomeFile)}) {
+    launch::write_file(fmt::format("{}/{}", directory, name), "");
+  }
+}
+
+}  // namespace
+
+Plan make_plan(launch::Options options) {
+  if (!options.seed) options.seed = random_seed();
+  Plan plan{.settings = settings_of(options)};
+
+  about_flag("--fault", [&] {
+    if (options.faults.size() > board::kMaxRules) {
+      throw launch::Refusal(fmt::format("a run has at most {} rules", board::kMaxRules));
+    }
+    for (const std::string& text : options.faults) {
+      plan.rules.push_back(rules::parse_rule(text));
+      board::check_rule(plan.rules.back(), plan.settings.backend, plan.settings.nodes);
+    }
+    const std::string crowded = rules::refusal(plan.rules, plan.settings.backend);
+    if (!crowded.empty()) throw launch::Refusal(crowded);
+  });
+  bool detailed = !options.out.empty();
+  about_flag("--expect", [&] { detailed |= awaits_routine_event(options.expect); });
+  about_flag("--until", [&] { detailed |= awaits_routine_event(options.until); });
+  if (detailed) plan.settings.trace_level = trace::Level::kDetail;
+  check_commands(options);
+
+  plan.delegate = backends::find_delegate(options);
+  if (plan.delegate == nullptr) plan.backend = backends::make_backend(options);
+
+  if (!options.out.empty()) about_flag("--out", [&] { prepare_output(options.out); });
+  if (!options.pcap.empty()) about_flag("--pcap", [&] { launch::write_file(options.pcap, ""); });
+  plan.options = std::move(options);
+  return plan;
+}
+
+}  // namespace fabric::supervisor

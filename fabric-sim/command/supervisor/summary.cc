@@ -1,0 +1,122 @@
+// An outcome in words.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "command/launch/status.h"
+#include "command/supervisor/outcome.h"
+#include "shared/rules/spelling.h"
+
+namespace fabric::supervisor {
+namespace {
+
+std::string times(std::uint64_t count) {
+  return count == 1 ? "once" : fmt::format("{} times", count);
+}
+
+std::string signal_name(int signal) {
+  const char* name = ::sigabbrev_np(signal);
+  return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
+}
+
+std::string ending_in_words(const Outcome& outcome) {
+  const double seconds = std::chrono::duration<double>(outcome.elapsed).count();
+  const std::string after = seconds == 0  ? "before the command started"
+                            : seconds < 1 ? fmt::format("after {:.0f} ms", seconds * 1000)
+                                          : fmt::format("after {:.1f} s", seconds);
+  switch (outcome.ending) {
+    case Ending::kFinished:
+      return fmt::format("the command {} {}", exit_in_words(outcome.command.value_or(Exit{})),
+                         after);
+    case Ending::kUntil: return "stopped by --until " + after;
+    case Ending::kTimeout: return "timed out " + after;
+    case Ending::kInterrupted:
+      return fmt::format("interrupted by {} {}", signal_name(outcome.status - launch::kSignalled),
+                         after);
+    case Ending::kNoServer: return "the command was not started";
+    case Ending::kError: break;
+  }
+  return outcome.error;
+}
+
+bool should_have_fired(const RuleResult& rule) { return rule.fired == 0 && !rule.live; }
+
+// A test suite may have added thousands of rules through the C API.
+void add_rule_lines(const Outcome& outcome, launch::Words& lines) {
+  constexpr std::size_t kMost = 12;
+  std::size_t count = 0;
+  for (const RuleResult& rule : outcome.rules) {
+    if (should_have_fired(rule) || ++count > kMost) continue;
+    lines.push_back(fmt::format("'{}' fired {}", rule.text, times(rule.fired)));
+    if (rule.matched > rule.fired) lines.back() += fmt::format(", in {} matches", rule.matched);
+  }
+  if (count > kMost) lines.push_back(fmt::format("{} more rules", count - kMost));
+}
+
+}  // namespace
+
+std::string exit_in_words(const Exit& exit) {
+  if (exit.injected) return "was killed by a rule";
+  if (exit.signal != 0) return "died of " + signal_name(exit.signal);
+  return fmt::format("exited with status {}", exit.status);
+}
+
+bool crashed(const std::optional<Exit>& exit) {
+  return exit && exit->signal != 0 && !exit->injected;
+}
+
+std::vector<std::string> shortfalls(const Outcome& outcome) {
+  const Exit server = outcome.server.value_or(Exit{});
+  if (outcome.ending == Ending::kNoServer) {
+    return {fmt::format("the server {} before it listened", exit_in_words(server))};
+  }
+  std::vector<std::string> reasons;
+  for (const RuleResult& rule : outcome.rules) {
+    if (!should_have_fired(rule)) continue;
+    reasons.push_back(fmt::format("'{}' never fired", rule.text));
+    if (rule.matched != 0) reasons.back() += ", though it matched " + times(rule.matched);
+  }
+  for (const EventResult& event : outcome.expected) {
+    if (event.seen == 0) reasons.push_back(event.text + " was expected, and never seen");
+  }
+  if (crashed(outcome.server)) reasons.push_back("the server crashed: it " + exit_in_words(server));
+  return reasons;
+}
+
+std::string summary(const Outcome& outcome) {
+  if (outcome.ending == Ending::kError) return "fabric-sim: " + outcome.error + '\n';
+
+  launch::Words lines;
+  add_rule_lines(outcome, lines);
+  for (const auto* events : {&outcome.expected, &outcome.until}) {
+    for (const EventResult& event : *events) {
+      if (event.seen != 0) {
+        const std::string line = fmt::format("{} was seen {}", event.text, times(event.seen));
+        if (std::ranges::count(lines, line) == 0) lines.push_back(line);  // It may be in both.
+      } else if (events == &outcome.until && outcome.ending != Ending::kUntil) {
+        lines.push_back(event.text + " was never seen");
+      }
+    }
+  }
+  lines.insert(lines.end(), outcome.remarks.begin(), outcome.remarks.end());
+  if (outcome.server && outcome.server->status != 0 && !crashed(outcome.server) &&
+      outcome.ending != Ending::kNoServer) {
+    lines.push_back("the server " + exit_in_words(*outcome.server));
+  }
+  if (outcome.ending == Ending::kUntil && crashed(outcome.command)) {
+    lines.push_back("the command " + exit_in_words(outcome.command.value_or(Exit{})));
+  }
+  for (std::string& reason : shortfalls(outcome)) lines.push_back(std::move(reason));
+
+  lines.push_back(fmt::format("{}; seed {}, exit status {}", ending_in_words(outcome),
+                              outcome.options.seed.value_or(0), outcome.status));
+  std::string text;
+  for (const std::string& line : lines) text += "fabric-sim: " + rules::printable(line) + '\n';
+  if (outcome.status != 0 && !outcome.options.faults.empty()) {
+    text += "fabric-sim: to repeat: " + launch::to_command_line(outcome.options) + '\n';
+  }
+  return text;
+}
+
+}  // namespace fabric::supervisor

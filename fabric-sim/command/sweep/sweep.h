@@ -1,0 +1,29 @@
+// A sweep: one clean run to find the fault points, then a run for each.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "command/launch/options.h"
+#include "command/sweep/points.h"
+
+namespace fabric::sweep {
+
+inline constexpr int kFound = 1;  // the exit status when there are findings
+
+struct SweepRequest {
+  launch::Options options;  // `out` is for the sweep's results
+  Areas areas = kUsualAreas;
+  std::uint64_t each = 8;
+  std::uint64_t random = 0;  // how many random schedules to try instead
+  Shard shard;
+  int jobs = 0;  // zero leaves it to us
+  std::optional<Duration> budget;
+  bool resume = false;
+  bool list = false;  // print the trials, and run none
+};
+
+// Prints the findings, and returns the exit status. Throws launch::Refusal.
+int sweep(const SweepRequest& request);
+
+}  // namespace fabric::sweep

@@ -1,0 +1,134 @@
+#include "command/sweep/symptom.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+namespace fabric::sweep {
+namespace {
+
+using supervisor::Ending;
+using supervisor::Exit;
+using trace::Entry;
+using trace::Kind;
+
+constexpr std::uint32_t kCommandNode = 1;
+constexpr std::uint32_t kServerNode = 2;
+
+bool mentions(std::string_view text, std::initializer_list<std::string_view> parts) {
+  return std::ranges::any_of(parts, [&](auto part) { return text.find(part) != text.npos; });
+}
+
+// A DAT program is not told what happens beneath its provider. Flushes and the end of a connection
+// only follow from other trouble, so they are named when there is nothing else.
+std::string last_trouble(const Recording& recording, std::uint32_t node) {
+  const bool uses_dat = std::ranges::any_of(
+      recording.entries, [&](const Entry& entry) { return entry.node == node && is_dat(entry); });
+  std::string trouble;
+  std::string aftermath;
+  for (const Entry& entry : recording.entries) {
+    if (entry.kind == Kind::kWait) break;  // the rest comes of our stopping the run
+    if (entry.node != node || is_dat(entry) != uses_dat) continue;
+    if (mentions(entry.name, {"DISCONNECTED"})) aftermath = entry.name;
+    if (!is_trouble(entry)) continue;
+    if (entry.kind == Kind::kCall) trouble = entry.name + " failed";
+    if (entry.kind == Kind::kEvent) trouble = entry.name;
+    if (entry.kind != Kind::kCompletion) continue;
+    if (!mentions(entry.status, {"FLUSH"})) {
+      trouble = "a failed completion";
+    } else if (aftermath.empty()) {
+      aftermath = "a flushed completion";
+    }
+  }
+  return trouble.empty() ? aftermath : trouble;
+}
+
+Symptom hang_of(const Recording& recording) {
+  const bool started = std::ranges::any_of(recording.entries, [](const Entry& entry) {
+    return entry.kind == Kind::kStart && entry.name == "command";
+  });
+  const std::uint32_t node = started ? kCommandNode : kServerNode;
+  std::set<std::string> waits;
+  for (const Entry& entry : recording.entries) {
+    if (entry.kind != Kind::kWait || entry.node != node) continue;
+    waits.insert(entry.name.starts_with("dat_") ? entry.name + " on " + entry.detail : entry.name);
+  }
+  const std::string doing = waits.empty()
+                                ? "spins, or waits outside any RDMA call"
+                                : "waits in " + launch::join({waits.begin(), waits.end()}, " and ");
+  return {Verdict::kHang, (started ? "the command " : "the server never listens, and ") + doing,
+          last_trouble(recording, node)};
+}
+
+// What a rule kept the program from freeing is not the program's leak.
+bool a_release_was_failed(const Recording& recording) {
+  return std::ranges::any_of(recording.entries, [](const Entry& entry) {
+    return entry.kind == Kind::kFault && entry.name == "fail" &&
+           mentions(entry.op, {"_free", "_destroy", "_dealloc", "_dereg", "_close", "_detach"});
+  });
+}
+
+}  // namespace
+
+bool is_dat(const Entry& entry) {
+  return entry.name == "dat" || entry.name.starts_with("DAT_") || entry.name.starts_with("dat_");
+}
+
+bool is_trouble(const Entry& entry) {
+  switch (entry.kind) {
+    case Kind::kCall: return entry.forged || entry.status != "DAT_TIMEOUT_EXPIRED";
+    case Kind::kCompletion: return !entry.status.ends_with("SUCCESS");
+    case Kind::kEvent:
+      return mentions(entry.name,
+                      {"ERR", "BROKEN", "FATAL", "REJECT", "UNREACH", "TIMED", "REMOVAL"});
+    default: return false;
+  }
+}
+
+Leaks leaks_of(const Recording& recording) {
+  Leaks leaks;
+  for (const Entry& entry : recording.entries) {
+    if (entry.kind == Kind::kLeak) leaks[{entry.node, entry.name}] += entry.value;
+  }
+  return leaks;
+}
+
+Symptom ending_of(const Recording& recording) {
+  const supervisor::Outcome& outcome = recording.outcome;
+  const Exit command = outcome.command.value_or(Exit{});
+  const Exit server = outcome.server.value_or(Exit{});
+  const auto of_exit = [&](Verdict verdict, const Exit& exit, std::uint32_t node) {
+    return Symptom{verdict,
+                   (node == kCommandNode ? "the command " : "the server ") + exit_in_words(exit),
+                   last_trouble(recording, node)};
+  };
+  if (crashed(command)) return of_exit(Verdict::kCrash, command, kCommandNode);
+  if (crashed(server)) return of_exit(Verdict::kCrash, server, kServerNode);
+  if (outcome.ending == Ending::kTimeout) return hang_of(recording);
+  if (outcome.ending == Ending::kUntil) return {Verdict::kPassed, "--until stopped the run"};
+  if (command.status != 0) return of_exit(Verdict::kHandled, command, kCommandNode);
+  if (outcome.ending == Ending::kNoServer) return of_exit(Verdict::kHandled, server, kServerNode);
+  for (const supervisor::EventResult& event : outcome.expected) {
+    if (event.seen == 0) return {Verdict::kHandled, event.text + " was expected, and never seen"};
+  }
+  return {Verdict::kPassed, "the command exited with status 0"};
+}
+
+Symptom diagnose(const Recording& recording, const Leaks& usual) {
+  Symptom ending = ending_of(recording);
+  if (is_finding(ending.verdict) || a_release_was_failed(recording)) return ending;
+  // Only the first node that leaks is named, so that one bug is not split by what its peer does.
+  std::uint32_t node = 0;
+  launch::Words kinds;
+  for (const auto& [key, count] : leaks_of(recording)) {
+    const auto known = usual.find(key);
+    if (known != usual.end() && count <= known->second) continue;
+    if (node == 0) node = key.first;
+    if (node == key.first) kinds.push_back(key.second);
+  }
+  if (kinds.empty()) return ending;
+  return {Verdict::kLeak, fmt::format("node {} never frees {}", node, launch::join(kinds, ", "))};
+}
+
+}  // namespace fabric::sweep

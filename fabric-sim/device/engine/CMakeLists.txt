@@ -1,0 +1,7 @@
+fabric_module(engine
+  SOURCES cm_id.cc connector.cc engine.cc path.cc ports.cc progress.cc qp.cc watch.cc
+  LINKS fabric_cm fabric_link fabric_transport)
+fabric_fuzzer(packet SOURCES packet_fuzz.cc LINKS fabric_cm fabric_transport)
+fabric_unit_test(waiting SOURCES waiting_test.cc LINKS fabric_base)
+fabric_unit_test(watch SOURCES watch_test.cc watch.cc
+                 LINKS fabric_link fabric_transport fabric_trace_reader)

@@ -1,0 +1,316 @@
+#include "device/engine/cm_id.h"
+
+#include "device/engine/qp.h"
+#include "device/engine/refusal.h"
+
+namespace fabric::engine {
+namespace {
+
+using wire::CmKind;
+using wire::CmMessage;
+
+constexpr std::uint32_t kMaxBacklog = 1024;
+constexpr Duration kRouteInterval = std::chrono::milliseconds(10);
+
+void store_private_data(CmMessage& message, std::size_t offset, wire::Bytes data) {
+  const std::size_t room = wire::private_data_size(message.kind) - offset;
+  if (data.size() > room) {
+    throw Refusal{EINVAL, "this message has room for " + std::to_string(room) +
+                              " bytes of private data, not " + std::to_string(data.size())};
+  }
+  std::ranges::copy(data, message.private_data.begin() + offset);
+}
+
+wire::Bytes private_data_of(const CmMessage& message, std::size_t offset = 0) {
+  return wire::Bytes(message.private_data)
+      .first(wire::private_data_size(message.kind))
+      .subspan(offset);
+}
+
+// The kernel's are random. These are spread as widely, so that they wrap in long tests.
+wire::Psn next_starting_psn(const Engine& engine) {
+  static std::uint32_t count = 0;
+  return wire::Psn(static_cast<std::uint32_t>(
+      (engine.run().settings().seed + ::getpid() + ++count) * 0x9e3779b1 >> 8));
+}
+
+}  // namespace
+
+link::PortSpace CmId::space_of(std::uint16_t port_space) {
+  constexpr std::uint16_t kUdp = 0x0111;
+  constexpr std::uint16_t kIpoib = 0x0002;
+  return port_space == kUdp || port_space == kIpoib ? link::PortSpace::kDatagram
+                                                    : link::PortSpace::kConnected;
+}
+
+CmId::CmId(Engine& engine, std::uint16_t port_space, wire::Service service)
+    : engine_(engine),
+      port_space_(port_space),
+      service_(service),
+      resolution_(engine.timers(), [this] {
+        if (stage_ == Stage::kRouting) return find_route();
+        stage_ = Stage::kBound;
+        report({CmEventType::kAddressError, -ETIMEDOUT});
+      }) {
+  terms_.receive_psn = next_starting_psn(engine);
+}
+
+CmId::~CmId() { engine_.connector().unbind(*this); }
+
+bool CmId::covers(const wire::Gid& bound, const wire::Gid& ip) const {
+  if (!bound.is_any()) return bound == ip;
+  return bound.is_ipv4() == ip.is_ipv4() || (!bound.is_ipv4() && !options_.one_family);
+}
+
+void CmId::bind(const SocketAddress& address) {
+  require(stage_ == Stage::kIdle);
+  std::optional<link::Port> port;
+  // As in Linux, localhost picks no device. That is how libfabric knows to look for a better
+  // address.
+  if (!address.ip.is_any() && !is_localhost(address.ip)) {
+    port = engine_.connector().find_local(address.ip);
+    require(port.has_value(), EADDRNOTAVAIL);
+  }
+  source_ = {address.ip, engine_.connector().bind(*this, address)};
+  local_ = port;
+  stage_ = Stage::kBound;
+}
+
+void CmId::resolve_address(const std::optional<SocketAddress>& source, SocketAddress destination,
+                           Duration timeout) {
+  const board::Settings& settings = engine_.run().settings();
+  const std::uint8_t node = engine_.link().self().node;
+  const bool ipv4 = destination.ip.is_ipv4();
+  if (stage_ == Stage::kIdle)
+    bind(source.value_or(SocketAddress{ipv4 ? wire::Gid::ipv4(0) : wire::Gid{}}));
+  require(stage_ == Stage::kBound && source_.ip.is_ipv4() == ipv4);
+
+  link::Port own = local_.value_or(link::Port::of(node, 0, ipv4 ? link::kIpv4 : link::kIpv6));
+  if (destination.ip.is_any()) destination.ip = link::gid_of(settings, own);
+  destination_ = destination;
+  const auto remote = destination.ip.is_multicast()
+                          ? std::optional(own)
+                          : engine_.connector().find_remote(destination, space());
+  if (!remote) {
+    // As when ARP gets no answer.
+    stage_ = Stage::kResolving;
+    return resolution_.start_scaled(timeout);
+  }
+
+  if (!local_) {
+    own = link::Port::of(node, remote->device, remote->gid);
+    const bool own_alias = !link::port_of(settings, destination.ip) &&
+                           engine_.connector().find_local(destination.ip).has_value();
+    source_.ip = own_alias ? destination.ip : link::gid_of(settings, own);
+    local_ = own;
+  }
+  remote_gid_ = destination.ip.is_multicast() ? destination.ip : link::gid_of(settings, *remote);
+  stage_ = Stage::kAddressResolved;
+  report({CmEventType::kAddressResolved});
+}
+
+void CmId::resolve_route() {
+  require(stage_ == Stage::kAddressResolved);
+  stage_ = Stage::kRouting;
+  route_patience_ = engine_.profile().route_patience;
+  find_route();
+}
+
+void CmId::find_route() {
+  const SocketAddress destination = destination_.value_or(SocketAddress{});
+  // Asked again, since an address that nodes share belongs to whichever has bound the port.
+  const auto remote = engine_.connector().find_remote(destination, space());
+  if (remote) remote_gid_ = link::gid_of(engine_.run().settings(), *remote);
+  if (route_patience_ > Duration{} && remote && destination.port != 0 &&
+      engine_.link().registry().port_owner(remote->node, space(), destination.port) == 0) {
+    route_patience_ -= kRouteInterval;
+    return resolution_.start(kRouteInterval);  // Unscaled: it waits for a program.
+  }
+  stage_ = Stage::kRouteResolved;
+  report({CmEventType::kRouteResolved});
+}
+
+void CmId::listen(std::uint32_t backlog) {
+  if (stage_ == Stage::kIdle) bind({wire::Gid::ipv4(0)});
+  require(stage_ == Stage::kBound);
+  require(!engine_.connector().has_rival(*this), EADDRINUSE);
+  backlog_ = backlog == 0 || backlog > kMaxBacklog ? kMaxBacklog : backlog;
+  stage_ = Stage::kListening;
+}
+
+void CmId::connect(CmMessage offer, wire::Bytes private_data) {
+  require(stage_ == Stage::kRouteResolved && destination_ && local_ && !remote_gid_.is_multicast());
+  const SocketAddress destination = destination_.value_or(SocketAddress{});
+  const link::Port local = local_.value_or(link::Port{});
+  offer.kind = is_datagram() ? CmKind::kSidrReq : CmKind::kReq;
+  store_private_data(offer, wire::IpCmHeader::kSize, private_data);
+  wire::IpCmHeader{source_.ip, destination.ip, source_.port}.store(offer);
+  offer.service_id = wire::service_id(port_space_, destination.port);
+  offer.guid = link::guid_of(local.node, local.device);
+  offer.service = service_;
+  offer.psn = terms_.receive_psn;
+  offer.mtu = IBV_MTU_4096;
+  offer.ack_timeout = kAckTimeout;
+  offer.local_gid = local_gid();
+  offer.remote_gid = remote_gid_;
+  terms_.retry_count = offer.retry_count;
+  terms_.responder_resources = offer.responder_resources;
+
+  cm::Route route{.local = offer.local_gid, .remote = remote_gid_, .active = true};
+  if (!is_datagram()) {
+    route.number =
+        engine_.run().board().connections().open({local.node, wire::raw(offer.qp)}).number;
+  }
+  cm::Owner& owner = *this;
+  connection_ =
+      std::make_unique<cm::Connection>(engine_.connector().manager(), route, offer, owner);
+  stage_ = Stage::kConnecting;
+}
+
+void CmId::take_request(std::unique_ptr<cm::Connection> connection, const CmMessage& request) {
+  const bool datagram = request.kind == CmKind::kSidrReq;
+  auto id =
+      std::make_unique<CmId>(engine_, port_space_, datagram ? wire::Service::kUd : request.service);
+  const wire::IpCmHeader header = wire::IpCmHeader::load(request);
+  id->options_ = options_;
+  id->stage_ = Stage::kConnecting;
+  id->source_ = {header.destination, source_.port};
+  id->destination_ = {header.source, header.source_port};
+  id->local_ = link::port_of(engine_.run().settings(), connection->route().local);
+  id->remote_gid_ = connection->route().remote;
+  id->adopt_terms(request);
+  id->terms_.retry_count = request.retry_count;
+  connection->set_owner(*id);
+  id->connection_ = std::move(connection);
+  observer_->on_request(std::move(id), {CmEventType::kConnectRequest, 0, &request,
+                                        private_data_of(request, wire::IpCmHeader::kSize)});
+}
+
+void CmId::adopt_terms(const CmMessage& message) {
+  terms_.remote_qp = message.qp;
+  terms_.send_psn = message.psn;
+  // What one end may ask for, the other must be ready to answer.
+  terms_.responder_resources = message.initiator_depth;
+  terms_.initiator_depth = message.responder_resources;
+  terms_.rnr_retry_count = message.rnr_retry_count;
+}
+
+cm::Connection& CmId::connection() const {
+  require(connection_ != nullptr);
+  return *connection_;
+}
+
+void CmId::accept(CmMessage offer, wire::Bytes private_data) {
+  const link::Port local = local_.value_or(link::Port{});
+  offer.kind = is_datagram() ? CmKind::kSidrRep : CmKind::kRep;
+  store_private_data(offer, 0, private_data);
+  offer.guid = link::guid_of(local.node, local.device);
+  offer.psn = terms_.receive_psn;
+  offer.service_id = wire::service_id(port_space_, source_.port);
+  if (offer.qkey == 0) offer.qkey = kDatagramQkey;
+  require(connection().reply(offer));
+  terms_.responder_resources = offer.responder_resources;
+  terms_.initiator_depth = offer.initiator_depth;
+  if (!is_datagram()) announce_early_data(true);
+}
+
+// librdmacm takes the passive QP past RTR before the REP, so its state cannot say "not yet".
+void CmId::announce_early_data(bool announce) {
+  if (Qp* qp = engine_.find_qp(connection_->local_qp()))
+    qp->transport().announce_first_request(announce);
+}
+
+void CmId::confirm() { require(connection().confirm()); }
+
+void CmId::reject(wire::RejectReason reason, wire::Bytes private_data) {
+  CmMessage rejection{.kind = is_datagram() ? CmKind::kSidrRep : CmKind::kRej, .reason = reason};
+  store_private_data(rejection, 0, private_data);
+  require(connection().reject(rejection));
+}
+
+// Not an error in any state of the connection, so that both ends can always call it.
+void CmId::disconnect() { connection().disconnect(); }
+
+void CmId::assume_established() {
+  if (connection().assume_established()) return;
+  throw Refusal{connection().state() == cm::State::kEstablished ? EISCONN : EINVAL, {}};
+}
+
+void CmId::on_event(cm::Event event, const CmMessage* message) {
+  using enum CmEventType;
+  switch (event) {
+    case cm::Event::kReplied:
+      if (!is_datagram()) {
+        adopt_terms(*message);
+        return report({kConnectResponse, 0, message, private_data_of(*message)});
+      }
+      return report({message->reason == wire::kSidrSuccess ? kEstablished : kUnreachable,
+                     wire::raw(message->reason), message, private_data_of(*message)});
+    case cm::Event::kEstablished: announce_early_data(false); return report({kEstablished});
+    case cm::Event::kRejected:
+      return report({kRejected, wire::raw(message->reason), nullptr, private_data_of(*message)});
+    case cm::Event::kUnreachable: return report({kUnreachable, -ETIMEDOUT});
+    case cm::Event::kDisconnected: return report({kDisconnected});
+    case cm::Event::kDisconnectTimedOut: return report({kDisconnected, -ETIMEDOUT});
+    case cm::Event::kTimewaitOver: return report({kTimewaitExit});
+  }
+}
+
+void CmId::report(const CmEvent& event) { observer_->on_event(event); }
+
+wire::Gid CmId::local_gid() const {
+  return local_ ? link::gid_of(engine_.run().settings(), *local_) : wire::Gid{};
+}
+
+ibv_ah_attr CmId::address_of(const wire::Gid& destination) const {
+  ibv_ah_attr address{.is_global = 1, .port_num = 1};
+  std::ranges::copy(destination.bytes, address.grh.dgid.raw);
+  address.grh.sgid_index = local_.value_or(link::Port{}).gid;
+  if (destination.is_ipv4()) address.grh.sgid_index = link::kIpv4;
+  address.grh.hop_limit = 64;
+  address.grh.traffic_class = options_.type_of_service;
+  return address;
+}
+
+unsigned CmId::qp_attributes(ibv_qp_state state, ibv_qp_attr& attributes) const {
+  require(local_.has_value());
+  attributes = {.qp_state = state, .port_num = 1};
+  constexpr unsigned kInit = IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT;
+  if (is_datagram()) {
+    attributes.qkey = kDatagramQkey;
+    return kInit | IBV_QP_QKEY;
+  }
+  if (!connection_) return kInit | IBV_QP_ACCESS_FLAGS;
+
+  const cm::State phase = connection_->state();
+  require(phase != cm::State::kIdle && phase <= cm::State::kEstablished);
+  if (state == IBV_QPS_INIT) {
+    attributes.qp_access_flags = IBV_ACCESS_REMOTE_WRITE;
+    if (terms_.responder_resources != 0) {
+      attributes.qp_access_flags |= IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC;
+    }
+    return kInit | IBV_QP_ACCESS_FLAGS;
+  }
+
+  require(phase != cm::State::kReqSent && (state == IBV_QPS_RTR || state == IBV_QPS_RTS));
+  const bool reliable = service_ == wire::Service::kRc;
+  if (state == IBV_QPS_RTR) {
+    attributes.ah_attr = address_of(remote_gid_);
+    attributes.path_mtu = IBV_MTU_4096;
+    attributes.dest_qp_num = wire::raw(terms_.remote_qp);
+    attributes.rq_psn = terms_.receive_psn.value();
+    attributes.max_dest_rd_atomic = terms_.responder_resources;
+    return IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+           (reliable ? IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER : 0);
+  }
+  attributes.sq_psn = terms_.send_psn.value();
+  attributes.timeout = options_.ack_timeout.value_or(kAckTimeout);
+  attributes.retry_cnt = terms_.retry_count;
+  attributes.rnr_retry = terms_.rnr_retry_count;
+  attributes.max_rd_atomic = terms_.initiator_depth;
+  return IBV_QP_STATE | IBV_QP_SQ_PSN |
+         (reliable ? IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC
+                   : 0);
+}
+
+}  // namespace fabric::engine

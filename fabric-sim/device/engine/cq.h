@@ -1,0 +1,56 @@
+// A completion queue: arming, notification and overrun. A subclass has the ring and the events.
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include "device/engine/engine.h"
+
+namespace fabric::engine {
+
+class Cq {
+ public:
+  explicit Cq(Engine& engine) : engine_(engine) {}
+  virtual ~Cq() { set_armed(Armed::kNo); }
+
+  void arm(bool solicited_only) {
+    if (armed_ != Armed::kAny) set_armed(solicited_only ? Armed::kSolicited : Armed::kAny);
+  }
+
+  void post(const ibv_wc& completion, bool solicited) {
+    if (dead()) return;
+    if (!push(completion)) return overrun();
+    const bool urgent = solicited || completion.status != IBV_WC_SUCCESS;
+    if (armed_ == Armed::kAny || (armed_ == Armed::kSolicited && urgent)) {
+      set_armed(Armed::kNo);
+      notify();
+    }
+  }
+
+  bool dead() const { return overrun_ && engine_.profile().overrun_kills_cq; }
+
+ protected:
+  // False if the ring is full.
+  virtual bool push(const ibv_wc& completion) = 0;
+  virtual void notify() = 0;
+  virtual void raise(ibv_event_type event) = 0;
+
+ private:
+  enum class Armed : std::uint8_t { kNo, kSolicited, kAny };
+
+  void set_armed(Armed armed) {
+    engine_.armed_cqs() += (armed != Armed::kNo ? 1 : 0) - (armed_ != Armed::kNo ? 1 : 0);
+    armed_ = armed;
+  }
+
+  void overrun() {
+    if (std::exchange(overrun_, true)) return;
+    raise(IBV_EVENT_CQ_ERR);
+    if (dead()) engine_.note_dead_cq();
+  }
+
+  Engine& engine_;
+  Armed armed_ = Armed::kNo;
+  bool overrun_ = false;
+};
+
+}  // namespace fabric::engine

@@ -1,0 +1,85 @@
+// The adapter as one process sees it: its QPs, memory and addresses, and where each arriving packet
+// goes. It has no lock and no thread: see progress.h.
+#pragma once
+
+#include <set>
+#include <unordered_map>
+
+#include "device/engine/connector.h"
+#include "device/engine/path.h"
+#include "device/engine/profile.h"
+#include "device/link/link.h"
+
+namespace fabric::engine {
+
+class Qp;
+
+class Engine final : link::Receiver {
+ public:
+  // Throws std::system_error.
+  Engine(const board::Run& run, TimerQueue& timers);
+
+  const board::Run& run() const { return run_; }
+  const Profile& profile() const { return profile_; }
+  TimerQueue& timers() { return timers_; }
+  link::Link& link() { return link_; }
+  transport::Memory& memory() { return memory_; }
+  Connector& connector() { return connector_; }
+
+  // Deals with what has arrived, up to `batch` frames from each peer. True if there was any.
+  bool progress(std::size_t batch);
+
+  // Whatever can be refused throws Refusal.
+  wire::QpNumber enrol(Qp& qp);
+  void withdraw(Qp& qp);
+  Qp* find_qp(wire::QpNumber number) const;
+
+  std::uint32_t add_address(transport::Domain domain, const Path& path);
+  void remove_address(std::uint32_t handle) { addresses_.erase(handle); }
+  const Path* find_address(transport::Domain domain, std::uint32_t handle) const;
+
+  void attach(Qp& qp, const wire::Gid& group);
+  void detach(Qp& qp, const wire::Gid& group);
+  bool is_attached(Qp& qp) const;
+
+  // The CQ's QPs fail at the next progress(), and not in the middle of whatever overran it.
+  void note_dead_cq() { dead_cq_ = true; }
+  void note_error(Qp& qp, bool in_error);
+  // Posting a receive rings no doorbell, so someone has to look for those that need a flush.
+  const std::atomic<bool>& has_qps_in_error() const { return any_in_error_; }
+  void flush_late_receives();
+
+  int& armed_cqs() { return armed_cqs_; }
+
+  // How many RDMA writes have landed here.
+  std::uint64_t writes_landed() const { return writes_landed_; }
+  // The same with reads and atomics.
+  std::uint64_t one_sided_requests() const { return one_sided_requests_; }
+
+ private:
+  void on_arrival(const link::Arrival& arrival) override;
+  void on_death(link::ProcessId process, bool crashed) override;
+  void fail_qps_of_dead_cqs();
+  void bounce(const link::Arrival& arrival);
+
+  const board::Run& run_;
+  const Profile profile_;
+  TimerQueue& timers_;
+  link::Link link_;
+  transport::Memory memory_;
+  Connector connector_;
+
+  std::vector<Qp*> qps_;  // By index; null where free.
+  Fifo<std::uint32_t> free_indices_;
+  std::set<Qp*> in_error_;
+  std::atomic<bool> any_in_error_ = false;
+  std::unordered_map<std::uint32_t, std::pair<transport::Domain, Path>> addresses_;
+  std::uint32_t next_address_ = 1;
+  std::map<wire::Gid, std::set<Qp*>> groups_;
+  std::uint64_t writes_landed_ = 0;
+  std::uint64_t one_sided_requests_ = 0;
+  int armed_cqs_ = 0;
+  bool dead_cq_ = false;
+};
+
+}  // namespace fabric::engine

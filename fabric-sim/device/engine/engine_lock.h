@@ -1,0 +1,60 @@
+// The lock on the engine. A polling program takes it tens of millions of times a second, and a
+// signal handler must be able to ask whether its own thread has it.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "base/futex.h"
+#include "base/hints.h"
+
+// Null unless the program has ThreadSanitizer, which sees this library's calls to malloc and
+// memcpy, but not the atomics that order them.
+extern "C" {
+[[gnu::weak, gnu::visibility("default")]] void tell_acquired(void* lock) asm("__tsan_acquire");
+[[gnu::weak, gnu::visibility("default")]] void tell_released(void* lock) asm("__tsan_release");
+}
+
+namespace fabric::engine {
+
+class EngineLock {
+ public:
+  void lock() {
+    if (!take()) wait();
+  }
+  // Fails also while others wait, so that a spinning poller stands back for them.
+  bool try_lock() { return !is_wanted() && take(); }
+  void unlock() {
+    if (tell_released != nullptr) tell_released(this);
+    holder_.store(nullptr);
+    if (waiting_.load() != 0) wake();
+  }
+
+  bool is_wanted() const { return waiting_.load(std::memory_order_relaxed) != 0; }
+  bool is_mine() const { return holder_.load(std::memory_order_relaxed) == this_thread(); }
+
+ private:
+  static const void* this_thread() { return __builtin_thread_pointer(); }
+
+  bool take() {
+    const void* nobody = nullptr;
+    if (!holder_.compare_exchange_strong(nobody, this_thread())) return false;
+    if (tell_acquired != nullptr) tell_acquired(this);
+    return true;
+  }
+
+  // Either the holder sees us waiting, or we see the lock free.
+  FABRIC_RARE void wait() {
+    ++waiting_;
+    for (std::uint32_t seen = releases_; !take(); seen = releases_) futex_wait(releases_, seen);
+    --waiting_;
+  }
+
+  FABRIC_RARE void wake() { futex_advance(releases_, 1); }
+
+  std::atomic<const void*> holder_ = nullptr;
+  std::atomic<std::uint32_t> waiting_ = 0;
+  std::atomic<std::uint32_t> releases_ = 0;  // Counted only while someone waits.
+};
+
+}  // namespace fabric::engine

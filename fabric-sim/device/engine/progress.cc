@@ -1,0 +1,281 @@
+#include "device/engine/progress.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/timerfd.h>
+
+#include <climits>
+#include <thread>
+
+#include "base/error.h"
+#include "base/futex.h"
+#include "base/hints.h"
+#include "base/thread.h"
+#include "device/engine/qp.h"
+#include "device/link/complaint.h"
+
+namespace fabric::engine {
+namespace {
+
+using std::chrono::microseconds;
+using std::chrono::milliseconds;
+
+constexpr std::uint32_t kPollsToAttend = 64;
+// A tick takes the poller's core for tens of microseconds, so each is twice the last, up to a
+// limit.
+constexpr Duration kTick = milliseconds(1);
+constexpr Duration kLongestTick = milliseconds(16);
+constexpr std::uint32_t kPollsPerTick = 8;  // Fewer, and the program is not really polling.
+
+// After this many fruitful polls in a row, each takes a batch.
+constexpr std::uint32_t kPollsToBatch = 3;
+
+// After this many fruitless polls the peer may be waiting for our core.
+constexpr std::uint32_t kIdlePolls = 128;
+// After this many, it is more than an interrupt: the peer may not be polling after all.
+constexpr std::uint32_t kPollsToNudge = 4 * kIdlePolls;
+
+constexpr timespec kLongestNap{.tv_nsec = 500'000};
+
+constexpr Duration kLinger = microseconds(40);
+constexpr int kVainLingers = 4;
+
+constexpr Duration kLateReceiveScan = milliseconds(10);
+
+}  // namespace
+
+Progress::Progress(const board::Run& run)
+    : run_(run),
+      alarm_(checked(::timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), "making a timer")),
+      engine_(run, *this) {
+  start_thread("fabric-sim", [this] { serve(); });
+}
+
+Duration Progress::scaled(Duration wait) const {
+  return std::chrono::duration_cast<Duration>(wait / run_.settings().time_scale);
+}
+
+void Progress::wind_down() {
+  if (is_interrupted()) return;
+  const Turn turn(*this);
+  hand_over();
+}
+
+void Progress::abandon() {
+  alarm_.reset();
+  engine_.link().abandon();
+}
+
+bool Progress::step(std::size_t batch) noexcept {
+  bool progressed = false;
+  try {
+    progressed = engine_.progress(batch);
+  } catch (const std::exception& error) {
+    link::complain(error);
+  }
+  engine_.link().flush();
+  return progressed;
+}
+
+FABRIC_HOT void Progress::finish_turn() noexcept {
+  engine_.link().flush();
+  // Unattended, no wake-up is due for what this step leaves behind, so the thread is called in.
+  if (step() && !attended_ && step()) set_alarm(now());
+  if (!receive_hook_ && engine_.has_qps_in_error()) set_alarm(now() + kLateReceiveScan);
+  if (!attended_) engine_.link().publish_counts();
+  unlock();
+}
+
+void Progress::hand_over() {
+  polls_ = 0;
+  reaps_.store(false, std::memory_order_relaxed);
+  if (std::exchange(attended_, false)) engine_.link().set_asleep(true);
+}
+
+FABRIC_RARE void Progress::attend() {
+  attended_ = true;
+  engine_.link().set_asleep(false);
+  tick_ = kTick;
+  next_tick_ = now() + tick_;
+  set_alarm(next_tick_);
+}
+
+// A doorbell's turn delivers as a poll does, and a busy sender's polls are seldom empty. But one
+// that has armed a CQ may be about to sleep.
+void Progress::note_doorbell() {
+  writes_at_doorbell_ = engine_.writes_landed();
+  const bool counts =
+      attended_ || (engine_.armed_cqs() == 0 && reaps_.load(std::memory_order_relaxed));
+  if (counts && ++polls_ >= kPollsToAttend && !attended_) attend();
+}
+
+bool Progress::on_empty_poll() {
+  if (!lock_.try_lock()) {
+    // Whoever has the lock, or wants it, may need this core.
+    static constinit thread_local std::uint32_t misses = 0;
+    if (++misses % kIdlePolls != 0 || is_interrupted()) return false;
+    lock();
+    polls_ += kIdlePolls;
+    unlock();
+    return true;
+  }
+  if (++polls_ >= kPollsToAttend && !attended_) attend();
+  // To learn that no frame follows this one costs a cache miss, which a program that keeps up with
+  // its peer would wait for at every message.
+  const bool progressed = step(attended_ && busy_polls_ < kPollsToBatch ? 1 : link::Link::kBatch);
+  busy_polls_ = progressed ? busy_polls_ + 1 : 0;
+  idle_polls_ = progressed ? 0 : idle_polls_ + 1;
+  if (progressed && !attended_) {
+    finish_turn();
+  } else if (!progressed && idle_polls_ % kIdlePolls == 0) {
+    yield_or_sleep();
+  } else {
+    unlock();
+  }
+  return progressed;
+}
+
+// Gives up the lock, and for a moment the core.
+FABRIC_RARE void Progress::yield_or_sleep() {
+  static constinit thread_local Crowding crowding;
+  if (idle_polls_ % kPollsToNudge == 0 || crowding.is_crowded()) engine_.link().nudge_peers();
+  engine_.link().flush();
+  if (crowding.is_crowded()) {
+    crowding.on_sleep();
+    return nap();
+  }
+  unlock();
+  const Instant start = now();
+  ::sched_yield();
+  crowding.on_yield(now() - start);
+}
+
+// Leaves the work to the thread, and sleeps until that has done some.
+void Progress::nap() {
+  hand_over();
+  if (step()) return finish_turn();
+  napping_ = true;
+  const std::uint32_t seen = rounds_;
+  unlock();
+  futex_wait(rounds_, seen, &kLongestNap);
+}
+
+// Some programs poll for their own write's completion, and then spin on memory for the answering
+// write, which leaves nobody to deliver it but the thread, on a core that is busy spinning. Once
+// that has been seen, the poll waits a moment for the answer before it returns.
+FABRIC_RARE void Progress::linger() {
+  if (is_interrupted()) return;
+  const Turn turn(*this);
+  const Instant start = now();
+  while (engine_.writes_landed() == writes_at_doorbell_) {
+    if (now() - start > kLinger) {
+      --lingers_;
+      return;
+    }
+    step();
+  }
+  polls_ += kPollsPerTick;
+  lingers_ = kVainLingers;
+}
+
+void Progress::on_receives_posted(wire::QpNumber qp) {
+  // The post must be visible before the state is read, or a QP that fails now would miss it.
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  if (engine_.has_qps_in_error()) flush_late_receives(qp);
+}
+
+FABRIC_RARE void Progress::flush_late_receives(wire::QpNumber qp) {
+  if (is_interrupted()) return;
+  const Turn turn(*this);
+  if (Qp* found = engine_.find_qp(qp)) found->transport().look_at_receives();
+}
+
+void Progress::set_alarm(Instant deadline) {
+  if (deadline >= alarm_time_) return;
+  alarm_time_ = deadline;
+  const std::int64_t nanoseconds = Duration(deadline.time_since_epoch()).count();
+  const itimerspec when{.it_value = {nanoseconds / 1'000'000'000, nanoseconds % 1'000'000'000}};
+  ::timerfd_settime(alarm_.get(), TFD_TIMER_ABSTIME, &when, nullptr);
+}
+
+void Progress::serve() {
+  std::array<pollfd, 2> sources = {{{engine_.link().descriptor(), POLLIN}, {alarm_.get(), POLLIN}}};
+  for (;;) {
+    ::syscall(SYS_ppoll, sources.data(), sources.size(), nullptr, nullptr, 0);
+    lock();
+    try {
+      if (((sources[0].revents | sources[1].revents) & POLLNVAL) != 0) {
+        throw_errno("the program closed a descriptor that belongs to the device", EBADF);
+      }
+      if (sources[1].revents != 0) {
+        const itimerspec never{};
+        ::timerfd_settime(alarm_.get(), 0, &never, nullptr);
+        alarm_time_ = Instant::max();
+      }
+      const std::uint64_t writes = engine_.writes_landed();
+      const bool served = sources[0].revents == 0 || engine_.link().serve();
+      work_until_idle();
+      if (attended_ && sources[0].revents != 0 && engine_.writes_landed() == writes + 1) {
+        lingers_ = kVainLingers;
+      }
+      prepare_sleep();
+      if (!served) throw_errno("answering a peer", EMFILE);
+      const bool awaited = std::exchange(napping_, false);
+      unlock();
+      if (awaited) futex_advance(rounds_, INT_MAX);
+    } catch (const std::exception& error) {
+      link::complain(error);
+      set_alarm(now());
+      unlock();
+      std::this_thread::sleep_for(kLateReceiveScan);  // Until the program frees what we lack.
+    }
+  }
+}
+
+void Progress::work_until_idle() {
+  link::Link& link = engine_.link();
+  if (attended_ && now() >= next_tick_) {
+    if (std::exchange(polls_, 0) < kPollsPerTick * (tick_ / kTick)) hand_over();
+    tick_ = std::min(2 * tick_, kLongestTick);
+    next_tick_ = now() + tick_;
+  }
+  link.publish_counts();
+  crowding_.on_sleep();
+  // Arrivals come before timers: an answer that is waiting in a ring is not late.
+  for (Instant busy = now(), start = busy;;) {
+    const bool progressed = step();
+    const Instant time = now();
+    if (progressed) busy = time;
+    busy_wait_.observe(time, engine_.one_sided_requests());
+    if (time - start > kTick) {
+      set_alarm(time);  // Timers and callers get their turn, and then this goes on.
+      break;
+    }
+    const bool waits =
+        !attended_ && !crowding_.is_crowded() && busy_wait_.waits(time, busy, link.traffic());
+    if (!progressed && !waits) break;
+    if (!progressed || lock_.is_wanted()) {
+      unlock();
+      ::sched_yield();
+      lock();
+      if (!progressed) crowding_.on_yield(now() - time);
+    }
+  }
+  fire_due();
+  if (!receive_hook_) engine_.flush_late_receives();
+}
+
+void Progress::prepare_sleep() {
+  if (attended_) {
+    set_alarm(next_tick_);
+  } else {
+    engine_.link().set_asleep(true);
+  }
+  if (step() && !attended_) set_alarm(now());
+  if (const auto deadline = earliest()) set_alarm(*deadline);
+  if (!receive_hook_ && engine_.has_qps_in_error()) set_alarm(now() + kLateReceiveScan);
+  engine_.link().publish_counts();
+}
+
+}  // namespace fabric::engine

@@ -1,0 +1,175 @@
+#include "device/engine/qp.h"
+
+#include "base/hints.h"
+#include "device/engine/refusal.h"
+#include "device/transport/transitions.h"
+
+namespace fabric::engine {
+
+using transport::Fate;
+using transport::Outgoing;
+
+Qp::Qp(Engine& engine, Parts parts)
+    : engine_(engine),
+      device_(parts.device),
+      send_cq_(parts.send_cq),
+      receive_cq_(parts.receive_cq),
+      raise_(std::move(parts.raise)),
+      transport_({.host = *this,
+                  .timers = engine.timers(),
+                  .memory = engine.memory(),
+                  .quirks = engine.profile().transport,
+                  .sends = parts.sends,
+                  .receives = parts.receives,
+                  .service = parts.service,
+                  .number = engine.enrol(*this),
+                  .domain = parts.domain,
+                  .receive_domain = parts.receive_domain,
+                  .shared_receives = parts.shared_receives,
+                  .signal_all = parts.signal_all}) {
+  engine_.run().board().connections().forget(endpoint());
+}
+
+Qp::~Qp() {
+  transport_.modify({.qp_state = IBV_QPS_RESET}, IBV_QP_STATE);
+  forget_peer();
+  engine_.withdraw(*this);
+}
+
+void Qp::modify(const ibv_qp_attr& wanted, unsigned mask) {
+  const std::string fault = transport::find_fault(service(), transport_.state(), wanted, mask);
+  if (!fault.empty()) throw Refusal{EINVAL, fault};
+
+  board::Connections& connections = engine_.run().board().connections();
+  if (mask & IBV_QP_AV) {
+    const Path path =
+        resolve_path(engine_.run().settings(), endpoint().node, device_, wanted.ah_attr);
+    require(!path.group);
+    const wire::QpNumber remote{
+        (mask & IBV_QP_DEST_QPN ? wanted : transport_.attributes).dest_qp_num & 0xffffff};
+    route_ = path.envelope;
+    route_.set_source(number());
+    peer_ = &engine_.link().peer({route_.to.node, link::slot_of(remote)});
+    watch_.set_connection(connections.join(endpoint(), {route_.to.node, wire::raw(remote)}));
+  }
+  if (mask & IBV_QP_SQ_PSN) watch_.set_first_request(wire::Psn(wanted.sq_psn));
+  if (mask & IBV_QP_RQ_PSN) watch_.set_first_response(wire::Psn(wanted.rq_psn));
+
+  transport_.modify(wanted, mask);
+  if (transport_.state() == IBV_QPS_RESET) forget_peer();
+}
+
+void Qp::forget_peer() {
+  if (awaited_ != nullptr) engine_.link().stop_waiting(*std::exchange(awaited_, nullptr), *this);
+  engine_.note_error(*this, false);
+  engine_.run().board().connections().forget(endpoint());
+  watch_.reset();
+  peer_ = nullptr;
+}
+
+FABRIC_HOT Fate Qp::transmit(const Outgoing& packet) {
+  if (service() == wire::Service::kUd) return transmit_datagram(packet);
+  const wire::Header& header = packet.header;
+  const bool short_answer = header.is(wire::kResponse) && !header.is(wire::kRead);
+  if (!short_answer && !has_room(*peer_, packet)) return Fate::kBlocked;
+  return send(*peer_, route_, nullptr, packet);
+}
+
+FABRIC_RARE Fate Qp::transmit_datagram(const Outgoing& packet) {
+  const Path* path = engine_.find_address(transport_.setup.domain, packet.address_handle);
+  if (path == nullptr) return Fate::kNoAddress;
+  link::Link& link = engine_.link();
+  link::Envelope route = path->envelope;
+  route.set_source(number());
+  if (!path->group) {
+    link::Peer& peer = link.peer({route.to.node, link::slot_of(packet.header.destination)});
+    return has_room(peer, packet) ? send(peer, route, nullptr, packet) : Fate::kBlocked;
+  }
+
+  const std::vector<link::ProcessId> listeners = link.registry().multicast_listeners();
+  for (const link::ProcessId listener : listeners) {
+    if (!has_room(link.peer(listener), packet)) return Fate::kBlocked;
+  }
+  for (const link::ProcessId listener : listeners) {
+    route.to.node = listener.node;
+    watch_.expect_copy();
+    send(link.peer(listener), route, &*path->group, packet);
+  }
+  return Fate::kSent;
+}
+
+bool Qp::has_room(link::Peer& peer, const Outgoing& packet) {
+  // Someone already in line does not jump it.
+  if (awaited_ != nullptr) return false;
+  if (engine_.link().has_room(peer, packet.payload.size())) return true;
+  awaited_ = &peer;
+  engine_.link().wait_for_room(peer, *this);
+  return false;
+}
+
+void Qp::on_room() {
+  awaited_ = nullptr;
+  transport_.resume();
+}
+
+Fate Qp::send(link::Peer& peer, const link::Envelope& route, const wire::Gid* group,
+              const Outgoing& packet) {
+  link::Link& link = engine_.link();
+  if (packet.repeated) link.count_retransmission();
+  // Made in each branch, so that the usual one can keep it in registers.
+  const auto parcel = [&] {
+    return link::Parcel{route,          packet.header,
+                        packet.payload, wire::raw(packet.round),
+                        group,          packet.header.is(wire::kResponse)};
+  };
+  const bool sent = watch_.lets_pass(route, packet.header)
+                        ? link.send(peer, parcel())
+                        : link.send(peer, parcel(), watch_.judge(route, packet));
+  return sent ? Fate::kSent : Fate::kLost;
+}
+
+FABRIC_RARE void Qp::report_loss(wire::Psn psn, transport::Round round) {
+  const wire::Header answer = transport_.header(wire::Opcode::kAcknowledge, psn);
+  engine_.link().send_loss(*peer_, {route_, answer, {}, wire::raw(round)});
+}
+
+bool Qp::deliver(const link::Arrival& arrival) {
+  const link::Envelope& envelope = arrival.envelope;
+  const wire::Packet& packet = arrival.packet;
+  const bool lost = envelope.has(link::Envelope::kLost);
+  const bool multicast = envelope.has(link::Envelope::kMulticast);
+  if (envelope.to.device != device_ && !multicast) return false;
+
+  if (service() == wire::Service::kUd) {
+    const board::Settings& settings = engine_.run().settings();
+    const wire::IpPath path{link::gid_of(settings, envelope.from),
+                            multicast ? arrival.group : link::gid_of(settings, envelope.to),
+                            envelope.traffic_class, envelope.hop_limit};
+    const std::size_t size = wire::encoded_size(packet.header) + packet.payload.size();
+    return !lost && transport_.receive_datagram(packet, wire::make_grh(path, size));
+  }
+
+  if (peer_ == nullptr || arrival.sender != peer_->id() ||
+      wire::raw(envelope.source()) != transport_.attributes.dest_qp_num) {
+    return false;
+  }
+  const transport::Round round{envelope.round};
+  if (!lost) return transport_.receive(packet, round);
+  if (!packet.header.is(wire::kResponse)) return false;
+  transport_.note_loss(packet.header.psn, round);
+  return true;
+}
+
+void Qp::on_death(link::ProcessId process) {
+  if (peer_ != nullptr && peer_->id() == process) transport_.note_peer_gone();
+}
+
+void Qp::fail_if_cq_is_dead() {
+  const ibv_qp_state state = transport_.state();
+  if (state == IBV_QPS_RESET || state == IBV_QPS_ERR) return;
+  if (!send_cq_.dead() && !receive_cq_.dead()) return;
+  raise(IBV_EVENT_QP_FATAL);
+  transport_.enter_error();
+}
+
+}  // namespace fabric::engine

@@ -1,0 +1,78 @@
+// A QP's place in the device: it gives the transport a route, the fault rules and two CQs.
+#pragma once
+
+#include "device/engine/cq.h"
+#include "device/engine/watch.h"
+#include "device/transport/queue_pair.h"
+
+namespace fabric::engine {
+
+class Qp final : transport::Host, link::Sender {
+ public:
+  struct Parts {
+    std::uint32_t device;
+    wire::Service service;
+    transport::Domain domain;
+    transport::Domain receive_domain;
+    transport::SendQueue& sends;
+    transport::ReceiveQueue& receives;
+    Cq& send_cq;
+    Cq& receive_cq;
+    bool shared_receives;
+    bool signal_all;
+    std::function<void(ibv_event_type)> raise;
+  };
+
+  // These two throw Refusal.
+  Qp(Engine& engine, Parts parts);
+  void modify(const ibv_qp_attr& wanted, unsigned mask);
+  ~Qp() override;
+
+  // False if the QP takes no requests yet.
+  bool ring_doorbell() {
+    if (peer_ != nullptr) link::Link::prepare(*peer_);
+    return transport_.ring_doorbell();
+  }
+
+  transport::QueuePair& transport() { return transport_; }
+  wire::QpNumber number() const { return transport_.setup.number; }
+  wire::Service service() const { return transport_.setup.service; }
+
+  // False if the packet is not for this QP, as it now is.
+  bool deliver(const link::Arrival& arrival);
+  void on_death(link::ProcessId process);
+  void fail_if_cq_is_dead();
+
+ private:
+  transport::Fate transmit(const transport::Outgoing& packet) override;
+  void report_loss(wire::Psn psn, transport::Round round) override;
+  void complete_send(const ibv_wc& completion) override { send_cq_.post(completion, false); }
+  void complete_receive(const ibv_wc& completion, bool solicited) override {
+    receive_cq_.post(completion, solicited);
+  }
+  void raise(ibv_event_type event) override { raise_(event); }
+  void on_error() override { engine_.note_error(*this, true); }
+  void on_room() override;
+
+  void forget_peer();
+  transport::Fate transmit_datagram(const transport::Outgoing& packet);
+  bool has_room(link::Peer& peer, const transport::Outgoing& packet);
+  transport::Fate send(link::Peer& peer, const link::Envelope& route, const wire::Gid* group,
+                       const transport::Outgoing& packet);
+  board::Endpoint endpoint() const { return {engine_.link().self().node, wire::raw(number())}; }
+
+  Engine& engine_;
+  const std::uint32_t device_;
+  Cq& send_cq_;
+  Cq& receive_cq_;
+  std::function<void(ibv_event_type)> raise_;
+
+  link::Envelope route_;
+  link::Peer* peer_ = nullptr;
+  link::Peer* awaited_ = nullptr;  // Where we stand in line for room.
+
+  transport::QueuePair transport_;
+  Watch watch_{engine_.run(), transport_};
+};
+
+}  // namespace fabric::engine

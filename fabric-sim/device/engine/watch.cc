@@ -1,0 +1,86 @@
+#include "device/engine/watch.h"
+
+#include "base/hints.h"
+
+namespace fabric::engine {
+namespace {
+
+using rules::Op;
+
+Op op_of(const wire::Header& header) {
+  if (header.opcode == wire::Opcode::kAcknowledge) return Op::kAck;
+  if (header.is(wire::kResponse)) return Op::kResponse;
+  if (header.is(wire::kSend)) return Op::kSend;
+  if (header.is(wire::kRead)) return Op::kRead;
+  return header.is(wire::kAtomic) ? Op::kAtomic : Op::kWrite;
+}
+
+}  // namespace
+
+bool Watch::passes_unselected(const link::Envelope& route, const wire::Header& header) {
+  // A datagram's route is its own, so no survey holds for the next.
+  if (!following_ || header.service == wire::Service::kUd) return false;
+  if (surveyed_in_ != run_.board().generation()) survey(route);
+  if (selectable_.has(op_of(header)) || link::is_cut(run_, route.from.node, route.to.node)) {
+    return false;
+  }
+  if (link::Frontier* stream = stream_of(header)) stream->pass(header.psn, span_of(header));
+  return true;
+}
+
+FABRIC_RARE void Watch::survey(const link::Envelope& route) {
+  surveyed_in_ = run_.board().generation();
+  selectable_ = {};
+  rules::Site site = site_on(route);
+  for (const Op op : {Op::kSend, Op::kWrite, Op::kRead, Op::kAtomic, Op::kAck, Op::kResponse}) {
+    site.op = op;
+    if (run_.board().rules().lanes_at_any_place(site) != 0) selectable_.add(op);
+  }
+}
+
+FABRIC_RARE link::Verdict Watch::judge(const link::Envelope& route,
+                                       const transport::Outgoing& packet) {
+  if (!std::exchange(following_, true)) {
+    for (link::Frontier* stream : {&requests_, &responses_, &acknowledgements_}) stream->restart();
+  }
+  const wire::Header& header = packet.header;
+  const wire::Psn first = header.is(wire::kResponse) ? first_response_ : first_request_;
+  rules::Site site = site_on(route);
+  site.op = op_of(header);
+  site.message = packet.message;
+  site.packet = wire::Psn(header.psn.value() - first.value()).value() + 1;
+
+  link::Frontier* stream = stream_of(header);
+  site.uncounted = stream == nullptr;
+  if (stream != nullptr) stream->place(header.psn, site);
+  const link::Verdict verdict = link::judge(run_, site);
+  if (stream != nullptr && !site.uncounted) {
+    stream->settle(header.psn, span_of(header), verdict.lost,
+                   qp_.reliable() && site.op != Op::kAck);
+  }
+  return verdict;
+}
+
+rules::Site Watch::site_on(const link::Envelope& route) const {
+  return {.point = rules::Point::kPacket,
+          .node = route.from.node,
+          .from = route.from.node,
+          .to = route.to.node,
+          .conn = connection_.number,
+          .side = connection_.side};
+}
+
+// Null for a NAK: whether there is one at all depends on what was in flight.
+link::Frontier* Watch::stream_of(const wire::Header& header) {
+  if (header.opcode != wire::Opcode::kAcknowledge) {
+    return header.is(wire::kResponse) ? &responses_ : &requests_;
+  }
+  return header.syndrome == wire::Syndrome::kAck ? &acknowledgements_ : nullptr;
+}
+
+// A read's request stands for the PSNs of all its data.
+std::uint32_t Watch::span_of(const wire::Header& header) const {
+  return header.opcode == wire::Opcode::kReadRequest ? qp_.packets_for(header.length) : 1;
+}
+
+}  // namespace fabric::engine

@@ -1,0 +1,59 @@
+// What the fault rules know of one QP's traffic: its connection, and each packet's place in it.
+#pragma once
+
+#include "device/link/frame.h"
+#include "device/link/gate.h"
+#include "device/transport/qp_core.h"
+
+namespace fabric::engine {
+
+class Watch {
+ public:
+  Watch(const board::Run& run, const transport::QpCore& qp) : run_(run), qp_(qp) {}
+
+  void set_connection(const board::Connection& connection) {
+    connection_ = connection;
+    surveyed_in_.reset();
+  }
+  void reset() {
+    set_connection({});
+    following_ = false;
+  }
+  void set_first_request(wire::Psn psn) { first_request_ = psn; }
+  void set_first_response(wire::Psn psn) { first_response_ = psn; }
+
+  // True, and the packet is taken as sent, if nothing can happen to it. Otherwise ask judge().
+  bool lets_pass(const link::Envelope& route, const wire::Header& header) {
+    if (!link::is_watched(run_, rules::Point::kPacket, route.from.node, route.to.node)) {
+      following_ = false;
+      return true;
+    }
+    return passes_unselected(route, header);
+  }
+  link::Verdict judge(const link::Envelope& route, const transport::Outgoing& packet);
+  // The next request is another copy of the last, over a link of its own.
+  void expect_copy() { requests_.restart(); }
+
+ private:
+  bool passes_unselected(const link::Envelope& route, const wire::Header& header);
+  void survey(const link::Envelope& route);
+  rules::Site site_on(const link::Envelope& route) const;
+  link::Frontier* stream_of(const wire::Header& header);
+  std::uint32_t span_of(const wire::Header& header) const;
+
+  const board::Run& run_;
+  const transport::QpCore& qp_;
+  board::Connection connection_;
+  wire::Psn first_request_;
+  wire::Psn first_response_;
+
+  link::Frontier requests_;
+  link::Frontier responses_;
+  link::Frontier acknowledgements_;
+  bool following_ = false;  // The three have seen every packet since they were last restarted.
+
+  rules::Set<rules::Op> selectable_;          // By some rule, on this connection.
+  std::optional<std::uint32_t> surveyed_in_;  // The board's generation when that was so.
+};
+
+}  // namespace fabric::engine

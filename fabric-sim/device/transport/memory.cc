@@ -1,0 +1,146 @@
+#include "device/transport/memory.h"
+
+namespace fabric::transport {
+namespace {
+
+using wire::Key;
+using wire::raw;
+
+// A key is an index and an eight-bit tag, as the verbs specification has it for windows.
+constexpr std::uint32_t index_of(Key key) { return raw(key) >> 8; }
+constexpr Key make_key(std::uint32_t index, std::uint32_t tag) {
+  return Key{index << 8 | (tag & 0xff)};
+}
+
+// Freed indices wait in line, so that a stale key stays wrong for long.
+constexpr std::size_t kKeyQuarantine = 256;
+
+}  // namespace
+
+std::uint64_t total_length(Segments segments) {
+  std::uint64_t length = 0;
+  for (const ibv_sge& segment : segments) length += segment.length;
+  return length;
+}
+
+std::byte* Memory::Entry::locate(std::uint64_t start, std::uint64_t size, unsigned rights) const {
+  const std::uint64_t offset = start - address;
+  const bool inside = start >= address && offset <= bytes.size() && size <= bytes.size() - offset;
+  return inside && (access & rights) == rights ? bytes.data() + offset : nullptr;
+}
+
+Memory::Entry& Memory::allocate(Kind kind, Domain domain) {
+  auto index = static_cast<std::uint32_t>(entries_.size());
+  if (free_.size() > kKeyQuarantine) {
+    index = free_.front();
+    free_.pop();
+  } else {
+    entries_.emplace_back();
+  }
+  Entry& entry = entries_[index];
+  entry = {.kind = kind, .key = make_key(index, raw(entry.key) + 1), .domain = domain};
+  return entry;
+}
+
+const Memory::Entry* Memory::lookup(Key key, Domain domain) const {
+  if (index_of(key) >= entries_.size()) return nullptr;
+  const Entry& entry = entries_[index_of(key)];
+  return entry.kind != Kind::kFree && entry.key == key && entry.domain == domain ? &entry : nullptr;
+}
+
+Key Memory::add_region(Domain domain, wire::MutableBytes bytes, std::uint64_t address,
+                       unsigned access) {
+  Entry& region = allocate(Kind::kRegion, domain);
+  region.bytes = bytes;
+  region.address = address;
+  region.access = access;
+  return region.key;
+}
+
+Key Memory::add_window(Domain domain, ibv_mw_type type) {
+  return allocate(type == IBV_MW_TYPE_1 ? Kind::kWindow1 : Kind::kWindow2, domain).key;
+}
+
+bool Memory::has_windows(Key region) const { return entries_[index_of(region)].windows > 0; }
+
+void Memory::remove(Key key) {
+  Entry& entry = entries_[index_of(key)];
+  unbind(entry);
+  entry.kind = Kind::kFree;
+  free_.push(index_of(key));
+}
+
+bool Memory::find_local(Domain domain, Segments segments, std::uint64_t offset, std::uint64_t size,
+                        unsigned access, Pieces& found) const {
+  // Copied, because the list lies in memory that the program can write to meanwhile.
+  for (const ibv_sge segment : segments) {
+    if (size == 0) break;
+    if (offset >= segment.length) {
+      offset -= segment.length;
+      continue;
+    }
+    const Entry* region = lookup(Key{segment.lkey}, domain);
+    if (region == nullptr || region->kind != Kind::kRegion) return false;
+    const std::uint64_t part = std::min(size, segment.length - offset);
+    std::byte* data = region->locate(segment.addr + offset, part, access);
+    if (data == nullptr) return false;
+    found.add(data, part);
+    size -= part;
+    offset = 0;
+  }
+  return size == 0;
+}
+
+std::byte* Memory::find_remote(Accessor who, Key key, std::uint64_t address, std::uint64_t size,
+                               unsigned access) const {
+  const Entry* entry = lookup(key, who.domain);
+  if (entry == nullptr || (entry->kind == Kind::kWindow2 && entry->qp != who.qp)) return nullptr;
+  return entry->locate(address, size, access);
+}
+
+bool Memory::bind(Accessor who, const SendRequest& request) {
+  const std::uint32_t index = index_of(request.bind.window);
+  if (index >= entries_.size()) return false;
+  Entry& window = entries_[index];
+  const bool type_2 = window.kind == Kind::kWindow2;
+  if ((!type_2 && window.kind != Kind::kWindow1) || window.domain != who.domain) return false;
+  if (type_2 && (window.region != 0 || request.bind.length == 0)) return false;
+
+  std::byte* data = nullptr;
+  if (request.bind.length != 0) {
+    const Entry* region = lookup(request.bind.region, who.domain);
+    if (region == nullptr || region->kind != Kind::kRegion) return false;
+    const bool writes = request.bind.access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC);
+    const unsigned needed = IBV_ACCESS_MW_BIND | (writes ? IBV_ACCESS_LOCAL_WRITE : 0);
+    data = region->locate(request.address, request.bind.length, needed);
+    if (data == nullptr) return false;
+  }
+
+  unbind(window);
+  window.key = make_key(index, raw(request.key));
+  if (data == nullptr) return true;
+  window.bytes = {data, request.bind.length};
+  window.address = request.bind.access & IBV_ACCESS_ZERO_BASED ? 0 : request.address;
+  window.access = request.bind.access;
+  window.qp = who.qp;
+  window.region = index_of(request.bind.region);
+  ++entries_[window.region].windows;
+  return true;
+}
+
+bool Memory::invalidate(Accessor who, Key key) {
+  const Entry* window = lookup(key, who.domain);
+  if (window == nullptr || window->kind != Kind::kWindow2) return false;
+  if (window->region != 0 && window->qp != who.qp) return false;
+  unbind(entries_[index_of(key)]);
+  return true;
+}
+
+void Memory::unbind(Entry& window) {
+  if (window.region != 0) --entries_[window.region].windows;
+  window.region = 0;
+  window.access = 0;
+  window.bytes = {};
+}
+
+}  // namespace fabric::transport

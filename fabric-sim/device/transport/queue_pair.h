@@ -1,0 +1,42 @@
+// An RC, UC or UD queue pair: its state, and which of its halves gets each event.
+#pragma once
+
+#include "device/transport/requester.h"
+#include "device/transport/responder.h"
+
+namespace fabric::transport {
+
+class QueuePair final : public QpCore {
+ public:
+  explicit QueuePair(const Setup& surroundings) : QpCore(surroundings) {}
+
+  // The caller has had the change checked by find_fault().
+  void modify(const ibv_qp_attr& wanted, unsigned mask);
+  ibv_qp_attr query() const;
+  void enter_error() override;
+
+  // The program posted sends. False, and they are discarded, in a state that takes none.
+  bool ring_doorbell();
+  // The program may have posted receives, which a QP in error flushes.
+  void look_at_receives();
+  // The link has room again.
+  void resume();
+
+  // False when the QP is in no state to take the packet.
+  bool receive(const wire::Packet& packet, Round round);
+  bool receive_datagram(const wire::Packet& packet, const wire::Grh& grh);
+  void note_loss(wire::Psn psn, Round round) { requester_.note_loss(psn, round); }
+  void note_peer_gone() { requester_.note_peer_gone(); }
+
+  // While set, the next request to arrive raises COMM_EST.
+  void announce_first_request(bool announce) { announce_ = announce; }
+
+ private:
+  bool can_receive(const wire::Header& header) const;
+
+  bool announce_ = false;
+  Requester requester_{*this};
+  Responder responder_{*this};
+};
+
+}  // namespace fabric::transport

@@ -1,0 +1,97 @@
+// The sending half of a QP: it turns requests into packets (requester.cc), and answers into
+// completions or retransmissions (completer.cc).
+//
+// Its one timer is the RNR wait or the ACK timeout. The timeout runs only while a packet is known
+// to be lost, never because an answer is slow: a peer that is descheduled, or stopped in a
+// debugger, must not look like a broken link.
+#pragma once
+
+#include <optional>
+
+#include "base/fifo.h"
+#include "device/transport/qp_core.h"
+
+namespace fabric::transport {
+
+class Requester {
+ public:
+  explicit Requester(QpCore& qp);
+
+  void start(wire::Psn first_psn);
+  void reset();
+  // Sends whatever can be sent now.
+  void run();
+  // Completes every request, posted or under way, as flushed.
+  void flush();
+  // Throws away what was posted in a state that takes no requests.
+  void discard_posted();
+
+  void receive(const wire::Packet& response, Round round);
+  void note_loss(wire::Psn psn, Round round);
+  void note_peer_gone();
+
+  bool idle() const { return works_.empty(); }
+  wire::Psn next_psn() const { return next_psn_; }
+
+ private:
+  struct Work {
+    SendRequest request;
+    std::uint32_t length = 0;
+    wire::Psn first_psn;
+    std::uint32_t packets = 0;  // None for a local operation, or a request refused at once.
+    std::uint32_t message = 0;
+    bool executed = false;  // A local operation runs once, however often we go back over it.
+    ibv_wc_status status = IBV_WC_SUCCESS;
+
+    wire::Psn end_psn() const { return first_psn + packets; }
+    bool is_atomic() const;
+    // Only its own response completes it, not a later acknowledgement.
+    bool awaits_data() const;
+  };
+
+  // requester.cc
+  bool fetch();
+  ibv_wc_status check(const Work& work, std::uint64_t length) const;
+  bool must_wait(const Work& work) const;
+  void execute_local(Work& work);
+  bool transmit(Work& work);
+  wire::Header header_for(const Work& work, std::uint32_t packet) const;
+
+  // completer.cc
+  void on_nak(wire::Syndrome syndrome);
+  void on_data(const wire::Packet& response);
+  void on_rnr_nak(unsigned code);
+  void on_timer();
+  bool acknowledge_before(wire::Psn end);
+  void advance_to(wire::Psn psn);
+  void retire();
+  void complete(const Work& work, ibv_wc_status status);
+  void fail(ibv_wc_status status);
+  void retry_once();
+  void retry();
+  void go_back();
+  void start_ack_timer();
+  bool is_outstanding(wire::Psn psn);
+
+  QpCore& qp_;
+  Timer timer_;
+  Fifo<Work> works_;  // Fetched and not completed, oldest first.
+
+  // The next packet to send, and how many reads and atomics lie before it.
+  std::size_t cursor_ = 0;
+  std::uint32_t cursor_packet_ = 0;
+  std::uint32_t reads_ = 0;
+
+  wire::Psn unacked_;              // The oldest packet not acknowledged.
+  wire::Psn sent_;                 // One past the newest packet ever sent.
+  wire::Psn next_psn_;             // For the next request fetched.
+  std::optional<wire::Psn> lost_;  // The newest packet of this round known to be lost.
+  Round round_{};
+  std::uint32_t messages_ = 0;
+  std::uint32_t held_slots_ = 0;
+  std::uint8_t retries_ = 0;      // Since the last progress.
+  std::uint8_t rnr_retries_ = 0;  // Likewise.
+  bool rnr_waiting_ = false;
+};
+
+}  // namespace fabric::transport

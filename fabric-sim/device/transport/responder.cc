@@ -1,0 +1,312 @@
+#include "device/transport/responder.h"
+
+#include <endian.h>
+
+#include <atomic>
+#include <cstring>
+
+#include "base/hints.h"
+
+namespace fabric::transport {
+
+using wire::Syndrome;
+
+void Responder::reset() {
+  responses_.abandon();
+  remembered_.clear();
+  message_ = Message::kNone;
+  accepted_ = messages_ = 0;
+  nak_sent_ = has_receive_ = false;
+  while (!qp_.setup.shared_receives && qp_.setup.receives.take(receive_)) continue;
+}
+
+void Responder::flush() {
+  responses_.abandon();
+  // An SRQ's buffers stay for its other QPs, but for the one that this QP has taken.
+  while (has_receive_ || (!qp_.setup.shared_receives && take_receive())) {
+    fail_receive(IBV_WC_WR_FLUSH_ERR);
+  }
+}
+
+void Responder::receive(const wire::Packet& request, Round round) {
+  const wire::Header& header = request.header;
+  round_ = round;
+  if (responses_.refusing()) return qp_.setup.host.report_loss(header.psn, round);
+  if (!in_sequence(header)) return;
+  nak_sent_ = false;
+
+  const Outcome outcome = execute(request);
+  if (outcome != Outcome::kDone) return refuse(outcome);
+  const std::uint32_t packets = header.is(wire::kRead) ? qp_.packets_for(header.length) : 1;
+  expected_ = expected_ + packets;
+  accepted_ += packets;
+  if (header.is(wire::kLast)) {
+    message_ = Message::kNone;
+    ++messages_;
+  }
+}
+
+bool Responder::in_sequence(const wire::Header& header) {
+  if (!qp_.reliable()) {
+    // UC gives up a message with a gap, and starts afresh at any first packet.
+    if (header.psn != expected_ || header.is(wire::kFirst)) message_ = Message::kNone;
+    expected_ = header.psn;
+    return true;
+  }
+  if (header.psn == expected_) return true;
+  if (header.psn < expected_) {
+    // From before our first PSN, it is no duplicate: the two ends were set up differently.
+    if (static_cast<std::uint64_t>(expected_ - header.psn) > accepted_) {
+      qp_.setup.host.report_loss(header.psn, round_);
+      return false;
+    }
+    on_duplicate(header);
+  } else {
+    if (!std::exchange(nak_sent_, true))
+      responses_.acknowledge(current(), Syndrome::kSequenceError);
+    qp_.setup.host.report_loss(header.psn, round_);
+  }
+  return false;
+}
+
+// The answer was lost or late. Nothing is carried out twice, except a read.
+FABRIC_RARE void Responder::on_duplicate(const wire::Header& header) {
+  responses_.forget_before(round_);
+  if (!header.is(wire::kRead) && !header.is(wire::kAtomic)) {
+    if (header.ack_request) responses_.acknowledge({header.psn, round_, messages_}, Syndrome::kAck);
+    return;
+  }
+  for (std::size_t i = 0; i < remembered_.size(); ++i) {
+    const Remembered& earlier = remembered_[i];
+    const auto into = static_cast<std::uint32_t>(header.psn - earlier.psn);
+    if (into >= earlier.packets) continue;
+    const Responses::Request request{header.psn, round_, earlier.message};
+    if (header.is(wire::kRead)) return responses_.read(request, header, true);
+    return responses_.acknowledge_atomic(request, earlier.old_value);
+  }
+  qp_.setup.host.report_loss(header.psn, round_);
+}
+
+Responder::Outcome Responder::execute(const wire::Packet& request) {
+  const wire::Header& header = request.header;
+  const Message continues = header.is(wire::kSend) ? Message::kSend : Message::kWrite;
+  if (message_ != (header.is(wire::kFirst) ? Message::kNone : continues)) {
+    return Outcome::kInvalidRequest;
+  }
+  // This is also how two ends that disagree on the path MTU find out.
+  const std::size_t size = request.payload.size();
+  if (header.is(wire::kLast) ? size > qp_.mtu() : size != qp_.mtu())
+    return Outcome::kInvalidRequest;
+
+  if (header.is(wire::kFirst)) offset_ = 0;
+  if (header.is(wire::kSend)) return on_send(request);
+  if (header.is(wire::kWrite)) return on_write(request);
+  return header.is(wire::kRead) ? on_read(header) : on_atomic(request);
+}
+
+Responder::Outcome Responder::on_send(const wire::Packet& request) {
+  const Setup& setup = qp_.setup;
+  const wire::Header& header = request.header;
+  if (!take_receive()) return Outcome::kNotReady;
+  message_ = Message::kSend;
+  if (const Outcome outcome = place(request.payload); outcome != Outcome::kDone) return outcome;
+  if (header.is(wire::kInvalidate) &&
+      !setup.memory.invalidate(setup.accessor(), wire::Key{header.immediate})) {
+    return Outcome::kBadInvalidation;
+  }
+  // The ACK goes first: a program that sees the completion may exit at once.
+  if (header.ack_request && qp_.reliable()) responses_.acknowledge(current(), Syndrome::kAck);
+  if (header.is(wire::kLast)) {
+    setup.host.complete_receive(received(header, IBV_WC_RECV), header.solicited);
+  }
+  return Outcome::kDone;
+}
+
+Responder::Outcome Responder::on_write(const wire::Packet& request) {
+  const Setup& setup = qp_.setup;
+  const wire::Header& header = request.header;
+  if (!permits(IBV_ACCESS_REMOTE_WRITE)) return Outcome::kInvalidRequest;
+  if (header.is(wire::kFirst)) {
+    write_key_ = header.rkey;
+    write_address_ = header.address;
+    write_length_ = header.length;
+  }
+  const auto size = static_cast<std::uint32_t>(request.payload.size());
+  const std::uint32_t remaining = write_length_ - offset_;
+  if (header.is(wire::kLast) ? size != remaining : size >= remaining) {
+    return Outcome::kInvalidRequest;
+  }
+
+  // All that remains is checked, so a write that overruns its region changes nothing. A write of
+  // no bytes needs no key.
+  Pieces target;
+  if (remaining != 0) {
+    std::byte* data = setup.memory.find_remote(
+        setup.accessor(), write_key_, write_address_ + offset_, remaining, IBV_ACCESS_REMOTE_WRITE);
+    if (data == nullptr) return Outcome::kAccessError;
+    target.add(data, size);
+  }
+  if (header.is(wire::kImmediate) && !take_receive()) return Outcome::kNotReady;
+
+  target.scatter(request.payload.data());
+  message_ = Message::kWrite;
+  offset_ += size;
+  if (header.ack_request && qp_.reliable()) responses_.acknowledge(current(), Syndrome::kAck);
+  if (header.is(wire::kImmediate)) {
+    setup.host.complete_receive(received(header, IBV_WC_RECV_RDMA_WITH_IMM), header.solicited);
+  }
+  return Outcome::kDone;
+}
+
+Responder::Outcome Responder::on_read(const wire::Header& header) {
+  const Setup& setup = qp_.setup;
+  if (!permits(IBV_ACCESS_REMOTE_READ) || header.length > kMaxMessageSize) {
+    return Outcome::kInvalidRequest;
+  }
+  if (responses_.reads_waiting() >= qp_.attributes.max_dest_rd_atomic) {
+    return Outcome::kInvalidRequest;
+  }
+  if (header.length != 0 &&
+      setup.memory.find_remote(setup.accessor(), header.rkey, header.address, header.length,
+                               IBV_ACCESS_REMOTE_READ) == nullptr) {
+    return Outcome::kAccessError;
+  }
+  remember(qp_.packets_for(header.length), 0);
+  responses_.read(current(), header, false);
+  return Outcome::kDone;
+}
+
+Responder::Outcome Responder::on_atomic(const wire::Packet& request) {
+  const Setup& setup = qp_.setup;
+  const wire::Header& header = request.header;
+  const bool is_write = header.opcode == wire::Opcode::kAtomicWrite;
+  const unsigned access = is_write ? IBV_ACCESS_REMOTE_WRITE : IBV_ACCESS_REMOTE_ATOMIC;
+  if (!permits(access) || header.address % 8 != 0) return Outcome::kInvalidRequest;
+  if (is_write ? request.payload.size() != 8 : qp_.attributes.max_dest_rd_atomic == 0) {
+    return Outcome::kInvalidRequest;
+  }
+  std::byte* data =
+      setup.memory.find_remote(setup.accessor(), header.rkey, header.address, 8, access);
+  if (data == nullptr) return Outcome::kAccessError;
+  if (reinterpret_cast<std::uintptr_t>(data) % 8 != 0) return Outcome::kInvalidRequest;
+
+  const std::atomic_ref target(*reinterpret_cast<std::uint64_t*>(data));
+  std::uint64_t value = header.compare;
+  if (is_write) {
+    std::memcpy(&value, request.payload.data(), 8);
+    target.store(value);
+    responses_.acknowledge(current(), Syndrome::kAck);
+    return Outcome::kDone;
+  }
+  if (header.opcode == wire::Opcode::kFetchAdd) {
+    value = target.fetch_add(header.operand);
+  } else {
+    target.compare_exchange_strong(value, header.operand);
+  }
+  remember(1, value);
+  responses_.acknowledge_atomic(current(), value);
+  return Outcome::kDone;
+}
+
+void Responder::receive_datagram(const wire::Packet& request, const wire::Grh& grh) {
+  const wire::Header& header = request.header;
+  if (header.qkey != qp_.attributes.qkey || !take_receive()) return;
+  offset_ = 0;
+  Outcome outcome = place(grh);
+  if (outcome == Outcome::kDone) outcome = place(request.payload);
+  if (outcome != Outcome::kDone) return refuse(outcome);
+
+  ibv_wc wc = received(header, IBV_WC_RECV);
+  wc.wc_flags |= IBV_WC_GRH;
+  wc.src_qp = wire::raw(header.source);
+  wc.pkey_index = wc.slid = 0;
+  // RoCE has no service level. Mellanox adapters put the kind of header there, and UCX reads it.
+  constexpr std::uint8_t kIpv6Header = 1;
+  constexpr std::uint8_t kIpv4Header = 2;
+  wc.sl = grh[0] == std::byte{} ? kIpv4Header : kIpv6Header;
+  qp_.setup.host.complete_receive(wc, header.solicited);
+}
+
+Responder::Outcome Responder::place(wire::Bytes data) {
+  const Setup& setup = qp_.setup;
+  if (offset_ + data.size() > total_length(receive_.segments())) return Outcome::kReceiveTooShort;
+  Pieces target;
+  if (!setup.memory.find_local(setup.receive_domain, receive_.segments(), offset_, data.size(),
+                               IBV_ACCESS_LOCAL_WRITE, target)) {
+    return Outcome::kReceiveNotWritable;
+  }
+  target.scatter(data.data());
+  offset_ += static_cast<std::uint32_t>(data.size());
+  return Outcome::kDone;
+}
+
+// Set when the fault lies with the posted receive, whose completion then reports it.
+std::optional<ibv_wc_status> Responder::receive_status(Outcome outcome) const {
+  switch (outcome) {
+    case Outcome::kReceiveTooShort:
+      return qp_.setup.quirks.short_receive_is_qp_error ? IBV_WC_LOC_QP_OP_ERR : IBV_WC_LOC_LEN_ERR;
+    case Outcome::kReceiveNotWritable: return IBV_WC_LOC_PROT_ERR;
+    case Outcome::kBadInvalidation: return IBV_WC_LOC_ACCESS_ERR;
+    default: return std::nullopt;
+  }
+}
+
+FABRIC_RARE void Responder::refuse(Outcome outcome) {
+  const std::optional<ibv_wc_status> status = receive_status(outcome);
+  if (status) fail_receive(*status);
+
+  if (!qp_.reliable()) {
+    // Nobody is told. A stranger's long datagram costs one receive, not the QP.
+    message_ = Message::kNone;
+    const bool harmless =
+        outcome == Outcome::kReceiveTooShort && qp_.setup.service == wire::Service::kUd;
+    if (status && !harmless) qp_.enter_error();
+  } else if (outcome == Outcome::kNotReady) {
+    nak_sent_ = true;
+    const unsigned code = wire::raw(Syndrome::kRnrNak) | (qp_.attributes.min_rnr_timer & 31);
+    responses_.acknowledge(current(), static_cast<Syndrome>(code));
+  } else if (outcome == Outcome::kInvalidRequest) {
+    responses_.refuse(current(), Syndrome::kInvalidRequest, IBV_EVENT_QP_REQ_ERR);
+  } else if (outcome == Outcome::kAccessError) {
+    responses_.refuse(current(), Syndrome::kRemoteAccessError, IBV_EVENT_QP_ACCESS_ERR);
+  } else if (outcome == Outcome::kBadInvalidation) {
+    responses_.refuse(current(), Syndrome::kRemoteAccessError, std::nullopt);
+  } else {
+    const bool blames_sender = status == IBV_WC_LOC_LEN_ERR;
+    responses_.refuse(current(),
+                      blames_sender ? Syndrome::kInvalidRequest : Syndrome::kRemoteOperationError,
+                      std::nullopt);
+  }
+}
+
+bool Responder::take_receive() {
+  if (!has_receive_) has_receive_ = qp_.setup.receives.take(receive_);
+  return has_receive_;
+}
+
+ibv_wc Responder::received(const wire::Header& last, ibv_wc_opcode opcode) {
+  has_receive_ = false;
+  ibv_wc wc = qp_.completion(receive_.id, IBV_WC_SUCCESS);
+  wc.opcode = opcode;
+  wc.byte_len = offset_;
+  if (last.is(wire::kImmediate)) {
+    wc.wc_flags = IBV_WC_WITH_IMM;
+    wc.imm_data = htobe32(last.immediate);
+  } else if (last.is(wire::kInvalidate)) {
+    wc.wc_flags = IBV_WC_WITH_INV;
+    wc.invalidated_rkey = last.immediate;
+  }
+  return wc;
+}
+
+void Responder::fail_receive(ibv_wc_status status) {
+  has_receive_ = false;
+  qp_.setup.host.complete_receive(qp_.completion(receive_.id, status), false);
+}
+
+void Responder::remember(std::uint32_t packets, std::uint64_t old_value) {
+  if (remembered_.size() == kMaxReadsInFlight) remembered_.pop();
+  remembered_.push({expected_, packets, messages_ + 1, old_value});
+}
+
+}  // namespace fabric::transport

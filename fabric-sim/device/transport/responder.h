@@ -1,0 +1,85 @@
+// The receiving half of a QP: it checks each request packet's place in the sequence, carries it
+// out, and answers. It has no timer.
+#pragma once
+
+#include "device/transport/responses.h"
+#include "device/wire/roce.h"
+
+namespace fabric::transport {
+
+class Responder {
+ public:
+  explicit Responder(QpCore& qp) : qp_(qp), responses_(qp) {}
+
+  void start(wire::Psn first_psn) { expected_ = first_psn; }
+  void reset();
+  void flush();
+  // Sends the answers that waited for room.
+  void run() { responses_.run(); }
+
+  void receive(const wire::Packet& request, Round round);
+  void receive_datagram(const wire::Packet& request, const wire::Grh& grh);
+
+  wire::Psn expected_psn() const { return expected_; }
+
+ private:
+  // How carrying out one packet ended.
+  enum class Outcome : std::uint8_t {
+    kDone,
+    kNotReady,  // No receive is posted.
+    kInvalidRequest,
+    kAccessError,
+    kReceiveTooShort,
+    kReceiveNotWritable,
+    kBadInvalidation,
+  };
+
+  enum class Message : std::uint8_t { kNone, kSend, kWrite };
+
+  // A read or an atomic that the requester may ask for again.
+  struct Remembered {
+    wire::Psn psn;
+    std::uint32_t packets = 0;
+    std::uint32_t message = 0;
+    std::uint64_t old_value = 0;
+  };
+
+  bool in_sequence(const wire::Header& header);
+  void on_duplicate(const wire::Header& header);
+  Outcome execute(const wire::Packet& request);
+  Outcome on_send(const wire::Packet& request);
+  Outcome on_write(const wire::Packet& request);
+  Outcome on_read(const wire::Header& header);
+  Outcome on_atomic(const wire::Packet& request);
+  Outcome place(wire::Bytes data);
+  void refuse(Outcome outcome);
+  std::optional<ibv_wc_status> receive_status(Outcome outcome) const;
+
+  bool take_receive();
+  ibv_wc received(const wire::Header& last, ibv_wc_opcode opcode);
+  void fail_receive(ibv_wc_status status);
+  void remember(std::uint32_t packets, std::uint64_t old_value);
+  bool permits(unsigned access) const { return (qp_.attributes.qp_access_flags & access) != 0; }
+  Responses::Request current() const { return {expected_, round_, messages_ + 1}; }
+
+  QpCore& qp_;
+  Responses responses_;
+  wire::Psn expected_;
+  std::uint64_t accepted_ = 0;  // PSNs so far.
+  Round round_{};               // Of the packet in hand.
+  std::uint32_t messages_ = 0;  // Finished so far.
+  bool nak_sent_ = false;       // Silence follows a NAK, until the expected packet comes.
+
+  // The message under way.
+  Message message_ = Message::kNone;
+  bool has_receive_ = false;
+  std::uint32_t offset_ = 0;
+  std::uint32_t write_length_ = 0;
+  wire::Key write_key_{};
+  std::uint64_t write_address_ = 0;
+
+  Fifo<Remembered> remembered_;
+  ReceiveRequest receive_;
+};
+
+}  // namespace fabric::transport

@@ -1,0 +1,19 @@
+// Which QP state changes exist, and which attributes each one needs and allows.
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <string>
+
+#include "device/wire/packet.h"
+
+namespace fabric::transport {
+
+// What is wrong with a request to modify a QP, in words. Empty when nothing is.
+std::string find_fault(wire::Service service, ibv_qp_state from, const ibv_qp_attr& wanted,
+                       unsigned mask);
+
+// Copies the attributes that `mask` names, other than the state.
+void copy_attributes(const ibv_qp_attr& wanted, unsigned mask, ibv_qp_attr& into);
+
+}  // namespace fabric::transport

@@ -1,0 +1,166 @@
+// The commands for QPs, address handles and multicast groups.
+#include "base/hints.h"
+#include "device/uabi/accelerator.h"
+#include "device/uabi/objects.h"
+#include "device/uabi/qp_attributes.h"
+#include "device/uabi/uverbs.h"
+
+namespace fabric::uabi {
+namespace {
+
+wire::Service service_of(unsigned qp_type) {
+  switch (qp_type) {
+    case IBV_QPT_RC: return wire::Service::kRc;
+    case IBV_QPT_UC: return wire::Service::kUc;
+    case IBV_QPT_UD: return wire::Service::kUd;
+    default: throw Refusal{EOPNOTSUPP, {}};
+  }
+}
+
+ibv_qp_cap capacities_of(const ib_uverbs_ex_create_qp& request, const engine::Profile& profile) {
+  const auto within = [](std::uint32_t wanted, std::uint32_t limit, const char* name) {
+    if (wanted <= limit) return wanted;
+    throw Refusal{EINVAL,
+                  std::string("a QP's ") + name + " can be at most " + std::to_string(limit)};
+  };
+  const bool receives = request.is_srq == 0;
+  // Programs find the inline limit by trying, so that refusal goes without a note.
+  require(request.max_inline_data <= profile.max_inline);
+  return {within(request.max_send_wr, profile.max_qp_wr, "max_send_wr"),
+          receives ? within(request.max_recv_wr, profile.max_qp_wr, "max_recv_wr") : 0,
+          within(request.max_send_sge, profile.max_sge, "max_send_sge"),
+          receives ? within(request.max_recv_sge, profile.max_sge, "max_recv_sge") : 0,
+          request.max_inline_data};
+}
+
+std::unique_ptr<RxeReceiveQueue> make_receive_queue(Context& context, ibv_qp_cap& wanted) {
+  auto queue =
+      std::make_unique<RxeReceiveQueue>(context.arena(), wanted.max_recv_wr, wanted.max_recv_sge,
+                                        context.engine().profile().exact_queue_sizes);
+  wanted.max_recv_wr = queue->capacity();
+  wanted.max_recv_sge = queue->max_segments();
+  return queue;
+}
+
+template <typename Response>
+void store_capacities(Response& response, const ibv_qp_cap& capacities) {
+  response.max_send_wr = capacities.max_send_wr;
+  response.max_recv_wr = capacities.max_recv_wr;
+  response.max_send_sge = capacities.max_send_sge;
+  response.max_recv_sge = capacities.max_recv_sge;
+  response.max_inline_data = capacities.max_inline_data;
+}
+
+}  // namespace
+
+QpObject::QpObject(Context& context, const ib_uverbs_ex_create_qp& request)
+    : Eventful(kKind, context, request.user_handle),
+      engine(context.engine()),
+      pd(&context.get<Pd>(request.pd_handle)),
+      send_cq(&context.get<CqObject>(request.send_cq_handle)),
+      receive_cq(&context.get<CqObject>(request.recv_cq_handle)),
+      srq(request.is_srq != 0 ? &context.get<SrqObject>(request.srq_handle) : nullptr),
+      capacities(capacities_of(request, engine.profile())),
+      receives(srq ? nullptr : make_receive_queue(context, capacities)),
+      sends(context.arena(), capacities, engine.profile().exact_queue_sizes),
+      adapter(engine, {.device = context.device(),
+                       .service = service_of(request.qp_type),
+                       .domain = pd->domain(),
+                       .receive_domain = (srq ? srq->pd : pd)->domain(),
+                       .sends = sends,
+                       .receives = srq ? *srq : *receives,
+                       .send_cq = *send_cq,
+                       .receive_cq = *receive_cq,
+                       .shared_receives = static_cast<bool>(srq),
+                       .signal_all = request.sq_sig_all != 0,
+                       .raise = [this](ibv_event_type type) { post_event(type); }}) {}
+
+void create_qp(Context& context, const ib_uverbs_create_qp& request, Reply& reply) {
+  // The extended request is the classic one without its first member, and with more at the end.
+  ib_uverbs_ex_create_qp extended;
+  load(std::as_bytes(std::span(&request, 1)).subspan(sizeof request.response), extended, 0);
+  create_qp_extended(context, extended, reply);
+}
+
+void create_qp_extended(Context& context, const ib_uverbs_ex_create_qp& request, Reply& reply) {
+  require(request.comp_mask == 0 && request.create_flags == 0, EOPNOTSUPP);
+  service_of(request.qp_type);  // An unknown type outranks whatever else is wrong.
+  auto qp = std::make_unique<QpObject>(context, request);
+  ib_uverbs_ex_create_qp_resp response{.base = {qp->handle, wire::raw(qp->adapter.number())},
+                                       .response_length = sizeof response};
+  store_capacities(response.base, qp->capacities);
+  if (reply.is_extended()) {
+    reply.core(response);
+  } else {
+    reply.core(response.base);
+  }
+  reply.driver(
+      rxe_create_qp_resp{qp->receives ? qp->receives->location() : mminfo{}, qp->sends.location()});
+  accelerate_cq(context, qp->send_cq->user_handle);
+  accelerate_cq(context, qp->receive_cq->user_handle);
+  context.add(std::move(qp));
+}
+
+void modify_qp(Context& context, const ib_uverbs_modify_qp& request, Reply& /*reply*/) {
+  QpObject& qp = context.get<QpObject>(request.qp_handle);
+  require((request.attr_mask & IBV_QP_STATE) == 0 || request.qp_state <= IBV_QPS_ERR);
+  ibv_qp_attr wanted{.en_sqd_async_notify = request.en_sqd_async_notify};
+  copy_qp_attributes(wanted, request);
+  copy_address(wanted.ah_attr, request.dest);
+  qp.adapter.modify(wanted, request.attr_mask);
+}
+
+void query_qp(Context& context, const ib_uverbs_query_qp& request, Reply& reply) {
+  QpObject& qp = context.get<QpObject>(request.qp_handle);
+  const ibv_qp_attr attributes = qp.adapter.transport().query();
+  ib_uverbs_query_qp_resp response{.sq_draining = attributes.sq_draining,
+                                   .sq_sig_all = qp.adapter.transport().setup.signal_all};
+  copy_qp_attributes(response, attributes);
+  copy_address(response.dest, attributes.ah_attr);
+  store_capacities(response, qp.capacities);
+  reply.core(response);
+}
+
+void destroy_qp(Context& context, const ib_uverbs_destroy_qp& request, Reply& reply) {
+  const QpObject& qp = context.get_unused<QpObject>(request.qp_handle);
+  reply.core(ib_uverbs_destroy_qp_resp{qp.async_events.reported()});
+  context.remove(qp);
+}
+
+// The requests are in the ring already. This is only the doorbell.
+FABRIC_HOT void post_send(Context& context, const ib_uverbs_post_send& request, Reply& /*reply*/) {
+  require(request.wr_count == 0, EOPNOTSUPP);
+  context.progress().note_doorbell();
+  if (!context.get<QpObject>(request.qp_handle).adapter.ring_doorbell()) {
+    throw Refusal{EINVAL, "a send was posted to a QP that has not reached RTS"};
+  }
+}
+
+void create_ah(Context& context, const ib_uverbs_create_ah& request, Reply& reply) {
+  Pd& pd = context.get<Pd>(request.pd_handle);
+  ibv_ah_attr address{};
+  copy_address(address, request.attr);
+  const board::Run& run = context.engine().run();
+  auto ah = std::make_unique<Ah>(
+      pd, context.engine(),
+      engine::resolve_path(run.settings(), run.node(), context.device(), address));
+  reply.core(ib_uverbs_create_ah_resp{ah->handle});
+  reply.driver(rxe_create_ah_resp{ah->number, 0});
+  context.add(std::move(ah));
+}
+
+void destroy_ah(Context& context, const ib_uverbs_destroy_ah& request, Reply& /*reply*/) {
+  context.remove(context.get_unused<Ah>(request.ah_handle));
+}
+
+void attach_mcast(Context& context, const ib_uverbs_attach_mcast& request, Reply& /*reply*/) {
+  context.engine().attach(context.get<QpObject>(request.qp_handle).adapter,
+                          wire::Gid::from(request.gid));
+}
+
+void detach_mcast(Context& context, const ib_uverbs_detach_mcast& request, Reply& /*reply*/) {
+  context.engine().detach(context.get<QpObject>(request.qp_handle).adapter,
+                          wire::Gid::from(request.gid));
+}
+
+}  // namespace fabric::uabi

@@ -1,0 +1,33 @@
+// The part that all hooks on the making and freeing of verbs and rdma_cm objects have in common.
+#pragma once
+
+#include "interposer/calls.h"
+#include "interposer/inventory.h"
+#include "interposer/verbs/limits.h"
+
+namespace fabric::interposer {
+
+// make() gives the object, or null with errno set.
+template <typename Make>
+auto create_object(const CallInfo& call, Object kind, Make make, std::uint64_t pinned = 0) {
+  return intercept(call, [&]() -> decltype(make()) {
+    if (!room_for(kind, pinned)) {
+      errno = ENOMEM;
+      return nullptr;
+    }
+    auto* object = make();
+    // librdmacm keeps a context and a PD of its own, which the program cannot free.
+    const bool borrowed = InsideCm::active() && (kind == Object::kContext || kind == Object::kPd);
+    if (object != nullptr && !borrowed) {
+      add_item({.kind = kind, .handle = handle_of(object), .pinned = pinned});
+    }
+    return object;
+  });
+}
+
+template <typename Destroy>
+int destroy_object(const CallInfo& call, Object kind, const void* object, Destroy destroy) {
+  return intercept(call, [&] { return free_item(kind, handle_of(object), destroy); });
+}
+
+}  // namespace fabric::interposer

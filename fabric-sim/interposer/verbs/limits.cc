@@ -1,0 +1,87 @@
+// Looks up the `limit` rules, which stand for as long as they exist and are never asked about.
+#include "interposer/verbs/limits.h"
+
+#include <unistd.h>
+
+#include <optional>
+#include <utility>
+
+#include "interposer/calls.h"
+
+namespace fabric::interposer {
+namespace {
+
+using rules::Key;
+
+struct Limit {
+  board::RuleId rule;
+  std::uint64_t value;
+};
+
+std::optional<Limit> tightest(Key key) {
+  board::Board& board = run().board();
+  std::optional<Limit> limit;
+  for (board::RuleId id = 1; id <= board.rules().size(); ++id) {
+    const board::RuleSlot* slot = board.rules().find(id);
+    if (slot == nullptr || !slot->live() || slot->rule.action != rules::Action::kLimit) continue;
+    const rules::Rule& rule = slot->rule;
+    if (!rule.has(key) || !rule.where.node.has(run().node())) continue;
+    if (!limit || rule.limit(key) < limit->value) limit = {id, rule.limit(key)};
+  }
+  return limit;
+}
+
+std::optional<Key> key_for(Object kind) {
+  switch (kind) {
+    case Object::kQp: return Key::kMaxQp;
+    case Object::kCq: return Key::kMaxCq;
+    case Object::kMr: return Key::kMaxMr;
+    case Object::kPd: return Key::kMaxPd;
+    case Object::kSrq: return Key::kMaxSrq;
+    case Object::kMw: return Key::kMaxMw;
+    case Object::kAh: return Key::kMaxAh;
+    default: return std::nullopt;
+  }
+}
+
+// The limit, if it allows less than is wanted.
+std::optional<std::uint64_t> bite(Key key, std::uint64_t wanted) {
+  if (current_run() == nullptr || Unobserved::active()) return std::nullopt;
+  const std::optional<Limit> limit = tightest(key);
+  if (!limit || wanted <= limit->value) return std::nullopt;
+  run().fire(limit->rule, site_at(rules::Point::kNone));
+  return limit->value;
+}
+
+}  // namespace
+
+bool exceeds(Key key, std::uint64_t wanted) { return bite(key, wanted).has_value(); }
+
+bool room_for(Object kind, std::uint64_t pinned) {
+  const std::optional<Key> key = key_for(kind);
+  if (!key || current_run() == nullptr || run().board().rules().size() == 0) return true;
+  const Lock lock;
+  return !exceeds(*key, item_count(lock, kind) + 1) &&
+         (pinned == 0 || !exceeds(Key::kMemlock, pinned_bytes(lock) + pinned));
+}
+
+std::uint64_t pages_spanned(const void* address, std::size_t length) {
+  const auto page = static_cast<std::uint64_t>(getpagesize());
+  return length == 0 ? 0 : (handle_of(address) % page + length + page - 1) / page * page;
+}
+
+void apply_limits(ibv_device_attr& attr) {
+  using Attr = ibv_device_attr;
+  constexpr std::pair<Key, int Attr::*> kFields[]{
+      {Key::kMaxQp, &Attr::max_qp},   {Key::kMaxCq, &Attr::max_cq},
+      {Key::kMaxMr, &Attr::max_mr},   {Key::kMaxPd, &Attr::max_pd},
+      {Key::kMaxSrq, &Attr::max_srq}, {Key::kMaxMw, &Attr::max_mw},
+      {Key::kMaxAh, &Attr::max_ah},   {Key::kMaxQpWr, &Attr::max_qp_wr},
+      {Key::kMaxCqe, &Attr::max_cqe}, {Key::kMaxSge, &Attr::max_sge}};
+  for (const auto& [key, field] : kFields) {
+    // A program that heeds the query never meets the limit, but has been held to it all the same.
+    if (const auto limit = bite(key, attr.*field)) attr.*field = static_cast<int>(*limit);
+  }
+}
+
+}  // namespace fabric::interposer

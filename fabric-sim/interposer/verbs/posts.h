@@ -1,0 +1,22 @@
+// The way from the program's work requests to the device: starve-recv and revoke-key.
+#pragma once
+
+#include "interposer/verbs/objects.h"
+
+namespace fabric::interposer {
+
+// What we put in a context's ops.
+int post_send(ibv_qp* raw, ibv_send_wr* requests, ibv_send_wr** refused);
+int post_recv(ibv_qp* raw, ibv_recv_wr* requests, ibv_recv_wr** refused);
+int post_srq_recv(ibv_srq* raw, ibv_recv_wr* requests, ibv_recv_wr** refused);
+
+// Replaces the ibv_wr_* functions of an extended QP with ours. Gives those that it found.
+std::unique_ptr<ibv_qp_ex> wrap_extended_qp(ibv_qp_ex& raw);
+
+// Posts what the QP has hidden, due or not, so that it is flushed with the rest.
+void reveal_receives(const Lock& lock, QpRecord& qp);
+
+// For the agent. Says when it has more to do.
+Instant tend_hidden_receives();
+
+}  // namespace fabric::interposer

@@ -1,6 +1,0 @@
-fabric_module(report
-  SOURCES chart.cc dossier.cc junit.cc markup.cc page.cc story.cc tables.cc timeline.cc
-  LINKS fabric_conformance fabric_explore fabric_snapshot)
-target_link_libraries(fabric_report PRIVATE nlohmann_json::nlohmann_json)
-
-fabric_unit_test(report SOURCES report_test.cc LINKS fabric_report)

@@ -1,5 +1,0 @@
-fabric_module(run
-  SOURCES directory.cc files.cc installation.cc linkage.cc members.cc node.cc options.cc process.cc
-          words.cc
-  LINKS fabric_base fabric_faults fmt::fmt)
-fabric_unit_test(members SOURCES members_test.cc LINKS fabric_run)

@@ -1,0 +1,76 @@
+// The board: the one file that every process of a run maps. It holds only plain data and lock-free
+// atomics, so a process may die at any instruction. A Board is a view of those bytes, never
+// constructed: zero is the starting value of everything but the header.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+
+#include "shared/board/connections.h"
+#include "shared/board/rule_table.h"
+#include "shared/board/settings.h"
+#include "shared/board/shared_map.h"
+
+namespace fabric::board {
+
+struct NodeState {
+  alignas(64) std::atomic<std::uint32_t> crashes;
+  std::atomic<bool> port_down;
+
+  // On a line of their own, since peers read the state above. Best added to in batches.
+  alignas(64) std::atomic<std::uint64_t> packets_sent;
+  std::atomic<std::uint64_t> bytes_sent;
+  std::atomic<std::uint64_t> packets_received;
+  std::atomic<std::uint64_t> bytes_received;
+  std::atomic<std::uint64_t> packets_dropped;
+  std::atomic<std::uint64_t> packets_resent;
+};
+
+class Board {
+ public:
+  Board() = delete;
+
+  const Settings& settings() const { return settings_; }
+  Instant created() const { return created_; }
+  // rules::kNever until then.
+  Instant command_started() const { return command_started_.load(); }
+  void start_command(Instant now);
+
+  // From 1 to kMaxNodes. Call changed() after a change that others wait for.
+  NodeState& node(std::uint32_t number) { return nodes_.at(number); }
+  Connections& connections() { return connections_; }
+  RuleTable& rules() { return rules_; }
+  const trace::Budget& trace_budget() const { return trace_budget_; }
+
+  rules::Window window(const RuleSlot& slot) const;
+
+  // Moves on when the command starts, and when a rule is added, removed, released or first fires.
+  std::uint32_t generation() const { return generation_.load(); }
+  void changed();
+  // Sleeps while the generation is `seen`, at most until the deadline. May return early.
+  void wait_for_change(std::uint32_t seen, Instant deadline = rules::kNever);
+
+  // On Soft-RoCE the supervisor keeps netem in step with the board. It calls this once the link has
+  // the rules of a generation, and the rules have the link's counters.
+  void mark_applied(std::uint32_t generation);
+  // Asks for that, and waits. False at the deadline.
+  bool await_applied(Instant deadline);
+
+ private:
+  friend class Run;
+
+  std::uint64_t magic_;
+  Settings settings_;
+  Instant created_;
+  std::atomic<Instant> command_started_;
+  std::atomic<std::uint32_t> generation_;
+  std::atomic<std::uint32_t> applied_;
+  alignas(64) trace::Budget trace_budget_;
+  std::array<NodeState, kMaxNodes + 1> nodes_;
+  RuleTable rules_;
+  Connections connections_;
+  SharedMap<18> ordinals_;  // by rules::identity()
+};
+
+}  // namespace fabric::board

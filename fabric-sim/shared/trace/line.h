@@ -1,0 +1,31 @@
+// A record as one line of JSON, made without allocating.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "shared/trace/record.h"
+
+namespace fabric::trace {
+
+class Line {
+ public:
+  static constexpr std::size_t kLongestText = 700;  // as written; a longer one ends in "..."
+  static constexpr std::size_t kCapacity = 4096;    // five such texts, and every number
+
+  explicit Line(const Record& record);
+
+  // With its newline.
+  std::string_view text() const { return {bytes_.data(), size_}; }
+
+ private:
+  void put(std::string_view bytes);
+  void put_string(std::string_view text);
+  template <typename Number>
+  void put_number(Number number);
+
+  std::array<char, kCapacity> bytes_;
+  std::size_t size_ = 0;
+};
+
+}  // namespace fabric::trace
