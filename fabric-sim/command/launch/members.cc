@@ -15,6 +15,7 @@
 
 #include "base/clock.h"
 #include "command/launch/files.h"
+#include "shared/board/standby.h"
 
 namespace fabric::launch {
 namespace {
@@ -24,6 +25,7 @@ struct TaskStatus {
   pid_t parent = 0;
   // It has an environment that is not empty, or exec has yet to give it one.
   bool may_have_environment = false;
+  std::string name;
 };
 
 std::optional<TaskStatus> task_status(const std::string& task) {
@@ -45,8 +47,10 @@ std::optional<TaskStatus> task_status(const std::string& task) {
   }
   const bool awaits_exec = fields[kStartOfCode] == 0;
   const bool has_environment = fields[kEndOfEnvironment] > fields[kStartOfEnvironment];
+  const std::size_t name_start = text.find('(') + 1;
   return TaskStatus{text[name_end + 2], static_cast<pid_t>(fields[kParent]),
-                    fields[kMemorySize] != 0 && (awaits_exec || has_environment)};
+                    fields[kMemorySize] != 0 && (awaits_exec || has_environment),
+                    text.substr(name_start, name_end - name_start)};
 }
 
 // In the middle of exec it reads as empty, and on a busy machine a process can stay there long.
@@ -84,7 +88,7 @@ std::vector<Member> find_members(const std::string& directory, const std::vector
     if (std::isdigit(static_cast<unsigned char>(name[0])) == 0) continue;
     const std::string process = "/proc/" + name;
     const auto status = task_status(process);
-    if (!status || has_ended(process, *status)) continue;
+    if (!status || has_ended(process, *status) || status->name == board::kStandbyName) continue;
     const pid_t pid = std::atoi(name.c_str());
     parents[pid] = status->parent;
     if (const auto node = node_in_environment(process, directory)) nodes[pid] = *node;

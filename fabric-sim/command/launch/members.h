@@ -17,7 +17,8 @@ struct Member {
 };
 
 // The live processes that started with FABRIC_RUN=directory, wherever they are in the process tree,
-// and all that descend from those or from `roots`. Never the caller.
+// and all that descend from those or from `roots`. Never the caller, nor a device's standby, which
+// is not the user's and dies with its owner.
 std::vector<Member> find_members(const std::string& directory,
                                  const std::vector<Member>& roots = {});
 

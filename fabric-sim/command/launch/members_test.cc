@@ -3,11 +3,14 @@
 
 #include <gtest/gtest.h>
 #include <spawn.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <csignal>
+
+#include "shared/board/standby.h"
 
 namespace fabric::launch {
 namespace {
@@ -29,6 +32,24 @@ TEST(Members, AreFoundEvenInTheMiddleOfExec) {
   ::kill(child, SIGKILL);
   ::waitpid(child, nullptr, 0);
   EXPECT_EQ(missed, 0);
+}
+
+TEST(Members, DoNotIncludeAStandby) {
+  const auto is_member = [](const char* name) {
+    const pid_t child = ::fork();
+    if (child == 0) {
+      ::prctl(PR_SET_NAME, name);
+      ::raise(SIGSTOP);
+      ::_exit(0);
+    }
+    ::waitpid(child, nullptr, WUNTRACED);
+    const bool found = !find_members("/no-run", {{::getpid(), 1}}).empty();
+    ::kill(child, SIGKILL);
+    ::waitpid(child, nullptr, 0);
+    return found;
+  };
+  EXPECT_TRUE(is_member("worker) (1"));
+  EXPECT_FALSE(is_member(board::kStandbyName.data()));
 }
 
 }  // namespace

@@ -104,7 +104,8 @@ void Processes::stop_all() noexcept {
   reap();
   stopping_ = true;
   const std::vector<launch::Member> left = members();
-  if (left.empty()) return;
+  // A child that is neither a member nor spared is a standby on its way out, and ours to reap.
+  if (left.empty() && (!spared_.empty() || !has_children())) return;
   for (const launch::Member& member : left) {
     ::kill(member.pid, SIGTERM);
     ::kill(member.pid, SIGCONT);
