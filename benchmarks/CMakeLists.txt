@@ -5,7 +5,7 @@ add_executable(bare_link bare_link.cc)
 target_link_libraries(bare_link PRIVATE fabric_link)
 
 add_executable(dat_load dat_load.cc)
-target_link_libraries(dat_load PRIVATE ${DAT2_LIBRARY})
+target_link_libraries(dat_load PRIVATE dat2)
 
 add_executable(hot_paths hot_paths.cc)
 target_link_libraries(hot_paths PRIVATE fabric_link fabric_transport benchmark::benchmark_main)

@@ -5,8 +5,8 @@ include(CMakePackageConfigHelpers)
 set(generated ${PROJECT_BINARY_DIR}/package)
 
 # So that building the command alone, as a parent project may, gives one that works.
-add_dependencies(fabric-sim fabric-sim-device fabric-sim-inject daplrxe1 daplrxe2 dat fabric_api
-                 fabric_demo)
+add_dependencies(fabric-sim fabric-sim-device fabric-sim-inject daplrxe1 daplrxe2 dat dat2
+                 fabric_api fabric_demo)
 
 # For find_package(fabric-sim) and pkg-config.
 write_basic_package_version_file(${generated}/fabric-sim-config-version.cmake
@@ -16,13 +16,15 @@ install(EXPORT fabric-sim NAMESPACE fabric-sim:: FILE fabric-sim-config.cmake
 install(FILES ${generated}/fabric-sim-config-version.cmake
         DESTINATION ${FABRIC_LIB_DIR}/cmake/fabric-sim COMPONENT tools)
 
-function(fabric_pkg_config library version component description)
+function(fabric_pkg_config library version component headers description)
   configure_file(${CMAKE_CURRENT_FUNCTION_LIST_DIR}/library.pc.in ${generated}/${library}.pc @ONLY)
   install(FILES ${generated}/${library}.pc DESTINATION ${FABRIC_LIB_DIR}/pkgconfig
           COMPONENT ${component})
 endfunction()
-fabric_pkg_config(fabric-sim ${PROJECT_VERSION} tools "Fault rules and events of a fabric-sim run")
-fabric_pkg_config(dat 1.2 provider "The uDAPL 1.2 registry")
+fabric_pkg_config(fabric-sim ${PROJECT_VERSION} tools include
+                  "Fault rules and events of a fabric-sim run")
+fabric_pkg_config(dat 1.2 provider include "The uDAPL 1.2 registry")
+fabric_pkg_config(dat2 2.0 provider include/daplrxe "The uDAPL 2.0 registry")
 
 # The command writes its own manual page and completion script, from the table that it parses by.
 add_custom_command(OUTPUT ${generated}/fabric-sim.1 ${generated}/fabric-sim
@@ -58,7 +60,7 @@ set(CPACK_DEBIAN_PROVIDER_PACKAGE_NAME libdaplrxe)
 set(CPACK_DEBIAN_PROVIDER_PACKAGE_SECTION libs)
 set(CPACK_DEBIAN_PROVIDER_PACKAGE_DEPENDS "ibverbs-providers")
 set(CPACK_DEBIAN_PROVIDER_DESCRIPTION
-    "uDAPL 1.2 and 2.0 provider over libibverbs\nWith the 1.2 registry and its headers. See daplrxe(7).")
+    "uDAPL 1.2 and 2.0 provider over libibverbs\nWith both registries and their headers. See daplrxe(7).")
 
 set(CPACK_DEBIAN_TOOLS_PACKAGE_NAME fabric-sim)
 set(CPACK_DEBIAN_TOOLS_PACKAGE_DEPENDS "libdaplrxe (= ${PROJECT_VERSION})")

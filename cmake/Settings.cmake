@@ -43,7 +43,6 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json 3 REQUIRED)
 pkg_check_modules(ibverbs REQUIRED IMPORTED_TARGET libibverbs)
 pkg_check_modules(rdmacm REQUIRED IMPORTED_TARGET librdmacm)
-find_library(DAT2_LIBRARY dat2 REQUIRED)
 
 if(FABRIC_TESTS)
   enable_testing()

@@ -37,7 +37,7 @@ function(daplrxe_library major registry)
 endfunction()
 
 daplrxe_library(1 dat dat1/version.cc)
-daplrxe_library(2 ${DAT2_LIBRARY} dat2/calls.cc dat2/extensions.cc dat2/version.cc)
+daplrxe_library(2 dat2 dat2/calls.cc dat2/extensions.cc dat2/version.cc)
 fabric_data_path(daplrxe_core daplrxe1 daplrxe2)
 
 # Half of these files' build time is headers, so they are one unit in every kind of build.

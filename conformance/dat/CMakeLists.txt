@@ -39,8 +39,9 @@ function(dat_suite major version)
   install(TARGETS ${target} RUNTIME DESTINATION ${FABRIC_LIBEXEC_DIR} COMPONENT tools)
 endfunction()
 
-dat_suite(1 1.2 LIBDAT dat HEADER dat/udat.h -I${PROJECT_SOURCE_DIR}/provider_rxe/libdat/include)
-dat_suite(2 2.0 LIBDAT ${DAT2_LIBRARY} HEADER dat2/udat.h SOURCES extensions_test.cc)
+dat_suite(1 1.2 LIBDAT dat HEADER dat/udat.h -I${PROJECT_BINARY_DIR}/include)
+dat_suite(2 2.0 LIBDAT dat2 HEADER dat2/udat.h -I${PROJECT_BINARY_DIR}/include/daplrxe
+          SOURCES extensions_test.cc)
 add_subdirectory(walk)
 
 set(catalogue ${PROJECT_BINARY_DIR}/${FABRIC_DATA_DIR}/dat-matrix.txt)

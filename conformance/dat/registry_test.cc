@@ -50,8 +50,7 @@ TEST_F(Registry, AnOpenMustMatchAnEntry) {
     DAT_HANDLE out = nullptr;
     dat::observed("dat_ia_open",
                   dat_ia_openv(name.data(), 8, &async, &out, major, minor, thread_safe))
-        .gives({DAT_PROVIDER_NOT_FOUND,
-                kDat2 ? DAT_NAME_NOT_REGISTERED : why});  // libdat2 has one answer
+        .gives({DAT_PROVIDER_NOT_FOUND, why});
   };
   const DAT_PROVIDER_INFO own{"registered by hand", 7, 1, DAT_FALSE};
   add(&copy, &own);

@@ -10,7 +10,7 @@ fabric_test_program(scenarios
           adapter.cc completing.cc connecting.cc transferring.cc
           call_actions.cc cm_actions.cc completion_actions.cc event_actions.cc link_actions.cc
           node_actions.cc overflow_actions.cc schedules.cc selectors.cc
-  LINKS fabric-sim::gtest GTest::gtest PkgConfig::ibverbs PkgConfig::rdmacm ${DAT2_LIBRARY})
+  LINKS fabric-sim::gtest GTest::gtest PkgConfig::ibverbs PkgConfig::rdmacm dat2)
 target_include_directories(scenarios PRIVATE .)
 
 add_test(NAME sim.scenarios COMMAND scenarios --gtest_brief=1)

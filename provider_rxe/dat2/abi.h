@@ -1,11 +1,6 @@
 // The headers of DAT 2.0, and the values in which it differs from 1.2.
 #pragma once
 
-// Each of these needs those before it.
-#include <netinet/in.h>
-
-#include <dat2/udat.h>
-
 #include <dat2/dat_ib_extensions.h>
 #include <dat2/dat_registry.h>
 

@@ -1,4 +1,5 @@
 // dat_ia_query, dat_ia_close, and the calls that take any handle.
+#include <algorithm>
 #include <cstdio>
 #include <cstring>
 #include <limits>
@@ -76,7 +77,6 @@ void describe_provider(const core::Ia& ia, DAT_PROVIDER_ATTR* destination) {
       .ep_creator = DAT_PSP_CREATES_EP_IFASKED,
       .pz_support = DAT_PZ_UNIQUE,
       .optimal_buffer_alignment = 64,
-      .evd_stream_merging_supported = {},
       .srq_supported = boolean(ia.device().limits().max_srq > 0),
       .srq_watermarks_supported = 0x111,  // Low, soft and hard.
       .srq_ep_pz_difference_supported = DAT_FALSE,
@@ -87,17 +87,8 @@ void describe_provider(const core::Ia& ia, DAT_PROVIDER_ATTR* destination) {
       .rdma_write_for_rdma_read_req = DAT_FALSE,
   };
   add_version_fields(result, ia);
-
-  // The header declares the matrix const, so the structure cannot be assigned.
-  auto* bytes = reinterpret_cast<char*>(destination);
-  std::memcpy(bytes, &result, sizeof result);
-  // Not by way of an array: with one beside `result` on the stack, GCC 12 at -O2 drops stores to
-  // it.
-  constexpr DAT_BOOLEAN kMerges = DAT_TRUE;
-  bytes += offsetof(DAT_PROVIDER_ATTR, evd_stream_merging_supported);
-  for (size_t at = 0; at < sizeof result.evd_stream_merging_supported; at += sizeof kMerges) {
-    std::memcpy(bytes + at, &kMerges, sizeof kMerges);
-  }
+  for (auto& row : result.evd_stream_merging_supported) std::ranges::fill(row, DAT_TRUE);
+  *destination = result;
 }
 
 DAT_RETURN set_consumer_context(DAT_HANDLE handle, DAT_CONTEXT context) {

@@ -1,12 +1,12 @@
 // Splits dat.conf into lines and fields, and checks each field.
 #include "libdat/conf.h"
 
-#include <dat/udat.h>
-
 #include <algorithm>
 #include <charconv>
 #include <optional>
 #include <stdexcept>
+
+#include "dat_types.h"
 
 namespace daplrxe::libdat {
 namespace {

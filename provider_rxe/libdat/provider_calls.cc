@@ -1,26 +1,8 @@
-// The exported calls that a provider answers: each checks its first handle, then goes through the
-// table that the handle points to.
+// The exported calls that a provider answers, and that are alike in both versions. Each checks its
+// first handle, then goes through the table that the handle points to.
 #include "libdat/registry.h"
-#include "libdat/status.h"
 
-namespace {
-
-using daplrxe::libdat::failure;
-
-// A null handle is reported with the subtype `kind`. Any other is the provider's to judge.
-template <DAT_RETURN_SUBTYPE kind, typename Slot, typename... Arguments>
-DAT_RETURN dispatch(Slot DAT_PROVIDER::*slot, DAT_HANDLE handle, Arguments... arguments) {
-  if (!handle) return failure(DAT_INVALID_HANDLE, kind);
-  // A closed IA may have taken its provider's table with it. The registry exists by now, unless
-  // the handle is a wild one.
-  if (kind == DAT_INVALID_HANDLE_IA && !daplrxe::libdat::Registry::instance().is_open(handle)) {
-    return failure(DAT_INVALID_HANDLE, kind);
-  }
-  const Slot function = DAT_HANDLE_TO_PROVIDER(handle)->*slot;
-  return function ? function(handle, arguments...) : failure(DAT_NOT_IMPLEMENTED);
-}
-
-}  // namespace
+using daplrxe::libdat::dispatch;
 
 DAT_RETURN dat_ia_query(DAT_IA_HANDLE ia, DAT_EVD_HANDLE* async_evd, DAT_IA_ATTR_MASK ia_mask,
                         DAT_IA_ATTR* ia_attr, DAT_PROVIDER_ATTR_MASK provider_mask,
@@ -53,16 +35,6 @@ DAT_RETURN dat_pz_free(DAT_PZ_HANDLE pz) {
   return dispatch<DAT_INVALID_HANDLE_PZ>(&DAT_PROVIDER::pz_free_func, pz);
 }
 
-DAT_RETURN dat_lmr_create(DAT_IA_HANDLE ia, DAT_MEM_TYPE type, DAT_REGION_DESCRIPTION region,
-                          DAT_VLEN length, DAT_PZ_HANDLE pz, DAT_MEM_PRIV_FLAGS privileges,
-                          DAT_LMR_HANDLE* lmr, DAT_LMR_CONTEXT* lmr_context,
-                          DAT_RMR_CONTEXT* rmr_context, DAT_VLEN* registered_size,
-                          DAT_VADDR* registered_address) {
-  return dispatch<DAT_INVALID_HANDLE_IA>(&DAT_PROVIDER::lmr_create_func, ia, type, region, length,
-                                         pz, privileges, lmr, lmr_context, rmr_context,
-                                         registered_size, registered_address);
-}
-
 DAT_RETURN dat_lmr_query(DAT_LMR_HANDLE lmr, DAT_LMR_PARAM_MASK mask, DAT_LMR_PARAM* param) {
   return dispatch<DAT_INVALID_HANDLE_LMR>(&DAT_PROVIDER::lmr_query_func, lmr, mask, param);
 }
@@ -93,13 +65,6 @@ DAT_RETURN dat_rmr_query(DAT_RMR_HANDLE rmr, DAT_RMR_PARAM_MASK mask, DAT_RMR_PA
 
 DAT_RETURN dat_rmr_free(DAT_RMR_HANDLE rmr) {
   return dispatch<DAT_INVALID_HANDLE_RMR>(&DAT_PROVIDER::rmr_free_func, rmr);
-}
-
-DAT_RETURN dat_rmr_bind(DAT_RMR_HANDLE rmr, const DAT_LMR_TRIPLET* segment,
-                        DAT_MEM_PRIV_FLAGS privileges, DAT_EP_HANDLE ep, DAT_RMR_COOKIE cookie,
-                        DAT_COMPLETION_FLAGS flags, DAT_RMR_CONTEXT* context) {
-  return dispatch<DAT_INVALID_HANDLE_RMR>(&DAT_PROVIDER::rmr_bind_func, rmr, segment, privileges,
-                                          ep, cookie, flags, context);
 }
 
 DAT_RETURN dat_evd_create(DAT_IA_HANDLE ia, DAT_COUNT min_qlen, DAT_CNO_HANDLE cno,
@@ -331,10 +296,6 @@ DAT_RETURN dat_cr_accept(DAT_CR_HANDLE cr, DAT_EP_HANDLE ep, DAT_COUNT private_d
                          DAT_PVOID private_data) {
   return dispatch<DAT_INVALID_HANDLE_CR>(&DAT_PROVIDER::cr_accept_func, cr, ep, private_data_size,
                                          private_data);
-}
-
-DAT_RETURN dat_cr_reject(DAT_CR_HANDLE cr) {
-  return dispatch<DAT_INVALID_HANDLE_CR>(&DAT_PROVIDER::cr_reject_func, cr);
 }
 
 DAT_RETURN dat_cr_handoff(DAT_CR_HANDLE cr, DAT_CONN_QUAL qualifier) {

@@ -9,8 +9,6 @@
 #include <cstdlib>
 #include <system_error>
 
-#include "libdat/status.h"
-
 namespace daplrxe::libdat {
 namespace {
 
@@ -105,16 +103,14 @@ DAT_RETURN Registry::list(DAT_COUNT capacity, DAT_COUNT& count, DAT_PROVIDER_INF
   return DAT_SUCCESS;
 }
 
-DAT_RETURN Registry::open(const Key& key, DAT_COUNT async_qlen, DAT_EVD_HANDLE* async_evd,
-                          DAT_IA_HANDLE& ia) {
+DAT_RETURN Registry::open(const Key& key, DAT_IA_HANDLE& ia, const Open& call) {
   std::list<OpenIa> opened(1);  // allocated first: once the provider says yes, nothing may fail
   auto& [handle, registration] = opened.front();
   registration = acquire(key);
   if (!registration) return explain_miss(key);
 
   DAT_PROVIDER_INFO info = info_of(key);
-  const DAT_RETURN status =
-      registration->provider->ia_open_func(info.ia_name, async_qlen, async_evd, &handle);
+  const DAT_RETURN status = call(*registration->provider, info.ia_name, &handle);
   if (status != DAT_SUCCESS) {
     release(*registration);
     return status;
@@ -125,9 +121,9 @@ DAT_RETURN Registry::open(const Key& key, DAT_COUNT async_qlen, DAT_EVD_HANDLE* 
   return DAT_SUCCESS;
 }
 
-DAT_RETURN Registry::close(DAT_IA_HANDLE ia, DAT_CLOSE_FLAGS flags) {
+DAT_RETURN Registry::close(DAT_IA_HANDLE ia, const Close& call) {
   if (!is_open(ia)) return failure(DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_IA);
-  const DAT_RETURN status = DAT_HANDLE_TO_PROVIDER(ia)->ia_close_func(ia, flags);
+  const DAT_RETURN status = call(*DAT_HANDLE_TO_PROVIDER(ia));
   if (status != DAT_SUCCESS) return status;
 
   // Another thread's open may already have been given the same address. Ours is the older.

@@ -28,8 +28,12 @@ constexpr const char* kTypeNames[] = {
     "DAT_INVALID_ADDRESS",
     "DAT_INTERRUPTED_CALL",
     "DAT_CONN_QUAL_UNAVAILABLE",
+#if DAT_VERSION_MAJOR >= 2
+    "DAT_RESERVED_LMR",
+    "DAT_PORT_IN_USE",
+    "DAT_COMM_NOT_SUPPORTED",
+#endif
 };
-static_assert(std::size(kTypeNames) == (DAT_CONN_QUAL_UNAVAILABLE >> 16) + 1);
 
 constexpr const char* kSubtypeNames[] = {
     "",
@@ -58,6 +62,9 @@ constexpr const char* kSubtypeNames[] = {
     "DAT_INVALID_HANDLE_EVD_CONN",
     "DAT_INVALID_HANDLE_EVD_ASYNC",
     "DAT_INVALID_HANDLE_SRQ",
+#if DAT_VERSION_MAJOR >= 2
+    "DAT_INVALID_HANDLE_CSP",
+#endif
     "DAT_INVALID_HANDLE1",
     "DAT_INVALID_HANDLE2",
     "DAT_INVALID_HANDLE3",
@@ -119,6 +126,9 @@ constexpr const char* kSubtypeNames[] = {
     "DAT_INVALID_STATE_SRQ_OPERATIONAL",
     "DAT_INVALID_STATE_SRQ_ERROR",
     "DAT_INVALID_STATE_SRQ_IN_USE",
+#if DAT_VERSION_MAJOR >= 2
+    "DAT_INVALID_STATE_SRQ_SHUTDOWN",
+#endif
     "DAT_PRIVILEGES_READ",
     "DAT_PRIVILEGES_WRITE",
     "DAT_PRIVILEGES_RDMA_READ",

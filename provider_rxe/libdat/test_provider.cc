@@ -1,9 +1,9 @@
 // The smallest provider that the registry can load, for its tests. The IA parameters choose how it
 // misbehaves, and it narrates on standard error.
-#include <dat/dat_registry.h>
-
 #include <cstdio>
 #include <string>
+
+#include "dat_registry.h"
 
 namespace {
 

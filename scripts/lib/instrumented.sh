@@ -7,11 +7,11 @@ conformance_with() {
   local build=build/$1
   local tree=$build/tree
   cmake --preset "$1" --log-level=WARNING >/dev/null
-  cmake --build --preset "$1" --target dat daplrxe1 daplrxe2
+  cmake --build --preset "$1" --target dat dat2 daplrxe1 daplrxe2
   rm -rf "$tree"
   mkdir "$tree"
   cp -R build/{bin,lib,libexec,share} "$tree"
-  cp -P --remove-destination "$build"/lib/lib{dat,daplrxe}.so* "$tree/lib"
+  cp -P --remove-destination "$build"/lib/lib{dat,dat2,daplrxe}.so* "$tree/lib"
   find "$build" -name '*.gcda' -delete
   env "${@:2}" "$tree/bin/fabric-sim" conformance
 }

@@ -81,8 +81,9 @@ Words bind_mount(const std::string& path, const char* mode) {
 // Part by part, since the prefix may be /usr.
 Words installation_mounts() {
   Words words = bind_mount(launch::own_executable(), "ro");
-  for (const char* part : {"lib/fabric-sim", "libexec/fabric-sim", "share/fabric-sim",
-                           "lib/libdaplrxe.so.1", "lib/libdaplrxe.so.2", "lib/libdat.so.1"}) {
+  for (const char* part :
+       {"lib/fabric-sim", "libexec/fabric-sim", "share/fabric-sim", "lib/libdaplrxe.so.1",
+        "lib/libdaplrxe.so.2", "lib/libdat.so.1", "lib/libdat2.so.2"}) {
     const std::string path = launch::installation_prefix() + '/' + part;
     if (launch::exists(path)) words = words + bind_mount(path, "ro");
   }

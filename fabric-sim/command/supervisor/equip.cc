@@ -93,6 +93,7 @@ void equip_nodes(std::vector<launch::Node>& nodes, const launch::Options& option
                  const std::string& directory) {
   Libraries libraries(directory);
   libraries.link(launch::installed("lib/libdat.so.1"));
+  libraries.link(launch::installed("lib/libdat2.so.2"));
   libraries.link(launch::installed("lib/libfabric-sim.so.1"));
   launch::make_directories(directory + "/bin");
   launch::make_link(launch::own_executable(), directory + "/bin/fabric-sim");

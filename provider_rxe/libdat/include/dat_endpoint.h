@@ -1,11 +1,16 @@
 /* Endpoints, the transfers (DTOs) posted to them, and shared receive queues. */
 #pragma once
 
-#include <dat/dat_memory.h>
+#include "dat_memory.h"
 
 /* ---- Endpoints ---- */
 
-typedef enum dat_service_type { DAT_SERVICE_TYPE_RC = 0 } DAT_SERVICE_TYPE;
+typedef enum dat_service_type {
+  DAT_SERVICE_TYPE_RC = 0,
+#if DAT_VERSION_MAJOR >= 2
+  DAT_SERVICE_TYPE_EXTENSION_BASE
+#endif
+} DAT_SERVICE_TYPE;
 
 typedef enum dat_ep_state {
   DAT_EP_STATE_UNCONNECTED = 0,
@@ -20,14 +25,18 @@ typedef enum dat_ep_state {
   DAT_EP_STATE_CONNECTED,
   DAT_EP_STATE_DISCONNECT_PENDING,
   DAT_EP_STATE_DISCONNECTED,
-  DAT_EP_STATE_COMPLETION_PENDING
+  DAT_EP_STATE_COMPLETION_PENDING,
+#if DAT_VERSION_MAJOR >= 2
+  DAT_EP_STATE_CONNECTED_SINGLE_PATH,
+  DAT_EP_STATE_CONNECTED_MULTI_PATH
+#endif
 } DAT_EP_STATE;
 #define DAT_EP_STATE_ERROR DAT_EP_STATE_DISCONNECTED
 
 typedef struct dat_ep_attr {
   DAT_SERVICE_TYPE service_type;
-  DAT_VLEN max_message_size;
-  DAT_VLEN max_rdma_size;
+  DAT_SEG_LENGTH max_message_size;
+  DAT_SEG_LENGTH max_rdma_size;
   DAT_QOS qos;
   DAT_COMPLETION_FLAGS recv_completion_flags;
   DAT_COMPLETION_FLAGS request_completion_flags;
@@ -50,6 +59,9 @@ typedef struct dat_ep_attr {
 typedef struct dat_ep_param {
   DAT_IA_HANDLE ia_handle;
   DAT_EP_STATE ep_state;
+#if DAT_VERSION_MAJOR >= 2
+  DAT_COMM comm;
+#endif
   DAT_IA_ADDRESS_PTR local_ia_address_ptr;
   DAT_PORT_QUAL local_port_qual;
   DAT_IA_ADDRESS_PTR remote_ia_address_ptr;
@@ -65,6 +77,19 @@ typedef struct dat_ep_param {
 typedef DAT_UINT64 DAT_EP_PARAM_MASK;
 #define DAT_EP_FIELD_IA_HANDLE (UINT64_C(1) << 0)
 #define DAT_EP_FIELD_EP_STATE (UINT64_C(1) << 1)
+#if DAT_VERSION_MAJOR >= 2
+#define DAT_EP_FIELD_COMM (UINT64_C(1) << 2)
+#define DAT_EP_FIELD_LOCAL_IA_ADDRESS_PTR (UINT64_C(1) << 3)
+#define DAT_EP_FIELD_LOCAL_PORT_QUAL (UINT64_C(1) << 4)
+#define DAT_EP_FIELD_REMOTE_IA_ADDRESS_PTR (UINT64_C(1) << 5)
+#define DAT_EP_FIELD_REMOTE_PORT_QUAL (UINT64_C(1) << 6)
+#define DAT_EP_FIELD_PZ_HANDLE (UINT64_C(1) << 7)
+#define DAT_EP_FIELD_RECV_EVD_HANDLE (UINT64_C(1) << 8)
+#define DAT_EP_FIELD_REQUEST_EVD_HANDLE (UINT64_C(1) << 9)
+#define DAT_EP_FIELD_CONNECT_EVD_HANDLE (UINT64_C(1) << 10)
+#define DAT_EP_FIELD_SRQ_HANDLE (UINT64_C(1) << 11)
+#define DAT_EP_FIELD_ALL UINT64_C(0x7FFFFFFF)
+#else
 #define DAT_EP_FIELD_LOCAL_IA_ADDRESS_PTR (UINT64_C(1) << 2)
 #define DAT_EP_FIELD_LOCAL_PORT_QUAL (UINT64_C(1) << 3)
 #define DAT_EP_FIELD_REMOTE_IA_ADDRESS_PTR (UINT64_C(1) << 4)
@@ -74,6 +99,8 @@ typedef DAT_UINT64 DAT_EP_PARAM_MASK;
 #define DAT_EP_FIELD_REQUEST_EVD_HANDLE (UINT64_C(1) << 8)
 #define DAT_EP_FIELD_CONNECT_EVD_HANDLE (UINT64_C(1) << 9)
 #define DAT_EP_FIELD_SRQ_HANDLE (UINT64_C(1) << 10)
+#define DAT_EP_FIELD_ALL UINT64_C(0x7FFFF7FF) /* bit 11 is unused */
+#endif
 #define DAT_EP_FIELD_EP_ATTR_SERVICE_TYPE (UINT64_C(1) << 12)
 #define DAT_EP_FIELD_EP_ATTR_MAX_MESSAGE_SIZE (UINT64_C(1) << 13)
 #define DAT_EP_FIELD_EP_ATTR_MAX_RDMA_SIZE (UINT64_C(1) << 14)
@@ -94,7 +121,6 @@ typedef DAT_UINT64 DAT_EP_PARAM_MASK;
 #define DAT_EP_FIELD_EP_ATTR_NUM_PROVIDER_ATTR (UINT64_C(1) << 29)
 #define DAT_EP_FIELD_EP_ATTR_PROVIDER_SPECIFIC_ATTR (UINT64_C(1) << 30)
 #define DAT_EP_FIELD_EP_ATTR_ALL UINT64_C(0x7FFFF000)
-#define DAT_EP_FIELD_ALL UINT64_C(0x7FFFF7FF) /* bit 11 is unused */
 
 /* Null attributes ask for the provider's defaults. */
 DAT_EXPORT DAT_RETURN dat_ep_create(DAT_IA_HANDLE ia, DAT_PZ_HANDLE pz, DAT_EVD_HANDLE recv_evd,
@@ -126,6 +152,19 @@ DAT_EXPORT DAT_RETURN dat_ep_post_rdma_write(DAT_EP_HANDLE ep, DAT_COUNT count,
                                              const DAT_RMR_TRIPLET* remote,
                                              DAT_COMPLETION_FLAGS flags);
 
+#if DAT_VERSION_MAJOR >= 2
+/* If `invalidates`, the send's arrival unbinds the peer's RMR that has this context. */
+DAT_EXPORT DAT_RETURN dat_ep_post_send_with_invalidate(
+    DAT_EP_HANDLE ep, DAT_COUNT count, DAT_LMR_TRIPLET* segments, DAT_DTO_COOKIE cookie,
+    DAT_COMPLETION_FLAGS flags, DAT_BOOLEAN invalidates, DAT_RMR_CONTEXT context);
+
+/* Reads into local memory that is named by an RMR's context. */
+DAT_EXPORT DAT_RETURN dat_ep_post_rdma_read_to_rmr(DAT_EP_HANDLE ep, const DAT_RMR_TRIPLET* local,
+                                                   DAT_DTO_COOKIE cookie,
+                                                   const DAT_RMR_TRIPLET* remote,
+                                                   DAT_COMPLETION_FLAGS flags);
+#endif
+
 /* ---- Watermarks on the receive buffers that an endpoint holds ---- */
 
 #define DAT_WATERMARK_INFINITE ((DAT_COUNT)(-1))
@@ -139,7 +178,15 @@ DAT_EXPORT DAT_RETURN dat_ep_recv_query(DAT_EP_HANDLE ep, DAT_COUNT* buffers, DA
 
 #define DAT_SRQ_LW_DEFAULT 0
 
+#if DAT_VERSION_MAJOR >= 2
+typedef enum dat_srq_state {
+  DAT_SRQ_STATE_ERROR = 0,
+  DAT_SRQ_STATE_OPERATIONAL,
+  DAT_SRQ_STATE_SHUTDOWN
+} DAT_SRQ_STATE;
+#else
 typedef enum dat_srq_state { DAT_SRQ_STATE_OPERATIONAL = 0, DAT_SRQ_STATE_ERROR } DAT_SRQ_STATE;
+#endif
 
 typedef struct dat_srq_attr {
   DAT_COUNT max_recv_dtos;

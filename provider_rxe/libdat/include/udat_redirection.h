@@ -1,4 +1,4 @@
 /* The user-level redirection macros, which are kept with all the others. */
 #pragma once
 
-#include <dat/dat_redirection.h>
+#include "dat_redirection.h"

@@ -1,7 +1,9 @@
 /* The table of functions that a provider registers. Every handle points to a pointer to it. */
 #pragma once
 
-#include <dat/udat.h>
+#include <stdarg.h>
+
+#include "udat.h"
 
 /* The provider is told only the name: the registry has already matched the rest. */
 typedef DAT_RETURN (*DAT_IA_OPEN_FUNC)(DAT_NAME_PTR name, DAT_COUNT async_qlen,
@@ -77,6 +79,24 @@ typedef __typeof__(dat_srq_query)* DAT_SRQ_QUERY_FUNC;
 typedef __typeof__(dat_srq_resize)* DAT_SRQ_RESIZE_FUNC;
 typedef __typeof__(dat_srq_set_lw)* DAT_SRQ_SET_LW_FUNC;
 
+#if DAT_VERSION_MAJOR >= 2
+typedef __typeof__(dat_cno_fd_create)* DAT_CNO_FD_CREATE_FUNC;
+typedef __typeof__(dat_cno_trigger)* DAT_CNO_TRIGGER_FUNC;
+typedef __typeof__(dat_csp_create)* DAT_CSP_CREATE_FUNC;
+typedef __typeof__(dat_csp_free)* DAT_CSP_FREE_FUNC;
+typedef __typeof__(dat_csp_query)* DAT_CSP_QUERY_FUNC;
+typedef __typeof__(dat_ep_common_connect)* DAT_EP_COMMON_CONNECT_FUNC;
+typedef __typeof__(dat_ep_post_rdma_read_to_rmr)* DAT_EP_POST_RDMA_READ_TO_RMR_FUNC;
+typedef __typeof__(dat_ep_post_send_with_invalidate)* DAT_EP_POST_SEND_WITH_INVALIDATE_FUNC;
+typedef __typeof__(dat_rmr_create_for_ep)* DAT_RMR_CREATE_FOR_EP_FUNC;
+
+/* These two serve dat_registry_providers_related() and dat_extension_op(). */
+typedef DAT_RETURN (*DAT_IA_HA_RELATED_FUNC)(DAT_IA_HANDLE ia, DAT_NAME_PTR other,
+                                             DAT_BOOLEAN* related);
+typedef DAT_RETURN (*DAT_HANDLE_EXTENDEDOP_FUNC)(DAT_HANDLE handle, DAT_EXTENDED_OP operation,
+                                                 va_list arguments);
+#endif
+
 /* The order is part of the ABI: later versions of DAT appended their calls. */
 typedef struct dat_provider {
   const char* device_name;
@@ -150,4 +170,17 @@ typedef struct dat_provider {
   DAT_SRQ_QUERY_FUNC srq_query_func;
   DAT_SRQ_RESIZE_FUNC srq_resize_func;
   DAT_SRQ_SET_LW_FUNC srq_set_lw_func;
+#if DAT_VERSION_MAJOR >= 2
+  DAT_CSP_CREATE_FUNC csp_create_func;
+  DAT_CSP_QUERY_FUNC csp_query_func;
+  DAT_CSP_FREE_FUNC csp_free_func;
+  DAT_EP_COMMON_CONNECT_FUNC ep_common_connect_func;
+  DAT_RMR_CREATE_FOR_EP_FUNC rmr_create_for_ep_func;
+  DAT_EP_POST_SEND_WITH_INVALIDATE_FUNC ep_post_send_with_invalidate_func;
+  DAT_EP_POST_RDMA_READ_TO_RMR_FUNC ep_post_rdma_read_to_rmr_func;
+  DAT_CNO_FD_CREATE_FUNC cno_fd_create_func;
+  DAT_CNO_TRIGGER_FUNC cno_trigger_func;
+  DAT_IA_HA_RELATED_FUNC ia_ha_related_func;
+  DAT_HANDLE_EXTENDEDOP_FUNC handle_extendedop_func;
+#endif
 } DAT_PROVIDER;

@@ -1,7 +1,7 @@
 /* Events, the dispatchers (EVDs) that queue them, and the CNOs that watch several EVDs at once. */
 #pragma once
 
-#include <dat/dat_types.h>
+#include "dat_memory.h"
 
 /* ---- Events ---- */
 
@@ -22,7 +22,14 @@ typedef enum dat_event_number {
   DAT_ASYNC_ERROR_EP_BROKEN = 0x8003,
   DAT_ASYNC_ERROR_TIMED_OUT = 0x8004,
   DAT_ASYNC_ERROR_PROVIDER_INTERNAL_ERROR = 0x8005,
-  DAT_SOFTWARE_EVENT = 0x10001
+  DAT_SOFTWARE_EVENT = 0x10001,
+#if DAT_VERSION_MAJOR >= 2
+  DAT_HA_DOWN_TO_1 = 0x8101,
+  DAT_HA_UP_TO_MULTI_PATH = 0x8102,
+  DAT_EXTENSION_EVENT = 0x20000,
+  DAT_IB_EXTENSION_RANGE_BASE = 0x40000,
+  DAT_IW_EXTENSION_RANGE_BASE = 0x80000
+#endif
 } DAT_EVENT_NUMBER;
 
 typedef enum dat_dto_completion_status {
@@ -37,7 +44,10 @@ typedef enum dat_dto_completion_status {
   DAT_DTO_ERR_TRANSPORT,
   DAT_DTO_ERR_RECEIVER_NOT_READY,
   DAT_DTO_ERR_PARTIAL_PACKET,
-  DAT_RMR_OPERATION_FAILED
+  DAT_RMR_OPERATION_FAILED,
+#if DAT_VERSION_MAJOR >= 2
+  DAT_DTO_ERR_LOCAL_MM_ERROR
+#endif
 } DAT_DTO_COMPLETION_STATUS;
 
 /* Names from earlier versions of DAT. */
@@ -47,11 +57,30 @@ typedef enum dat_dto_completion_status {
 #define DAT_RMR_BIND_SUCCESS DAT_DTO_SUCCESS
 #define DAT_RMR_BIND_FAILURE DAT_DTO_ERR_FLUSHED
 
+#if DAT_VERSION_MAJOR >= 2
+/* What it is that has completed. */
+typedef enum dat_dtos {
+  DAT_DTO_SEND = 0,
+  DAT_DTO_RDMA_WRITE,
+  DAT_DTO_RDMA_READ,
+  DAT_DTO_RECEIVE,
+  DAT_DTO_RECEIVE_WITH_INVALIDATE,
+  DAT_DTO_BIND_MW,
+  DAT_DTO_LMR_FMR,
+  DAT_DTO_LMR_INVALIDATE,
+  DAT_DTO_EXTENSION_BASE
+} DAT_DTOS;
+#endif
+
 typedef struct dat_dto_completion_event_data {
   DAT_EP_HANDLE ep_handle;
   DAT_DTO_COOKIE user_cookie;
   DAT_DTO_COMPLETION_STATUS status;
-  DAT_VLEN transfered_length; /* valid on success only */
+  DAT_SEG_LENGTH transfered_length; /* valid on success only */
+#if DAT_VERSION_MAJOR >= 2
+  DAT_DTOS operation;
+  DAT_RMR_CONTEXT rmr_context; /* the one that a receive invalidated */
+#endif
 } DAT_DTO_COMPLETION_EVENT_DATA;
 
 typedef struct dat_rmr_bind_completion_event_data {
@@ -63,6 +92,9 @@ typedef struct dat_rmr_bind_completion_event_data {
 typedef union dat_sp_handle {
   DAT_RSP_HANDLE rsp_handle;
   DAT_PSP_HANDLE psp_handle;
+#if DAT_VERSION_MAJOR >= 2
+  DAT_CSP_HANDLE csp_handle;
+#endif
 } DAT_SP_HANDLE;
 
 typedef struct dat_cr_arrival_event_data {
@@ -70,6 +102,9 @@ typedef struct dat_cr_arrival_event_data {
   DAT_IA_ADDRESS_PTR local_ia_address_ptr;
   DAT_CONN_QUAL conn_qual;
   DAT_CR_HANDLE cr_handle;
+#if DAT_VERSION_MAJOR >= 2
+  DAT_BOOLEAN truncate_flag; /* the private data was cut short */
+#endif
 } DAT_CR_ARRIVAL_EVENT_DATA;
 
 typedef struct dat_connection_event_data {
@@ -128,6 +163,9 @@ typedef struct dat_event {
   DAT_EVENT_NUMBER event_number;
   DAT_EVD_HANDLE evd_handle;
   DAT_EVENT_DATA event_data;
+#if DAT_VERSION_MAJOR >= 2
+  DAT_UINT64 event_extension_data[8]; /* an extension's own structure */
+#endif
 } DAT_EVENT;
 
 /* ---- EVDs ---- */
@@ -140,7 +178,10 @@ typedef enum dat_evd_flags {
   DAT_EVD_CONNECTION_FLAG = 0x040,
   DAT_EVD_RMR_BIND_FLAG = 0x080,
   DAT_EVD_ASYNC_FLAG = 0x100,
-  DAT_EVD_DEFAULT_FLAG = 0x1F0
+  DAT_EVD_DEFAULT_FLAG = 0x1F0,
+#if DAT_VERSION_MAJOR >= 2
+  DAT_EVD_EXTENSION_BASE = 0x200
+#endif
 } DAT_EVD_FLAGS;
 
 /* An EVD's state is one of each pair, and one of the last three. */
@@ -209,6 +250,32 @@ typedef struct dat_os_wait_proxy_agent {
 #define DAT_OS_WAIT_PROXY_AGENT_NULL ((DAT_OS_WAIT_PROXY_AGENT){NULL, NULL})
 #endif
 
+#if DAT_VERSION_MAJOR >= 2
+/* What a CNO does when it is triggered, besides waking its waiter. */
+typedef enum dat_proxy_type {
+  DAT_PROXY_TYPE_NONE = 0,
+  DAT_PROXY_TYPE_AGENT,
+  DAT_PROXY_TYPE_FD
+} DAT_PROXY_TYPE;
+
+typedef struct dat_cno_param {
+  DAT_IA_HANDLE ia_handle;
+  DAT_PROXY_TYPE proxy_type;
+  union {
+    DAT_OS_WAIT_PROXY_AGENT agent;
+    DAT_FD fd;
+    DAT_PVOID none;
+  } proxy;
+} DAT_CNO_PARAM;
+
+/* Unlike the other masks, these are not single bits and their sum. The ABI fixes them so. */
+typedef enum dat_cno_param_mask {
+  DAT_CNO_FIELD_IA_HANDLE = 1,
+  DAT_CNO_FIELD_PROXY_TYPE = 2,
+  DAT_CNO_FIELD_PROXY = 3,
+  DAT_CNO_FIELD_ALL = 4
+} DAT_CNO_PARAM_MASK;
+#else
 typedef struct dat_cno_param {
   DAT_IA_HANDLE ia_handle;
   DAT_OS_WAIT_PROXY_AGENT agent;
@@ -219,6 +286,7 @@ typedef enum dat_cno_param_mask {
   DAT_CNO_FIELD_AGENT = 1 << 1,
   DAT_CNO_FIELD_ALL = 0x3
 } DAT_CNO_PARAM_MASK;
+#endif
 
 DAT_EXPORT DAT_RETURN dat_cno_create(DAT_IA_HANDLE ia, DAT_OS_WAIT_PROXY_AGENT agent,
                                      DAT_CNO_HANDLE* cno);
@@ -229,3 +297,9 @@ DAT_EXPORT DAT_RETURN dat_cno_free(DAT_CNO_HANDLE cno);
 
 /* Gives DAT_QUEUE_EMPTY on timeout. The EVD is a hint: others may hold events too. */
 DAT_EXPORT DAT_RETURN dat_cno_wait(DAT_CNO_HANDLE cno, DAT_TIMEOUT timeout, DAT_EVD_HANDLE* evd);
+
+#if DAT_VERSION_MAJOR >= 2
+/* A CNO with a descriptor for poll(2). Once that is readable, dat_cno_trigger() names the EVD. */
+DAT_EXPORT DAT_RETURN dat_cno_fd_create(DAT_IA_HANDLE ia, DAT_FD* fd, DAT_CNO_HANDLE* cno);
+DAT_EXPORT DAT_RETURN dat_cno_trigger(DAT_CNO_HANDLE cno, DAT_EVD_HANDLE* evd);
+#endif

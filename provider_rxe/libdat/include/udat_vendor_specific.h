@@ -1,4 +1,4 @@
 /* DAT reserves this header for adapter vendors' user-level additions. There are none. */
 #pragma once
 
-#include <dat/dat_vendor_specific.h>
+#include "dat_vendor_specific.h"

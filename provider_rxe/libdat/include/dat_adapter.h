@@ -1,8 +1,8 @@
 /* Finding, opening and describing an interface adapter (IA) and its provider. */
 #pragma once
 
-#include <dat/dat_memory.h>
-#include <dat/udat_config.h>
+#include "dat_memory.h"
+#include "udat_config.h"
 
 /* ---- What the adapter can do ---- */
 
@@ -22,11 +22,11 @@ typedef struct dat_ia_attr {
   DAT_COUNT max_evd_qlen;
   DAT_COUNT max_iov_segments_per_dto;
   DAT_COUNT max_lmrs;
-  DAT_VLEN max_lmr_block_size;
+  DAT_SEG_LENGTH max_lmr_block_size;
   DAT_VADDR max_lmr_virtual_address;
   DAT_COUNT max_pzs;
-  DAT_VLEN max_message_size;
-  DAT_VLEN max_rdma_size;
+  DAT_SEG_LENGTH max_message_size;
+  DAT_SEG_LENGTH max_rdma_size;
   DAT_COUNT max_rmrs;
   DAT_VADDR max_rmr_target_address;
   DAT_COUNT max_srqs;
@@ -38,6 +38,11 @@ typedef struct dat_ia_attr {
   DAT_COUNT max_rdma_read_out;
   DAT_BOOLEAN max_rdma_read_per_ep_in_guaranteed;
   DAT_BOOLEAN max_rdma_read_per_ep_out_guaranteed;
+#if DAT_VERSION_MAJOR >= 2
+  DAT_BOOLEAN zb_supported; /* DAT_VA_TYPE_ZB */
+  DAT_EXTENSION extension_supported;
+  DAT_COUNT extension_version;
+#endif
   DAT_COUNT num_transport_attr;
   DAT_NAMED_ATTR* transport_attr;
   DAT_COUNT num_vendor_attr;
@@ -77,11 +82,23 @@ typedef DAT_UINT64 DAT_IA_ATTR_MASK;
 #define DAT_IA_FIELD_IA_MAX_RDMA_READ_OUT (UINT64_C(1) << 28)
 #define DAT_IA_FIELD_IA_MAX_RDMA_READ_PER_EP_IN_GUARANTEED (UINT64_C(1) << 29)
 #define DAT_IA_FIELD_IA_MAX_RDMA_READ_PER_EP_OUT_GUARANTEED (UINT64_C(1) << 30)
+#if DAT_VERSION_MAJOR >= 2
+#define DAT_IA_FIELD_IA_ZB_SUPPORTED (UINT64_C(1) << 31)
+#define DAT_IA_FIELD_IA_EXTENSION (UINT64_C(1) << 32)
+#define DAT_IA_FIELD_IA_EXTENSION_VERSION (UINT64_C(1) << 33)
+#define DAT_IA_FIELD_IA_NUM_TRANSPORT_ATTR (UINT64_C(1) << 34)
+#define DAT_IA_FIELD_IA_TRANSPORT_ATTR (UINT64_C(1) << 35)
+#define DAT_IA_FIELD_IA_NUM_VENDOR_ATTR (UINT64_C(1) << 36)
+#define DAT_IA_FIELD_IA_VENDOR_ATTR (UINT64_C(1) << 37)
+#define DAT_IA_FIELD_ALL UINT64_C(0x3FFFFFFFFF)
+#define DAT_IA_FIELD_IA_EXTENSIONS_SUPPORTED DAT_IA_FIELD_IA_EXTENSION
+#else
 #define DAT_IA_FIELD_IA_NUM_TRANSPORT_ATTR (UINT64_C(1) << 31)
 #define DAT_IA_FIELD_IA_TRANSPORT_ATTR (UINT64_C(1) << 32)
 #define DAT_IA_FIELD_IA_NUM_VENDOR_ATTR (UINT64_C(1) << 33)
 #define DAT_IA_FIELD_IA_VENDOR_ATTR (UINT64_C(1) << 34)
 #define DAT_IA_FIELD_ALL UINT64_C(0x7FFFFFFFF)
+#endif
 
 /* Names from earlier versions of DAT. */
 #define max_rdma_read_per_ep max_rdma_read_per_ep_in
@@ -105,6 +122,14 @@ typedef enum dat_ep_creator_for_psp {
 } DAT_EP_CREATOR_FOR_PSP;
 
 typedef enum dat_pz_support { DAT_PZ_UNIQUE = 0, DAT_PZ_SHAREABLE } DAT_PZ_SUPPORT;
+
+#if DAT_VERSION_MAJOR >= 2
+/* How a provider with several paths (high availability, HA) spreads the load over them. */
+typedef DAT_UINT32 DAT_HA_LB;
+#define DAT_HA_LB_NONE ((DAT_HA_LB)0)
+#define DAT_HA_LB_INTERCOMM ((DAT_HA_LB)1) /* connection by connection */
+#define DAT_HA_LB_INTRACOMM ((DAT_HA_LB)2) /* within a connection too */
+#endif
 
 typedef struct dat_provider_attr {
   char provider_name[DAT_NAME_MAX_LENGTH];
@@ -132,6 +157,13 @@ typedef struct dat_provider_attr {
   DAT_BOOLEAN lmr_sync_req;
   DAT_BOOLEAN dto_async_return_guaranteed;
   DAT_BOOLEAN rdma_write_for_rdma_read_req;
+#if DAT_VERSION_MAJOR >= 2
+  DAT_BOOLEAN rdma_read_lmr_rmr_context_exposure;
+  DAT_RMR_SCOPE rmr_scope_supported;
+  DAT_BOOLEAN is_signal_safe;
+  DAT_BOOLEAN ha_supported;
+  DAT_HA_LB ha_loadbalancing;
+#endif
   DAT_COUNT num_provider_specific_attr;
   DAT_NAMED_ATTR* provider_specific_attr;
 } DAT_PROVIDER_ATTR;
@@ -162,9 +194,20 @@ typedef DAT_UINT64 DAT_PROVIDER_ATTR_MASK;
 #define DAT_PROVIDER_FIELD_LMR_SYNC_REQ (UINT64_C(1) << 21)
 #define DAT_PROVIDER_FIELD_DTO_ASYNC_RETURN_GUARANTEED (UINT64_C(1) << 22)
 #define DAT_PROVIDER_FIELD_RDMA_WRITE_FOR_RDMA_READ_REQ (UINT64_C(1) << 23)
+#if DAT_VERSION_MAJOR >= 2
+#define DAT_PROVIDER_FIELD_RDMA_READ_LMR_RMR_CONTEXT_EXPOSURE (UINT64_C(1) << 24)
+#define DAT_PROVIDER_FIELD_RMR_SCOPE_SUPPORTED (UINT64_C(1) << 25)
+#define DAT_PROVIDER_FIELD_IS_SIGNAL_SAFE (UINT64_C(1) << 26)
+#define DAT_PROVIDER_FIELD_HA_SUPPORTED (UINT64_C(1) << 27)
+#define DAT_PROVIDER_FIELD_HA_LB (UINT64_C(1) << 28)
+#define DAT_PROVIDER_FIELD_NUM_PROVIDER_SPECIFIC_ATTR (UINT64_C(1) << 29)
+#define DAT_PROVIDER_FIELD_PROVIDER_SPECIFIC_ATTR (UINT64_C(1) << 30)
+#define DAT_PROVIDER_FIELD_ALL UINT64_C(0x7FFFFFFF)
+#else
 #define DAT_PROVIDER_FIELD_NUM_PROVIDER_SPECIFIC_ATTR (UINT64_C(1) << 24)
 #define DAT_PROVIDER_FIELD_PROVIDER_SPECIFIC_ATTR (UINT64_C(1) << 25)
 #define DAT_PROVIDER_FIELD_ALL UINT64_C(0x3FFFFFF)
+#endif
 
 /* ---- Finding and opening ---- */
 
@@ -185,7 +228,14 @@ DAT_EXPORT DAT_RETURN dat_registry_list_providers(DAT_COUNT capacity, DAT_COUNT*
 #define DAT_EVD_ASYNC_EXISTS ((DAT_EVD_HANDLE)1) /* in: the adapter has one elsewhere */
 #define DAT_EVD_OUT_OF_SCOPE ((DAT_EVD_HANDLE)2) /* out: it is beyond this consumer's reach */
 
-DAT_EXPORT DAT_RETURN dat_ia_openv(const char* name, DAT_COUNT async_qlen,
+/* The name is only read, though 2.0 does not declare it so. */
+#if DAT_VERSION_MAJOR >= 2
+typedef DAT_NAME_PTR DAT_IA_NAME;
+#else
+typedef const char* DAT_IA_NAME;
+#endif
+
+DAT_EXPORT DAT_RETURN dat_ia_openv(DAT_IA_NAME name, DAT_COUNT async_qlen,
                                    DAT_EVD_HANDLE* async_evd, DAT_IA_HANDLE* ia, DAT_UINT32 major,
                                    DAT_UINT32 minor, DAT_BOOLEAN thread_safe);
 #define dat_ia_open(name, async_qlen, async_evd, ia)                                  \

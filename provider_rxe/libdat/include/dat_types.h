@@ -1,7 +1,7 @@
 /* Handles, and the small types that several kinds of object share. */
 #pragma once
 
-#include <dat/dat_error.h>
+#include "dat_error.h"
 
 typedef enum dat_boolean { DAT_FALSE = 0, DAT_TRUE = 1 } DAT_BOOLEAN;
 
@@ -21,6 +21,13 @@ typedef DAT_UINT32 DAT_TIMEOUT; /* microseconds */
 
 typedef DAT_UINT64 DAT_VADDR;
 typedef DAT_UINT64 DAT_VLEN;
+
+/* The length of a segment or of a message. */
+#if DAT_VERSION_MAJOR >= 2
+typedef DAT_UINT32 DAT_SEG_LENGTH;
+#else
+typedef DAT_VLEN DAT_SEG_LENGTH;
+#endif
 
 typedef DAT_SOCK_ADDR* DAT_IA_ADDRESS_PTR;
 typedef DAT_UINT64 DAT_CONN_QUAL; /* names a service at an address */
@@ -55,7 +62,10 @@ typedef enum dat_completion_flags {
   DAT_COMPLETION_SOLICITED_WAIT_FLAG = 0x02, /* the peer's receive wakes its waiter */
   DAT_COMPLETION_UNSIGNALLED_FLAG = 0x04,    /* the event is queued but wakes nobody */
   DAT_COMPLETION_BARRIER_FENCE_FLAG = 0x08,  /* start after earlier RDMA reads */
-  DAT_COMPLETION_EVD_THRESHOLD_FLAG = 0x10   /* EP attribute: the wait's threshold decides */
+  DAT_COMPLETION_EVD_THRESHOLD_FLAG = 0x10,  /* EP attribute: the wait's threshold decides */
+#if DAT_VERSION_MAJOR >= 2
+  DAT_COMPLETION_LMR_INVALIDATE_FENCE_FLAG = 0x20 /* start after earlier invalidations */
+#endif
 } DAT_COMPLETION_FLAGS;
 
 typedef DAT_PVOID DAT_HANDLE;
@@ -72,6 +82,9 @@ typedef DAT_HANDLE DAT_SRQ_HANDLE; /* shared receive queue */
 typedef DAT_HANDLE DAT_PSP_HANDLE; /* public service point */
 typedef DAT_HANDLE DAT_RSP_HANDLE; /* reserved service point */
 typedef DAT_HANDLE DAT_CR_HANDLE;  /* connection request */
+#if DAT_VERSION_MAJOR >= 2
+typedef DAT_HANDLE DAT_CSP_HANDLE; /* common service point */
+#endif
 
 typedef enum dat_handle_type {
   DAT_HANDLE_TYPE_CR = 0,
@@ -84,9 +97,32 @@ typedef enum dat_handle_type {
   DAT_HANDLE_TYPE_RMR,
   DAT_HANDLE_TYPE_RSP,
   DAT_HANDLE_TYPE_CNO,
-  DAT_HANDLE_TYPE_SRQ
+  DAT_HANDLE_TYPE_SRQ,
+#if DAT_VERSION_MAJOR >= 2
+  DAT_HANDLE_TYPE_CSP,
+  DAT_HANDLE_TYPE_EXTENSION_BASE
+#endif
 } DAT_HANDLE_TYPE;
 
 DAT_EXPORT DAT_RETURN dat_get_handle_type(DAT_HANDLE handle, DAT_HANDLE_TYPE* type);
 DAT_EXPORT DAT_RETURN dat_set_consumer_context(DAT_HANDLE handle, DAT_CONTEXT context);
 DAT_EXPORT DAT_RETURN dat_get_consumer_context(DAT_HANDLE handle, DAT_CONTEXT* context);
+
+#if DAT_VERSION_MAJOR >= 2
+/* The families of extensions. A family numbers its own values from the *_EXTENSION_BASE of each
+ * enumeration. dat_ib_extensions.h has InfiniBand's. */
+typedef enum dat_extension {
+  DAT_EXTENSION_NONE = 0,
+  DAT_EXTENSION_IB,
+  DAT_EXTENSION_IW
+} DAT_EXTENSION;
+#define DAT_IB_EXTENSION 1
+#define DAT_IW_EXTENSION 2
+
+typedef int DAT_EXTENDED_OP;
+#define DAT_OPEN_EXTENSION_BASE 0x1000  /* takes no handle, but the name of an IA to open */
+#define DAT_CLOSE_EXTENSION_BASE 0x2000 /* closes that IA */
+
+/* The arguments depend on the operation. Call it through the family's macros. */
+DAT_EXPORT DAT_RETURN dat_extension_op(DAT_HANDLE handle, DAT_EXTENDED_OP operation, ...);
+#endif

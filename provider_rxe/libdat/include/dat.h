@@ -1,4 +1,4 @@
 /* The part of DAT that kernel and user consumers share. Only the user-level API exists here. */
 #pragma once
 
-#include <dat/udat.h>
+#include "udat.h"

@@ -1,7 +1,7 @@
 /* What passes between libdat and a provider. */
 #pragma once
 
-#include <dat/udat_redirection.h>
+#include "udat_redirection.h"
 
 /* Makes the provider answer opens that match `info`. The table must outlive its registration. */
 DAT_EXPORT DAT_RETURN dat_registry_add_provider(const DAT_PROVIDER* provider,
@@ -21,3 +21,18 @@ typedef void (*DAT_PROVIDER_INIT_FUNC)(const DAT_PROVIDER_INFO* info, const char
 typedef void (*DAT_PROVIDER_FINI_FUNC)(const DAT_PROVIDER_INFO* info);
 #define DAT_PROVIDER_FINI_FUNC_NAME dat_provider_fini
 #define DAT_PROVIDER_FINI_FUNC_STR "dat_provider_fini"
+
+#if DAT_VERSION_MAJOR >= 2
+/* Whether two IAs are paths to the same adapter, so that one can stand in for the other. */
+typedef enum dat_ha_relationship {
+  DAT_HA_FALSE = 0,
+  DAT_HA_TRUE,
+  DAT_HA_UNKNOWN,     /* neither provider can tell */
+  DAT_HA_CONFLICTING, /* they disagree */
+  DAT_HA_EXTENSION_BASE
+} DAT_HA_RELATIONSHIP;
+
+/* Opens each IA for a moment, to ask its provider about the other. */
+DAT_EXPORT DAT_RETURN dat_registry_providers_related(DAT_NAME_PTR first, DAT_NAME_PTR second,
+                                                     DAT_HA_RELATIONSHIP* relationship);
+#endif

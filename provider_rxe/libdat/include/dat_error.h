@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include <dat/dat_platform_specific.h>
+#include "dat_platform_specific.h"
 
 typedef DAT_UINT32 DAT_RETURN;
 
@@ -39,8 +39,16 @@ typedef enum dat_return_type {
   DAT_INVALID_ADDRESS = 18 << 16,
   DAT_INTERRUPTED_CALL = 19 << 16,
   DAT_CONN_QUAL_UNAVAILABLE = 20 << 16,
+#if DAT_VERSION_MAJOR >= 2
+  DAT_RESERVED_LMR = 21 << 16,
+  DAT_PORT_IN_USE = 22 << 16,
+  DAT_COMM_NOT_SUPPORTED = 23 << 16,
+  DAT_EXTENSION_BASE = 0x10000000,
+  DAT_NOT_IMPLEMENTED = 0x3FFF0000
+#else
   /* Alone among the types, this one has the class bits set. The ABI fixes it so. */
   DAT_NOT_IMPLEMENTED = 0xFFFF0000
+#endif
 } DAT_RETURN_TYPE;
 #define DAT_NAME_NOT_FOUND DAT_PROVIDER_NOT_FOUND
 
@@ -49,7 +57,7 @@ typedef enum dat_return_subtype {
   DAT_SUB_INTERRUPTED,
 
   /* What ran out. */
-  DAT_RESOURCE_MEMORY = 2,
+  DAT_RESOURCE_MEMORY,
   DAT_RESOURCE_DEVICE,
   DAT_RESOURCE_TEP,
   DAT_RESOURCE_TEVD,
@@ -60,7 +68,7 @@ typedef enum dat_return_subtype {
   DAT_RESOURCE_SRQ,
 
   /* Which handle is bad: by its role, */
-  DAT_INVALID_HANDLE_IA = 11,
+  DAT_INVALID_HANDLE_IA,
   DAT_INVALID_HANDLE_EP,
   DAT_INVALID_HANDLE_LMR,
   DAT_INVALID_HANDLE_RMR,
@@ -75,9 +83,12 @@ typedef enum dat_return_subtype {
   DAT_INVALID_HANDLE_EVD_CONN,
   DAT_INVALID_HANDLE_EVD_ASYNC,
   DAT_INVALID_HANDLE_SRQ,
+#if DAT_VERSION_MAJOR >= 2
+  DAT_INVALID_HANDLE_CSP,
+#endif
 
   /* or by its place among the arguments. */
-  DAT_INVALID_HANDLE1 = 26,
+  DAT_INVALID_HANDLE1,
   DAT_INVALID_HANDLE2,
   DAT_INVALID_HANDLE3,
   DAT_INVALID_HANDLE4,
@@ -89,7 +100,7 @@ typedef enum dat_return_subtype {
   DAT_INVALID_HANDLE10,
 
   /* Which argument is bad. */
-  DAT_INVALID_ARG1 = 36,
+  DAT_INVALID_ARG1,
   DAT_INVALID_ARG2,
   DAT_INVALID_ARG3,
   DAT_INVALID_ARG4,
@@ -101,7 +112,7 @@ typedef enum dat_return_subtype {
   DAT_INVALID_ARG10,
 
   /* What about an endpoint forbids the call. */
-  DAT_INVALID_STATE_EP_UNCONNECTED = 46,
+  DAT_INVALID_STATE_EP_UNCONNECTED,
   DAT_INVALID_STATE_EP_ACTCONNPENDING,
   DAT_INVALID_STATE_EP_PASSCONNPENDING,
   DAT_INVALID_STATE_EP_TENTCONNPENDING,
@@ -123,7 +134,7 @@ typedef enum dat_return_subtype {
   DAT_INVALID_STATE_EP_UNCONFTENTATIVE,
 
   /* What about another object does. */
-  DAT_INVALID_STATE_CNO_IN_USE = 66,
+  DAT_INVALID_STATE_CNO_IN_USE,
   DAT_INVALID_STATE_CNO_DEAD,
   DAT_INVALID_STATE_EVD_OPEN,
   DAT_INVALID_STATE_EVD_ENABLED,
@@ -144,9 +155,12 @@ typedef enum dat_return_subtype {
   DAT_INVALID_STATE_SRQ_OPERATIONAL,
   DAT_INVALID_STATE_SRQ_ERROR,
   DAT_INVALID_STATE_SRQ_IN_USE,
+#if DAT_VERSION_MAJOR >= 2
+  DAT_INVALID_STATE_SRQ_SHUTDOWN,
+#endif
 
   /* Which access was refused. */
-  DAT_PRIVILEGES_READ = 87,
+  DAT_PRIVILEGES_READ,
   DAT_PRIVILEGES_WRITE,
   DAT_PRIVILEGES_RDMA_READ,
   DAT_PRIVILEGES_RDMA_WRITE,
@@ -156,12 +170,12 @@ typedef enum dat_return_subtype {
   DAT_PROTECTION_RDMA_WRITE,
 
   /* What is wrong with an address. */
-  DAT_INVALID_ADDRESS_UNSUPPORTED = 95,
+  DAT_INVALID_ADDRESS_UNSUPPORTED,
   DAT_INVALID_ADDRESS_UNREACHABLE,
   DAT_INVALID_ADDRESS_MALFORMED,
 
   /* Which part of an open request the registry could not match. */
-  DAT_NAME_NOT_REGISTERED = 98,
+  DAT_NAME_NOT_REGISTERED,
   DAT_MAJOR_NOT_FOUND,
   DAT_MINOR_NOT_FOUND,
   DAT_THREAD_SAFETY_NOT_FOUND

@@ -3,8 +3,11 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h> /* DAT programs count on it */
 #include <sys/socket.h>
 #include <sys/types.h>
+
+#include "udat_config.h"
 
 typedef int DAT_COUNT;
 typedef uint32_t DAT_UINT32;
@@ -17,6 +20,22 @@ typedef struct sockaddr DAT_SOCK_ADDR;
 typedef struct sockaddr_in6 DAT_SOCK_ADDR6;
 #define DAT_AF_INET AF_INET
 #define DAT_AF_INET6 AF_INET6
+
+#if DAT_VERSION_MAJOR >= 2
+typedef int DAT_FD;
+
+/* The three arguments of socket(2). */
+typedef struct dat_comm {
+  int domain;
+  int type;
+  int protocol;
+} DAT_COMM;
+
+#define DAT_IA_HANDLE_TO_UL(ia) ((unsigned long)(ia))
+#define DAT_UL_TO_IA_HANDLE(number) ((DAT_IA_HANDLE)(number))
+
+#define DAT_API /* the calling convention, which is the ordinary one */
+#endif
 
 /* Every provider's optimal_buffer_alignment divides this. */
 #ifndef DAT_OPTIMAL_ALIGNMENT

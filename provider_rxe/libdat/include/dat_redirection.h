@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include <dat/dat_provider.h>
+#include "dat_provider.h"
 
 #ifndef DAT_HANDLE_TO_PROVIDER
 #define DAT_HANDLE_TO_PROVIDER(handle) (*(DAT_PROVIDER**)(handle))
@@ -79,3 +79,18 @@
 #define DAT_SRQ_QUERY(...) DAT_REDIRECT(srq_query, __VA_ARGS__)
 #define DAT_SRQ_RESIZE(...) DAT_REDIRECT(srq_resize, __VA_ARGS__)
 #define DAT_SRQ_SET_LW(...) DAT_REDIRECT(srq_set_lw, __VA_ARGS__)
+
+#if DAT_VERSION_MAJOR >= 2
+#define DAT_CNO_FD_CREATE(...) DAT_REDIRECT(cno_fd_create, __VA_ARGS__)
+#define DAT_CNO_TRIGGER(...) DAT_REDIRECT(cno_trigger, __VA_ARGS__)
+#define DAT_CSP_CREATE(...) DAT_REDIRECT(csp_create, __VA_ARGS__)
+#define DAT_CSP_FREE(...) DAT_REDIRECT(csp_free, __VA_ARGS__)
+#define DAT_CSP_QUERY(...) DAT_REDIRECT(csp_query, __VA_ARGS__)
+#define DAT_EP_COMMON_CONNECT(...) DAT_REDIRECT(ep_common_connect, __VA_ARGS__)
+#define DAT_EP_POST_RDMA_READ_TO_RMR(...) DAT_REDIRECT(ep_post_rdma_read_to_rmr, __VA_ARGS__)
+#define DAT_EP_POST_SEND_WITH_INVALIDATE(...) \
+  DAT_REDIRECT(ep_post_send_with_invalidate, __VA_ARGS__)
+#define DAT_HANDLE_EXTENDEDOP(...) DAT_REDIRECT(handle_extendedop, __VA_ARGS__)
+#define DAT_IA_HA_RELATED(...) DAT_REDIRECT(ia_ha_related, __VA_ARGS__)
+#define DAT_RMR_CREATE_FOR_EP(...) DAT_REDIRECT(rmr_create_for_ep, __VA_ARGS__)
+#endif
