@@ -12,10 +12,11 @@ RUN docker/linked-packages /stage >/stage/packages
 
 FROM ${BASE} AS runtime
 COPY --from=build /stage /usr/local
+# The pattern matches nothing, and is no error, on a release that has no dapl packages.
 RUN apt-get update -qq \
     && DEBIAN_FRONTEND=noninteractive xargs -a /usr/local/packages \
         apt-get install -y -qq --no-install-recommends \
-        dapl2-utils ibverbs-providers ibverbs-utils iproute2 libdapl2 perftest rdmacm-utils \
+        ibverbs-providers ibverbs-utils iproute2 perftest rdmacm-utils '?exact-name(dapl2-utils)' \
     && rm -rf /usr/local/packages /var/lib/apt/lists/* \
     && ldconfig
 USER 65534:65534

@@ -40,10 +40,12 @@ services:
 
   server:
     <<: *node
-    command: fabric-sim run --backend hca --device rxe_fabric -- dapltest -T S -D fabric
+    command: >-
+      fabric-sim run --backend hca --device rxe_fabric --
+      /usr/local/libexec/fabric-sim/transfer
 
   client:
     <<: *node
     command: >-
       fabric-sim run --backend hca --device rxe_fabric --
-      dapltest -T T -s ${SERVER:-SERVER-is-not-set} -D fabric -i 200 -V client SR 4096 server SR 4096
+      /usr/local/libexec/fabric-sim/transfer ${SERVER:-SERVER-is-not-set}

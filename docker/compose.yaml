@@ -1,6 +1,6 @@
 # A DAT server and client in two containers on the sim back end: no network, device or privilege.
 #   docker compose -f docker/compose.yaml up --build --exit-code-from client
-# FAULT='partition after=100' in front of that breaks their connection.
+# FAULT='partition after=50' in front of that breaks their connection.
 name: fabric-sim
 
 x-node: &node
@@ -26,7 +26,7 @@ services:
       - run
       - --fault=${FAULT:-drop rate=1%}
       - --time-scale=100
-      - --server=dapltest -T S -D fabric
+      - --server=/usr/local/libexec/fabric-sim/transfer
       - --
       - sh
       - -c
@@ -42,9 +42,7 @@ services:
     depends_on:
       server:
         condition: service_healthy
-    command: >-
-      fabric-sim on 1 --
-      dapltest -T T -s {server} -D fabric -i 200 -V client SR 4096 server SR 4096
+    command: fabric-sim on 1 -- /usr/local/libexec/fabric-sim/transfer {server}
 
 volumes:
   run:

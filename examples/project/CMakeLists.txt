@@ -19,11 +19,12 @@ endif()
 find_package(GTest REQUIRED)
 enable_testing()
 
-# A program as it is, with a fault from the command line.
+# A program as it is, with a fault from the command line. Here it is the demo's: put your own.
 add_test(NAME partition_breaks_the_connection
-         COMMAND fabric-sim::fabric-sim run --fault "partition after=100" --time-scale 100
-                 --expect BROKEN --until BROKEN --timeout 60s --server "dapltest -T S -D fabric"
-                 -- dapltest -T P -s {server} -D fabric -i 1000 RW 4096 2)
+         COMMAND fabric-sim::fabric-sim run --fault "partition after=50" --time-scale 100
+                 --expect BROKEN --until BROKEN --timeout 60s
+                 --server "'$<TARGET_FILE:fabric-sim::transfer>'"
+                 -- $<TARGET_FILE:fabric-sim::transfer> {server})
 
 # A test that adds its own faults.
 add_executable(registration_test registration_test.cc)

@@ -18,7 +18,8 @@ if ((EUID == 0)); then
   AS_USER=(setpriv --reuid=65534 --regid=65534 --clear-groups)
 fi
 
-# Sets PREFIX, which has bin/, lib/, libexec/, share/ and tests/bin/.
+# Sets PREFIX, which has bin/, lib/, libexec/, share/ and tests/bin/; and TRANSFER, the demo's DAT
+# program: a server, or with an address the client that sends it 100 messages of 4 KiB.
 fabric_setup_file() {
   SUITE_DIR=$(mktemp -d /tmp/fabric-test.XXXXXX)
   chmod 755 "$SUITE_DIR"
@@ -27,6 +28,7 @@ fabric_setup_file() {
     copy_products "$SUITE_DIR/prefix"
     PREFIX=$SUITE_DIR/prefix
   fi
+  export TRANSFER=$PREFIX/libexec/fabric-sim/transfer
   export SUITE_DIR PREFIX PATH="$PREFIX/bin:$PREFIX/tests/bin:$PATH"
 }
 
@@ -83,6 +85,18 @@ eventually() {
     sleep 0.02
   done
 }
+
+# Skips a test of OFA's programs, provider, registry or headers on a system that lacks them.
+# needs_dapl [PACKAGE]: by default the programs' package, which brings the libraries.
+needs_dapl() {
+  local package=${1:-dapl2-utils}
+  case $package in
+    dapl2-utils) command -v dapltest >/dev/null ;;
+    libdapl-dev) [[ -e /usr/include/dat2/udat.h ]] ;;
+  esac || skip "not compared with OFA's DAT: $package is not installed"
+}
+
+transfer_passed() { contains "$1" 'all 100 messages arrived, in order and intact'; }
 
 # dapltest exits with 0 whatever happens, but prints its statistics only after a whole test.
 dapltest_passed() {

@@ -55,6 +55,7 @@ transact() {
 }
 
 @test "overflow-evd overflows each of the provider's streams under dapltest" {
+  needs_dapl
   local stream
   for stream in cr connection; do
     rm -rf out
@@ -67,6 +68,7 @@ transact() {
 }
 
 @test "overflow-evd overflows OFA's provider too" {
+  needs_dapl
   run -0 transact ofa --fault 'overflow-evd stream=dto after=10' --until EVD_OVERFLOW
   lacks "$(records out EVD_OVERFLOW '"event"')" forged
   rm -rf out
@@ -78,6 +80,7 @@ transact() {
 @test "programs that sleep on their CQs survive late completions" {
   run -0 fabric-sim run --fault 'delay-completion by=2ms rate=30%' --server 'rping -s -V -C 20' -- \
     rping -c -a '{server}' -V -C 20
-  run -0 transact fabric --fault 'delay-completion by=2ms rate=30%'
-  contains "$output" 'Total WQE'
+  run -0 fabric-sim run --fault 'delay-completion by=2ms rate=30%' --server "$TRANSFER" -- \
+    "$TRANSFER" '{server}'
+  transfer_passed "$output"
 }

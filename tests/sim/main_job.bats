@@ -8,10 +8,14 @@ TRANSACTIONS=(-i 50 -t 2 -w 2 -V client SR 4096 server RR 4096 server SR 256)
 
 # transact SERVER_IA CLIENT_IA OPTION...
 transact() {
+  needs_dapl
   run -0 fabric-sim run "${@:3}" --out out --server "dapltest -T S -D $1" -- \
     dapltest -T T -s '{server}' -D "$2" "${TRANSACTIONS[@]}"
   dapltest_passed "$output"
 }
+
+# transfer OPTION...
+transfer() { fabric-sim run "$@" --out out --server "$TRANSFER" -- "$TRANSFER" '{server}'; }
 
 @test "the tests run as a user who is not root" {
   run -0 fabric-sim run --quiet -- id -u
@@ -56,12 +60,14 @@ transact() {
 }
 
 @test "dtest" {
+  needs_dapl
   run -0 --separate-stderr fabric-sim run --server 'dtest -P fabric -b 4096' -- \
     dtest -P fabric -b 4096 -h '{server}'
   contains "$output" PASSED
 }
 
 @test "dtestcm" {
+  needs_dapl
   run -0 --separate-stderr fabric-sim run --server 'dtestcm -P fabric -c 20' -- \
     dtestcm -P fabric -c 20 -h '{server}'
   contains "$output" 'ALL 20 CONNECTED on Client'
@@ -69,24 +75,29 @@ transact() {
 }
 
 @test "under loss every byte arrives once and in order" {
+  run -0 transfer --fault 'drop rate=5%' --time-scale 100
+  transfer_passed "$output"
+  (($(count_records out '"kind":"fault"' '"name":"drop"') > 0))
+  equals "$(count_records out BROKEN)" 0
+}
+
+@test "so it does for dapltest, which also reads, in both directions and on several threads" {
   transact fabric fabric --fault 'drop rate=2%' --time-scale 100
   (($(count_records out '"kind":"fault"' '"name":"drop"') > 0))
   equals "$(count_records out BROKEN)" 0
 }
 
 @test "a partition gives the sender a transport error, its flushes, and exactly one BROKEN" {
-  run -0 fabric-sim run --fault 'partition after=100' --time-scale 100 --out out \
-    --server 'dapltest -T S -D fabric' -- dapltest -T P -s '{server}' -D fabric -i 1000 -p 8 RW 4096 1
+  run -1 transfer --fault 'partition after=50' --time-scale 100
   story=$(records out '"node":1,' | grep -oE 'DAT_DTO_ERR_[A-Z]+|DAT_CONNECTION_EVENT_BROKEN' | uniq)
   equals "$(head -3 <<<"$story" | xargs)" 'DAT_DTO_ERR_TRANSPORT DAT_DTO_ERR_FLUSHED DAT_CONNECTION_EVENT_BROKEN'
   equals "$(count_records out '"node":1,' DAT_DTO_ERR_TRANSPORT)" 1
   equals "$(count_records out '"node":1,' DAT_CONNECTION_EVENT_BROKEN)" 1
 }
 
-# overflow EVENT SETTINGS: a stock program, which drains its EVDs promptly.
+# overflow EVENT SETTINGS: in a program that drains its EVDs promptly.
 overflow() {
-  run -0 fabric-sim run --fault "overflow-evd stream=dto after=10 $2" --until "$1" --out out \
-    --server 'dapltest -T S -D fabric' -- dapltest -T T -s '{server}' -D fabric "${TRANSACTIONS[@]}"
+  run -0 transfer --fault "overflow-evd stream=dto after=10 $2" --until "$1"
   contains "$output" "$1 was seen"
   lacks "$(records out "$1")" forged
 }

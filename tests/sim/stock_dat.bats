@@ -1,11 +1,14 @@
 #!/usr/bin/env bats
-# The OFA project's DAT test programs, on our provider and between it and theirs.
+# The OFA project's DAT test programs, on our provider and between it and theirs. A run gives
+# them our registry; one test gives them OFA's.
 # They exit with 0 after most failures, so each is judged by what it prints.
 # shellcheck disable=SC2030,SC2031  # each test is a subshell
 
 load ../lib/fabric
 
 PAIRS=('fabric fabric' 'fabric ofa' 'ofa fabric')
+
+setup() { needs_dapl && fabric_setup; }
 
 no_complaint() {
   if grep -iE 'error|fail|mismatch' <<<"$1"; then fail "the program complained"; fi
@@ -100,6 +103,38 @@ EOF
 @test "dtestx: atomics and immediate data" { on_every_pair PASSED dtestx; }
 
 @test "dtestx opens an IA only to query it" {
-  run -0 fabric-sim run -- dtestx -q -P fabric
-  contains "$output" DAT_IB_FETCH_AND_ADD=TRUE
+  for ia in fabric ofa; do
+    run -0 fabric-sim run -- dtestx -q -P $ia
+    contains "$output" DAT_IB_FETCH_AND_ADD=TRUE
+  done
+}
+
+# on_registry FILE: both ends are seen to start it, and no other, with each provider.
+on_registry() {
+  local ia trace
+  for ia in fabric ofa; do
+    rm -f loader.*
+    trace="env LD_DEBUG=files LD_DEBUG_OUTPUT=loader"
+    run -0 fabric-sim run --server "$trace dapltest -T S -D $ia" -- sh -c "
+      $trace dapltest -T T -s {server} -D $ia -i 20 -V client SR 4096 server RR 4096 server SR 256 &&
+      sed -n 's/.*calling init: \(.*libdat2.*\)/\1/p' loader.* | xargs realpath >registries"
+    dapltest_passed "$output"
+    equals "$(xargs <registries)" "$(realpath "$1" "$1" | xargs)"
+  done
+}
+
+@test "dapltest runs on our registry, with either provider" { on_registry "$PREFIX/lib/libdat2.so.2"; }
+
+@test "dapltest runs on OFA's registry, with either provider, if LD_LIBRARY_PATH names it" {
+  theirs=$(dpkg-query --listfiles libdapl2 | grep '/libdat2\.so\.2$')
+  mkdir theirs
+  ln -s "$theirs" theirs
+  LD_LIBRARY_PATH=$PWD/theirs on_registry "$theirs"
+}
+
+@test "a partition breaks dapltest's connection, once" {
+  run -0 fabric-sim run --fault 'partition after=100' --time-scale 100 --out out \
+    --server 'dapltest -T S -D fabric' -- dapltest -T P -s '{server}' -D fabric -i 1000 -p 8 RW 4096 1
+  equals "$(count_records out '"node":1,' DAT_DTO_ERR_TRANSPORT)" 1
+  equals "$(count_records out '"node":1,' DAT_CONNECTION_EVENT_BROKEN)" 1
 }

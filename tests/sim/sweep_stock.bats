@@ -11,6 +11,7 @@ load ../lib/sweep
 }
 
 @test "a sweep of stock dapltest runs to the end" {
+  needs_dapl
   run -1 fabric-sim sweep --each 1 --jobs 32 --out out --server 'dapltest -T S -D fabric' -- \
     dapltest -T T -s '{server}' -D fabric -i 2 client SR 256 server SR 256
   lacks "$(outcomes out)" 'not run'

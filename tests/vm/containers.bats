@@ -23,9 +23,8 @@ no_containers() { [[ -z $(podman ps --all --quiet --filter "ancestor=$IMAGE") ]]
 # Each node writes down what kind of place it is in, and then does its half of the test.
 WHERE='{ readlink /proc/self/ns/mnt; cat /proc/self/status; ls /sys/class/net /dev/infiniband; } >node$FABRIC_NODE 2>&1'
 transact() {
-  run -0 contained "$@" --server "$WHERE; dapltest -T S -D fabric" -- sh -c "$WHERE
-    dapltest -T T -s {server} -D fabric -i 20 -V client SR 4096 server RR 4096 server SR 256"
-  dapltest_passed "$output"
+  run -0 contained "$@" --server "$WHERE; $TRANSFER" -- sh -c "$WHERE; $TRANSFER {server}"
+  transfer_passed "$output"
   equals "$(head -qn 1 node1 node2 | grep '^mnt:' | sort -u | wc -l)" 2
   contains "$(<node1)" $'CapBnd:\t0000000000000000'
   contains "$(<node2)" $'CapBnd:\t0000000000000000'
@@ -58,15 +57,16 @@ transact() {
 # As in docker/compose.yaml, where they share nothing but a volume.
 @test "a container joins the run that another holds" {
   mkdir volume
+  transfer=/opt/fabric/libexec/fabric-sim/transfer
   node=(podman run --rm --network none --cap-drop all --ulimit nofile=1024 --ulimit nproc=1024
     --volume "$PREFIX:/opt/fabric:ro" --volume "$PWD/volume:/tmp" "$IMAGE" /opt/fabric/bin/fabric-sim)
-  "${node[@]}" run --timeout 5m --fault 'drop nth=9' --time-scale 100 --server 'dapltest -T S -D fabric' -- \
+  "${node[@]}" run --timeout 5m --fault 'drop nth=9' --time-scale 100 --server "$transfer" -- \
     sh -c 'touch /tmp/up; until test -e /tmp/over; do sleep 0.1; done' 3>&- &
   eventually test -e volume/up
-  run "${node[@]}" on 1 -- dapltest -T T -s '{server}' -D fabric -i 20 -V client SR 4096 server SR 4096
+  run "${node[@]}" on 1 -- "$transfer" '{server}'
   touch volume/over
   wait $!
-  dapltest_passed "$output"
+  contains "$output" '100 of 100 messages were acknowledged'
 }
 
 @test "an image that is not there is refused, and not pulled" {
@@ -76,7 +76,7 @@ transact() {
   contains "$output" 'docker save localhost/fabric-sim-absent | podman load'
 }
 
-@test "dapltest passes in two containers in the guest, with its packets counted on the qdisc" {
+@test "a DAT program passes in two containers in the guest, with its packets counted on the qdisc" {
   transact --backend vm
   for node in 1 2; do
     equals "$(grep -c '^uverbs' node$node)" 1

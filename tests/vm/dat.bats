@@ -10,6 +10,9 @@ transact() {
     dapltest -T T -s '{server}' -D "$2" -i "$3" -V client SR 4096 server RR 4096 server SR 256
 }
 
+# transfer OPTION...
+transfer() { on_rxe "$@" --out out --server "$TRANSFER" -- "$TRANSFER" '{server}'; }
+
 @test "the provider links nothing of fabric-sim" {
   for provider in "$PREFIX"/lib/libdaplrxe.so.{1,2}; do
     needed=$(readelf --dynamic "$provider" | sed -n 's/.*Shared library: \[\(.*\)\]/\1/p')
@@ -31,6 +34,7 @@ transact() {
 }
 
 @test "ours talks to OFA, both ways round" {
+  needs_dapl
   run -0 transact fabric ofa 20
   dapltest_passed "$output"
   run -0 transact ofa fabric 20
@@ -38,11 +42,21 @@ transact() {
 }
 
 @test "drop rate=1% loses no data" {
+  needs_dapl
   # Some 1,500 packets, so that the rule is sure to fire.
   run -0 transact fabric fabric 150 --fault 'drop rate=1%' --time-scale 10
   dapltest_passed "$output"
   (($(dropped "$output") > 0))
   equals "$(count_records out BROKEN)" 0
+}
+
+@test "a program on our own registry survives loss, and a partition breaks it once" {
+  run -0 transfer --fault 'drop rate=4%' --time-scale 10
+  transfer_passed "$output"
+  (($(dropped "$output") > 0))
+  rm -rf out
+  run -1 transfer --fault 'partition after=50' --time-scale 100
+  equals "$(count_records out '"node":1,' DAT_CONNECTION_EVENT_BROKEN)" 1
 }
 
 # partition IA
@@ -53,10 +67,11 @@ partition() {
   equals "$(count_records out '"node":1,' DAT_CONNECTION_EVENT_BROKEN)" 1
 }
 
-@test "partition after=200 gives one BROKEN" { partition fabric; }
-@test "partition after=200 gives one BROKEN with OFA too" { partition ofa; }
+@test "partition after=200 gives one BROKEN" { needs_dapl && partition fabric; }
+@test "partition after=200 gives one BROKEN with OFA too" { needs_dapl && partition ofa; }
 
 @test "delay-completion delays" {
+  needs_dapl
   # dapltest times only its transfers, which take some milliseconds without the rule.
   run -0 transact fabric fabric 10 --fault 'delay-completion by=3s node=1 op=recv nth=8'
   dapltest_passed "$output"
@@ -66,7 +81,7 @@ partition() {
 
 # overflow EVENT SETTINGS
 overflow() {
-  run -0 transact fabric fabric 50 --fault "overflow-evd stream=dto after=10 $2" --until "$1"
+  run -0 transfer --fault "overflow-evd stream=dto after=10 $2" --until "$1"
   contains "$output" "$1 was seen"
   lacks "$(records out "$1")" forged
 }
