@@ -333,10 +333,12 @@ TEST_F(InProcess, AHandlerThatInterruptsTheDeviceCanForkCloseAndExit) {
     Bench bench;
     const auto [c, d] = bench.pair();
     device = bench.context;
-    void* const page = mmap(nullptr, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    const int file = memfd_create("cut short", 0);
+    must(ftruncate(file, 4096), "ftruncate");
+    void* const page = mmap(nullptr, 4096, PROT_READ, MAP_SHARED, file, 0);
     const ibv_mr* const mr = bench.own(ibv_reg_mr(bench.pd, page, 4096, 0), ibv_dereg_mr);
-    must(mprotect(page, 4096, PROT_NONE), "mprotect");
-    std::signal(SIGSEGV, [](int) {
+    must(ftruncate(file, 0), "ftruncate");
+    std::signal(SIGBUS, [](int) {
       // NOLINTBEGIN(bugprone-signal-handler): careless programs do this
       const bool refused = ibv_alloc_pd(device) == nullptr && errno == EBUSY;
       const bool forked = status_of(fork_to([] { return true; })) == 0;

@@ -1,4 +1,5 @@
 # The adapter of the sim back end. A folder may include those above it.
+add_subdirectory(pinning)
 add_subdirectory(wire)
 add_subdirectory(transport)
 add_subdirectory(cm)

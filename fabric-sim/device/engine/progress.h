@@ -5,8 +5,8 @@
 // thread also runs the timers, and looks in once a tick to see whether the program still polls.
 #pragma once
 
+#include "base/owned_lock.h"
 #include "device/engine/engine.h"
-#include "device/engine/engine_lock.h"
 #include "device/engine/waiting.h"
 
 namespace fabric::engine {
@@ -71,7 +71,7 @@ class Progress final : TimerQueue {
   void prepare_sleep();
 
   const board::Run& run_;
-  EngineLock lock_;
+  OwnedLock lock_;
   Fd alarm_;
   Instant alarm_time_ = Instant::max();
   Engine engine_;

@@ -23,10 +23,10 @@ std::uint64_t total_length(Segments segments) {
   return length;
 }
 
-std::byte* Memory::Entry::locate(std::uint64_t start, std::uint64_t size, unsigned rights) const {
+Place Memory::Entry::locate(std::uint64_t start, std::uint64_t size, unsigned rights) const {
   const std::uint64_t offset = start - address;
   const bool inside = start >= address && offset <= bytes.size() && size <= bytes.size() - offset;
-  return inside && (access & rights) == rights ? bytes.data() + offset : nullptr;
+  return {inside && (access & rights) == rights ? bytes.data() + offset : nullptr, pin};
 }
 
 Memory::Entry& Memory::allocate(Kind kind, Domain domain) {
@@ -49,9 +49,10 @@ const Memory::Entry* Memory::lookup(Key key, Domain domain) const {
 }
 
 Key Memory::add_region(Domain domain, wire::MutableBytes bytes, std::uint64_t address,
-                       unsigned access) {
+                       unsigned access, const pinning::Pin* pin) {
   Entry& region = allocate(Kind::kRegion, domain);
   region.bytes = bytes;
+  region.pin = pin;
   region.address = address;
   region.access = access;
   return region.key;
@@ -82,19 +83,19 @@ bool Memory::find_local(Domain domain, Segments segments, std::uint64_t offset, 
     const Entry* region = lookup(Key{segment.lkey}, domain);
     if (region == nullptr || region->kind != Kind::kRegion) return false;
     const std::uint64_t part = std::min(size, segment.length - offset);
-    std::byte* data = region->locate(segment.addr + offset, part, access);
-    if (data == nullptr) return false;
-    found.add(data, part);
+    const Place place = region->locate(segment.addr + offset, part, access);
+    if (!place) return false;
+    found.add(place, part);
     size -= part;
     offset = 0;
   }
   return size == 0;
 }
 
-std::byte* Memory::find_remote(Accessor who, Key key, std::uint64_t address, std::uint64_t size,
-                               unsigned access) const {
+Place Memory::find_remote(Accessor who, Key key, std::uint64_t address, std::uint64_t size,
+                          unsigned access) const {
   const Entry* entry = lookup(key, who.domain);
-  if (entry == nullptr || (entry->kind == Kind::kWindow2 && entry->qp != who.qp)) return nullptr;
+  if (entry == nullptr || (entry->kind == Kind::kWindow2 && entry->qp != who.qp)) return {};
   return entry->locate(address, size, access);
 }
 
@@ -106,20 +107,21 @@ bool Memory::bind(Accessor who, const SendRequest& request) {
   if ((!type_2 && window.kind != Kind::kWindow1) || window.domain != who.domain) return false;
   if (type_2 && (window.region != 0 || request.bind.length == 0)) return false;
 
-  std::byte* data = nullptr;
+  Place place{};
   if (request.bind.length != 0) {
     const Entry* region = lookup(request.bind.region, who.domain);
     if (region == nullptr || region->kind != Kind::kRegion) return false;
     const bool writes = request.bind.access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC);
     const unsigned needed = IBV_ACCESS_MW_BIND | (writes ? IBV_ACCESS_LOCAL_WRITE : 0);
-    data = region->locate(request.address, request.bind.length, needed);
-    if (data == nullptr) return false;
+    place = region->locate(request.address, request.bind.length, needed);
+    if (!place) return false;
   }
 
   unbind(window);
   window.key = make_key(index, raw(request.key));
-  if (data == nullptr) return true;
-  window.bytes = {data, request.bind.length};
+  if (!place) return true;
+  window.bytes = {place.data, request.bind.length};
+  window.pin = place.pin;
   window.address = request.bind.access & IBV_ACCESS_ZERO_BASED ? 0 : request.address;
   window.access = request.bind.access;
   window.qp = who.qp;

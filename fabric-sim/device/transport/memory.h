@@ -18,14 +18,15 @@ struct Accessor {
 };
 
 using wire::Pieces;
+using wire::Place;
 
 std::uint64_t total_length(Segments segments);
 
 class Memory {
  public:
-  // `address` is what requests call the region's first byte.
+  // `address` is what requests call the region's first byte. The pin must outlive the region.
   wire::Key add_region(Domain domain, wire::MutableBytes bytes, std::uint64_t address,
-                       unsigned access);
+                       unsigned access, const pinning::Pin* pin = nullptr);
   wire::Key add_window(Domain domain, ibv_mw_type type);
   bool has_windows(wire::Key region) const;
   // Takes the key that add_region or add_window gave.
@@ -35,8 +36,8 @@ class Memory {
   bool find_local(Domain domain, Segments segments, std::uint64_t offset, std::uint64_t size,
                   unsigned access, Pieces& found) const;
   // Null unless the key grants all of that range, with that right, to that QP.
-  std::byte* find_remote(Accessor who, wire::Key key, std::uint64_t address, std::uint64_t size,
-                         unsigned access) const;
+  Place find_remote(Accessor who, wire::Key key, std::uint64_t address, std::uint64_t size,
+                    unsigned access) const;
 
   bool bind(Accessor who, const SendRequest& request);
   bool invalidate(Accessor who, wire::Key key);
@@ -51,11 +52,12 @@ class Memory {
     unsigned access = 0;
     std::uint64_t address = 0;
     wire::MutableBytes bytes;
+    const pinning::Pin* pin = nullptr;
     std::uint32_t windows = 0;  // Of a region: how many are bound to it.
     std::uint32_t region = 0;   // Of a window: the index of its region, or 0 while unbound.
     wire::QpNumber qp{};        // Of a type 2 window: the QP that bound it.
 
-    std::byte* locate(std::uint64_t start, std::uint64_t size, unsigned rights) const;
+    Place locate(std::uint64_t start, std::uint64_t size, unsigned rights) const;
   };
 
   Entry& allocate(Kind kind, Domain domain);

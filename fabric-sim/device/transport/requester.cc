@@ -199,7 +199,7 @@ bool Requester::transmit(Work& work) {
 
   Pieces payload;
   if (request.is_inline) {
-    payload.add(const_cast<std::byte*>(request.inline_data.data()) + offset, size);
+    payload.add({const_cast<std::byte*>(request.inline_data.data()) + offset}, size);
   } else if (!setup.memory.find_local(setup.domain, request.segments, offset, size, 0, payload)) {
     work.status = IBV_WC_LOC_PROT_ERR;
     return true;

@@ -141,9 +141,9 @@ Responder::Outcome Responder::on_write(const wire::Packet& request) {
   // no bytes needs no key.
   Pieces target;
   if (remaining != 0) {
-    std::byte* data = setup.memory.find_remote(
+    const Place data = setup.memory.find_remote(
         setup.accessor(), write_key_, write_address_ + offset_, remaining, IBV_ACCESS_REMOTE_WRITE);
-    if (data == nullptr) return Outcome::kAccessError;
+    if (!data) return Outcome::kAccessError;
     target.add(data, size);
   }
   if (header.is(wire::kImmediate) && !take_receive()) return Outcome::kNotReady;
@@ -166,9 +166,8 @@ Responder::Outcome Responder::on_read(const wire::Header& header) {
   if (responses_.reads_waiting() >= qp_.attributes.max_dest_rd_atomic) {
     return Outcome::kInvalidRequest;
   }
-  if (header.length != 0 &&
-      setup.memory.find_remote(setup.accessor(), header.rkey, header.address, header.length,
-                               IBV_ACCESS_REMOTE_READ) == nullptr) {
+  if (header.length != 0 && !setup.memory.find_remote(setup.accessor(), header.rkey, header.address,
+                                                      header.length, IBV_ACCESS_REMOTE_READ)) {
     return Outcome::kAccessError;
   }
   remember(qp_.packets_for(header.length), 0);
@@ -185,23 +184,26 @@ Responder::Outcome Responder::on_atomic(const wire::Packet& request) {
   if (is_write ? request.payload.size() != 8 : qp_.attributes.max_dest_rd_atomic == 0) {
     return Outcome::kInvalidRequest;
   }
-  std::byte* data =
+  const Place word =
       setup.memory.find_remote(setup.accessor(), header.rkey, header.address, 8, access);
-  if (data == nullptr) return Outcome::kAccessError;
-  if (reinterpret_cast<std::uintptr_t>(data) % 8 != 0) return Outcome::kInvalidRequest;
+  if (!word) return Outcome::kAccessError;
+  if (reinterpret_cast<std::uintptr_t>(word.data) % 8 != 0) return Outcome::kInvalidRequest;
 
-  const std::atomic_ref target(*reinterpret_cast<std::uint64_t*>(data));
   std::uint64_t value = header.compare;
+  if (is_write) std::memcpy(&value, request.payload.data(), 8);
+  word.access(8, PROT_WRITE, [&](std::byte* data, std::size_t /*size*/) {
+    const std::atomic_ref target(*reinterpret_cast<std::uint64_t*>(data));
+    if (is_write) {
+      target.store(value);
+    } else if (header.opcode == wire::Opcode::kFetchAdd) {
+      value = target.fetch_add(header.operand);
+    } else {
+      target.compare_exchange_strong(value, header.operand);
+    }
+  });
   if (is_write) {
-    std::memcpy(&value, request.payload.data(), 8);
-    target.store(value);
     responses_.acknowledge(current(), Syndrome::kAck);
     return Outcome::kDone;
-  }
-  if (header.opcode == wire::Opcode::kFetchAdd) {
-    value = target.fetch_add(header.operand);
-  } else {
-    target.compare_exchange_strong(value, header.operand);
   }
   remember(1, value);
   responses_.acknowledge_atomic(current(), value);

@@ -93,9 +93,9 @@ bool Responses::send_data(Answer& answer) {
   Pieces payload;
   if (size != 0) {
     // Looked up for each packet, because the program can revoke the key in the middle of a read.
-    std::byte* data = setup.memory.find_remote(setup.accessor(), answer.key, answer.value, size,
-                                               IBV_ACCESS_REMOTE_READ);
-    if (data == nullptr) {
+    const Place data = setup.memory.find_remote(setup.accessor(), answer.key, answer.value, size,
+                                                IBV_ACCESS_REMOTE_READ);
+    if (!data) {
       answer.kind = Kind::kRefusal;
       answer.syndrome = wire::Syndrome::kRemoteAccessError;
       event_ = IBV_EVENT_QP_ACCESS_ERR;

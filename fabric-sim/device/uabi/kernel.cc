@@ -16,7 +16,7 @@ namespace {
 
 constinit std::atomic<Kernel*> the_kernel = nullptr;
 constinit std::mutex creation;
-constinit bool locked_for_fork = false;  // Under `creation`.
+constinit std::atomic<bool> locked_for_fork = false;
 constinit std::atomic<pid_t> owner = 0;
 
 template <typename Events>
@@ -59,11 +59,12 @@ void Kernel::guard_forks() {
     if (locked_for_fork) kernel->progress_.lock();
   };
   const auto in_parent = [] {
-    if (locked_for_fork) the_kernel.load()->progress_.unlock();
+    if (locked_for_fork.exchange(false)) the_kernel.load()->progress_.unlock();
     creation.unlock();
   };
   const auto in_child = [] {
     if (Kernel* kernel = the_kernel.exchange(nullptr)) kernel->progress_.abandon();
+    locked_for_fork = false;
     Descriptors::after_fork();
     owner = ::getpid();
     creation.unlock();
@@ -73,6 +74,12 @@ void Kernel::guard_forks() {
 
 // The child of vfork shares our memory but not our descriptors: what it closes is still open here.
 bool Kernel::is_own_process() { return ::getpid() == owner; }
+
+// In the child of a fork, other libraries' handlers may run before ours, and use malloc.
+pinning::PinTable* Kernel::pins() {
+  Kernel* kernel = the_kernel.load(std::memory_order_acquire);
+  return kernel != nullptr && (!locked_for_fork || is_own_process()) ? &kernel->pins_ : nullptr;
+}
 
 template <typename Action>
 ssize_t Kernel::enter(Action action) {

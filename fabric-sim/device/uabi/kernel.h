@@ -26,6 +26,9 @@ class Kernel {
   // Lets an acknowledgement that another thread is sending get out, and records the last counts.
   static void before_exit();
 
+  // Null until this process has opened a device. It takes no lock, and calls nothing.
+  static pinning::PinTable* pins();
+
   Kernel(const board::Run& run, bool accelerate);
   engine::Progress& progress() { return progress_; }
   bool accelerates() const { return accelerate_; }
@@ -48,6 +51,7 @@ class Kernel {
   File& current(int fd);
   void explain(const std::string& why);
 
+  pinning::PinTable pins_;
   engine::Progress progress_;
   const bool accelerate_;
   unsigned explanations_ = 0;

@@ -25,6 +25,7 @@ struct Keyed final : Object {
   Use<Pd> pd;
   transport::Memory& memory;
   const wire::Key key;
+  std::unique_ptr<pinning::Pin> pin;  // Of a region.
 };
 using Mr = Keyed<Object::Kind::kMr>;
 using Mw = Keyed<Object::Kind::kMw>;

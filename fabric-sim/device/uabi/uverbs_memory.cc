@@ -1,6 +1,7 @@
 // The commands for protection domains, memory regions and memory windows.
 #include <sys/mman.h>
 
+#include "device/uabi/kernel.h"
 #include "device/uabi/objects.h"
 #include "device/uabi/uverbs.h"
 
@@ -13,7 +14,8 @@ constexpr unsigned kKnownAccess = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRI
 // Hints, such as relaxed ordering, that a device may ignore.
 constexpr unsigned kOptionalAccess = 0x3ff00000;
 
-// The kernel would pin each page. We see that all are mapped, and try the rights of the two ends.
+// The kernel would fault each page in. We see that all are mapped, and try the rights of the two
+// ends.
 void require_memory(std::uint64_t start, std::uint64_t length, bool writable) {
   constexpr int kPopulateRead = 22;  // Since Linux 5.14; older ones answer EINVAL to any length.
   constexpr int kPopulateWrite = 23;
@@ -60,10 +62,13 @@ void reg_mr(Context& context, const ib_uverbs_reg_mr& request, Reply& reply) {
   require_memory(request.start, request.length, writable);
 
   transport::Memory& memory = context.engine().memory();
+  auto pin = std::make_unique<pinning::Pin>(
+      *Kernel::pins(), pinning::Range{request.start, request.start + request.length});
   const wire::Key key =
       memory.add_region(pd.domain(), {reinterpret_cast<std::byte*>(request.start), request.length},
-                        access & IBV_ACCESS_ZERO_BASED ? 0 : request.hca_va, access);
+                        access & IBV_ACCESS_ZERO_BASED ? 0 : request.hca_va, access, pin.get());
   auto mr = std::make_unique<Mr>(pd, memory, key);
+  mr->pin = std::move(pin);
   reply.core(ib_uverbs_reg_mr_resp{mr->handle, wire::raw(key), wire::raw(key)});
   context.add(std::move(mr));
 }

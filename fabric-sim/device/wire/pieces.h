@@ -4,9 +4,22 @@
 #include <atomic>
 #include <cstring>
 
+#include "device/pinning/pin.h"
 #include "device/wire/types.h"
 
 namespace fabric::wire {
+
+// Where some bytes were when they were registered, and the pin that knows where they are now.
+struct Place {
+  std::byte* data;
+  const pinning::Pin* pin;  // Null for memory of the device's own.
+
+  template <typename Use>
+  void access(std::size_t size, int need, Use use) const {
+    pin != nullptr ? pin->access(data, size, need, use) : use(data, size);
+  }
+  explicit operator bool() const { return data != nullptr; }
+};
 
 class Pieces {
  public:
@@ -14,35 +27,39 @@ class Pieces {
 
   // Not defaulted, or `Pieces()` would clear the array for every packet.
   Pieces() {}
-  explicit Pieces(Bytes only) { add(const_cast<std::byte*>(only.data()), only.size()); }
+  explicit Pieces(Bytes only) { add({const_cast<std::byte*>(only.data())}, only.size()); }
 
-  void add(std::byte* data, std::size_t size) {
+  void add(Place place, std::size_t size) {
     if (size == 0) return;
-    pieces_[count_++] = {data, size};
+    pieces_[count_++] = {place, size};
     size_ += size;
   }
   std::size_t size() const { return size_; }
 
   void gather(std::byte* out) const {
     for (const Piece& piece : std::span(pieces_.data(), count_)) {
-      std::memcpy(out, piece.data, piece.size);
-      out += piece.size;
+      piece.place.access(piece.size, PROT_READ, [&](const std::byte* data, std::size_t size) {
+        std::memcpy(out, data, size);
+        out += size;
+      });
     }
   }
 
   void scatter(const std::byte* in) const {
     for (const Piece& piece : std::span(pieces_.data(), count_)) {
-      // Programs spin on a message's last byte, so it must land last.
-      const std::size_t body = piece.size - 1;
-      std::memcpy(piece.data, in, body);
-      std::atomic_ref(piece.data[body]).store(in[body], std::memory_order_release);
-      in += piece.size;
+      piece.place.access(piece.size, PROT_WRITE, [&](std::byte* data, std::size_t size) {
+        // Programs spin on a message's last byte, so it must land last.
+        const std::size_t body = size - 1;
+        std::memcpy(data, in, body);
+        std::atomic_ref(data[body]).store(in[body], std::memory_order_release);
+        in += size;
+      });
     }
   }
 
  private:
   struct Piece {
-    std::byte* data;
+    Place place;
     std::size_t size;
   };
   std::size_t count_ = 0;

@@ -1,5 +1,5 @@
-// The lock on the engine. A polling program takes it tens of millions of times a second, and a
-// signal handler must be able to ask whether its own thread has it.
+// A lock that knows which thread has it. A signal handler must be able to ask whether it has
+// interrupted the holder, and a polling program takes the lock tens of millions of times a second.
 #pragma once
 
 #include <atomic>
@@ -15,15 +15,22 @@ extern "C" {
 [[gnu::weak, gnu::visibility("default")]] void tell_released(void* lock) asm("__tsan_release");
 }
 
-namespace fabric::engine {
+namespace fabric {
 
-class EngineLock {
+inline const void* this_thread() { return __builtin_thread_pointer(); }
+
+class OwnedLock {
  public:
+  // If a thread sets this, it is called every few milliseconds while that thread waits for a lock.
+  using Helper = void (*)(const OwnedLock&);
+  static inline constinit thread_local Helper while_waiting = nullptr;
+
   void lock() {
     if (!take()) wait();
   }
   // Fails also while others wait, so that a spinning poller stands back for them.
   bool try_lock() { return !is_wanted() && take(); }
+  // If anyone waits, the holder's next step is a system call.
   void unlock() {
     if (tell_released != nullptr) tell_released(this);
     holder_.store(nullptr);
@@ -31,11 +38,11 @@ class EngineLock {
   }
 
   bool is_wanted() const { return waiting_.load(std::memory_order_relaxed) != 0; }
-  bool is_mine() const { return holder_.load(std::memory_order_relaxed) == this_thread(); }
+  // As this_thread() gives it, or null.
+  const void* holder() const { return holder_.load(std::memory_order_relaxed); }
+  bool is_mine() const { return holder() == this_thread(); }
 
  private:
-  static const void* this_thread() { return __builtin_thread_pointer(); }
-
   bool take() {
     const void* nobody = nullptr;
     if (!holder_.compare_exchange_strong(nobody, this_thread())) return false;
@@ -45,8 +52,12 @@ class EngineLock {
 
   // Either the holder sees us waiting, or we see the lock free.
   FABRIC_RARE void wait() {
+    constexpr timespec kInterval{.tv_nsec = 2'000'000};
     ++waiting_;
-    for (std::uint32_t seen = releases_; !take(); seen = releases_) futex_wait(releases_, seen);
+    for (std::uint32_t seen = releases_; !take(); seen = releases_) {
+      if (while_waiting != nullptr) while_waiting(*this);
+      futex_wait(releases_, seen, while_waiting != nullptr ? &kInterval : nullptr);
+    }
     --waiting_;
   }
 
@@ -57,4 +68,4 @@ class EngineLock {
   std::atomic<std::uint32_t> releases_ = 0;  // Counted only while someone waits.
 };
 
-}  // namespace fabric::engine
+}  // namespace fabric
