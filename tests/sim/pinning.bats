@@ -17,7 +17,10 @@ PORTABLE='Pinned.*-*Ucx*'
 
 @test "UCX is loaded after the device" { pinned '*Ucx*' @; }
 
-@test "UCX has hooked libc before the device could" { pinned 'Pinned*' '@ libucs.so.0'; }
+# Left out: the tests that use MREMAP_FIXED, whose address UCX's hook does not pass on.
+@test "UCX has hooked libc before the device could" {
+  pinned 'Pinned*-*OnTop:*PagesThatMove*' '@ libucs.so.0'
+}
 
 @test "under AddressSanitizer" {
   ASAN_OPTIONS=detect_leaks=0:quarantine_size_mb=1 pinned "$PORTABLE" "@ $(cc -print-file-name=libasan.so)"
