@@ -1,12 +1,12 @@
 fabric_preload(inject EXPORTS exports.map
   SOURCES addresses.cc agent.cc calls.cc inventory.cc process.cc socket_hooks.cc sources.cc
           waits.cc
-          loader/dlsym_hooks.cc loader/next.cc
+          loader/callers.cc loader/dlsym_hooks.cc loader/next.cc
           verbs/async_events.cc verbs/backlog.cc verbs/completions.cc verbs/contexts.cc
           verbs/device_faults.cc verbs/extended_cq.cc verbs/gids.cc verbs/ioctl_hook.cc
           verbs/limits.cc verbs/memory.cc verbs/queue_pairs.cc verbs/queues.cc verbs/receives.cc
           verbs/relay.cc verbs/sends.cc
-          cm/forgery.cc cm/ids.cc cm/steps.cc
+          cm/commands.cc cm/forgery.cc cm/ids.cc cm/steps.cc
           dat/allocations.cc dat/evd_hooks.cc dat/hooks.cc dat/evd_fill.cc dat/overflow.cc
           dat/records.cc
   LINKS dat2_headers fabric_board fabric_snapshot Threads::Threads ${CMAKE_DL_LIBS})
@@ -25,6 +25,7 @@ set_source_files_properties(loader/dlsym_hooks.cc PROPERTIES SKIP_UNITY_BUILD_IN
 
 # Each action is tested from outside, in conformance/scenarios; the rest in tests/*/interposer.bats.
 if(FABRIC_TESTS)
+  fabric_test_program(path_forms SOURCES test/path_forms.c)
   fabric_test_program(late_loader SOURCES test/late_loader.c LINKS ${CMAKE_DL_LIBS})
   target_include_directories(late_loader PRIVATE
                              $<TARGET_PROPERTY:dat,INTERFACE_INCLUDE_DIRECTORIES>)

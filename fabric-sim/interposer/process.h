@@ -41,13 +41,14 @@ void note(std::string_view text);
 template <typename Tag>
 class Scope {
  public:
-  Scope() { ++depth_; }
+  explicit Scope(bool marks = true) : marks_(marks ? 1 : 0) { depth_ += marks_; }
   Scope(const Scope&) = delete;
-  ~Scope() { --depth_; }
+  ~Scope() { depth_ -= marks_; }
   static bool active() { return depth_ != 0; }
 
  private:
   static inline constinit thread_local unsigned depth_ = 0;
+  unsigned marks_;
 };
 
 // The order is kDat, then a provider's or librdmacm's own locks, then kObjects, then the device's.

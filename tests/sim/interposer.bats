@@ -9,6 +9,46 @@ transact() {
     dapltest -T T -s '{server}' -D "$1" -i 50 client SR 256 server SR 256
 }
 
+# bound_to_itself LIBRARY...: copies into ./own that call their own functions directly, as Ubuntu's
+# do. The dynamic tag DT_RELACOUNT, which only saves time, becomes DT_SYMBOLIC.
+bound_to_itself() {
+  local library
+  mkdir own
+  for library; do
+    perl -0777 -pe 's/\xf9\xff\xff\x6f\0{4}/\x10\0\0\0\0\0\0\0/ or die' \
+      "$(library_path "$library")" >"own/$library"
+  done
+}
+
+library_path() { ldd "$(command -v rping)" | awk -v name="$1" '$1 == name { print $3 }'; }
+
+# stream OPTION...: rstream, for which rsockets makes all the rdma_cm calls.
+stream() {
+  local program=(rstream -C 2 -I 1 -S 64)
+  fabric-sim run "$@" --server "${program[*]}" -- "${program[@]}" -s '{server}'
+}
+
+rules_meet_rsockets() {
+  local call
+  run -0 stream --expect ESTABLISHED --out out
+  equals "$(count_records out '"listen"' rdma_cm '"value":7471')" 1
+  equals "$(count_records out ESTABLISHED '"conn":1')" 2
+  equals "$(records out '"call"')$(records out '"leak"' ibv_)" ''
+  rm -r out
+  for call in create_id resolve_addr resolve_route connect; do
+    run -255 stream --fault "fail call=rdma_$call errno=EPERM node=1"
+    contains "$output" 'Operation not permitted'
+    contains "$output" 'fired once'
+  done
+  run -0 stream --fault 'stall call=rdma_listen by=1ms' --fault 'stall call=rdma_accept by=1ms'
+  equals "$(grep -c 'fired once' <<<"$output")" 2
+  run -255 stream --fault reject --expect REJECTED
+  contains "$output" 'rconnect: Connection refused'
+  run -255 fabric-sim run --fault 'cm-event type=ROUTE_ERROR' --server rdma_server -- \
+    rdma_client -s '{server}'
+  contains "$output" 'rdma_create_ep: Connection timed out'
+}
+
 @test "rules reach a program that loads libibverbs privately" {
   run -0 fabric-sim run --quiet -- late_loader verbs
   equals "$output" $'dlvsym: a PD\ndlsym: a PD'
@@ -26,6 +66,27 @@ transact() {
   run -0 fabric-sim run --quiet --fault 'overflow-evd stream=software nth=2' -- \
     late_loader dat "$PREFIX/lib/libdat.so.1"
   equals "$output" $'posted\nfull\nintact'
+}
+
+@test "rules meet the steps that librdmacm takes for itself" { rules_meet_rsockets; }
+
+@test "they do so too where its calls to itself pass no hook" {
+  bound_to_itself librdmacm.so.1 libibverbs.so.1
+  LD_LIBRARY_PATH=$PWD/own rules_meet_rsockets
+}
+
+@test "the run says so when libibverbs has no rxe driver" {
+  mkdir own
+  perl -0777 -pe 's/-rdmav/-nodrv/g or die' "$(library_path libibverbs.so.1)" >own/libibverbs.so.1
+  LD_LIBRARY_PATH=$PWD/own run fabric-sim run -- ibv_devinfo
+  contains "$output" "$PWD/own/libibverbs.so.1 has no rxe driver"
+}
+
+@test "every way of resolving a path reaches the node's sysfs" {
+  run -0 fabric-sim run --quiet -- path_forms
+  run -0 fabric-sim run --quiet -- sh -c 'ls -l /sys/class/infiniband/rxe0/ 2>&1 >/dev/null &&
+    cd /sys/class/infiniband && cat rxe0/node_type'
+  equals "$output" '1: CA'
 }
 
 @test "RTLD_NEXT still counts from the caller" {

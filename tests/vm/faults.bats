@@ -29,7 +29,8 @@ passed() { grep -c '^\[       OK \]' <<<"$output"; }
     Fork.LetsTheChildUseAnInheritedChannelAndLeavesTheParentAlone
     LinkAction.ConnChoosesByOrderOfCreation LinkAction.Reorder
     LinkAction.ThreeLossesOfOnePacketAreTooManyForTwoRetries
-    LinkAction.TwoLossesOfOnePacketNeedTwoRetries Selector.OnTheLinkByConnection
+    LinkAction.TwoLossesOfOnePacketNeedTwoRetries NewerCalls.AProgramsOwnCmEventComesBack
+    NewerCalls.SimRefusesFlushesAsAnAdapterWithoutThemDoes Selector.OnTheLinkByConnection
     StaleConnection.VerbsAfterAPowerCut')"
   (($(passed) >= 85))
 }

@@ -2,8 +2,10 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
+#include <climits>
 #include <cstdio>
 #include <cstdlib>
 
@@ -22,6 +24,12 @@ class Led {
     if (uabi::is_rdma_path(path)) elsewhere_ = uabi::redirect(path);
   }
   operator const char*() const { return elsewhere_ ? elsewhere_->c_str() : path_; }
+
+  // Turns a path that the real call has resolved into the one that the program should see.
+  char* back(char* resolved) const {
+    if (resolved != nullptr && elsewhere_) uabi::leave_tree(resolved);
+    return resolved;
+  }
 
  private:
   const char* path_;
@@ -115,6 +123,44 @@ FABRIC_HOOK int __xstat64(int /*version*/, const char* path, struct stat64* stat
   return FABRIC_NEXT(stat64)(Led(path), status);
 }
 
+FABRIC_HOOK int __lxstat(int /*version*/, const char* path, struct stat* status) {
+  return FABRIC_NEXT(lstat)(Led(path), status);
+}
+FABRIC_HOOK int __lxstat64(int /*version*/, const char* path, struct stat64* status) {
+  return FABRIC_NEXT(lstat64)(Led(path), status);
+}
+FABRIC_HOOK int __fxstatat(int /*version*/, int directory, const char* path, struct stat* status,
+                           int flags) {
+  return FABRIC_NEXT(fstatat)(directory, Led(path), status, flags);
+}
+FABRIC_HOOK int __fxstatat64(int /*version*/, int directory, const char* path,
+                             struct stat64* status, int flags) {
+  return FABRIC_NEXT(fstatat64)(directory, Led(path), status, flags);
+}
+
+FABRIC_HOOK int chdir(const char* path) noexcept { return FABRIC_NEXT(chdir)(Led(path)); }
+// `ls -l` asks for these.
+FABRIC_HOOK ssize_t getxattr(const char* path, const char* name, void* value,
+                             size_t size) noexcept {
+  return FABRIC_NEXT(getxattr)(Led(path), name, value, size);
+}
+FABRIC_HOOK ssize_t lgetxattr(const char* path, const char* name, void* value,
+                              size_t size) noexcept {
+  return FABRIC_NEXT(lgetxattr)(Led(path), name, value, size);
+}
+FABRIC_HOOK ssize_t listxattr(const char* path, char* names, size_t size) noexcept {
+  return FABRIC_NEXT(listxattr)(Led(path), names, size);
+}
+FABRIC_HOOK ssize_t llistxattr(const char* path, char* names, size_t size) noexcept {
+  return FABRIC_NEXT(llistxattr)(Led(path), names, size);
+}
+
+FABRIC_HOOK int euidaccess(const char* path, int mode) noexcept {
+  return FABRIC_NEXT(euidaccess)(Led(path), mode);
+}
+FABRIC_HOOK int eaccess(const char* path, int mode) noexcept {
+  return FABRIC_NEXT(eaccess)(Led(path), mode);
+}
 FABRIC_HOOK int access(const char* path, int mode) noexcept {
   return FABRIC_NEXT(access)(Led(path), mode);
 }
@@ -123,4 +169,27 @@ FABRIC_HOOK int faccessat(int directory, const char* path, int mode, int flags) 
 }
 FABRIC_HOOK ssize_t readlink(const char* path, char* target, size_t size) noexcept {
   return FABRIC_NEXT(readlink)(Led(path), target, size);
+}
+FABRIC_HOOK ssize_t readlinkat(int directory, const char* path, char* target,
+                               size_t size) noexcept {
+  return FABRIC_NEXT(readlinkat)(directory, Led(path), target, size);
+}
+FABRIC_HOOK ssize_t __readlink_chk(const char* path, char* target, size_t size, size_t room) {
+  return FABRIC_NEXT(__readlink_chk)(Led(path), target, size, room);
+}
+FABRIC_HOOK ssize_t __readlinkat_chk(int directory, const char* path, char* target, size_t size,
+                                     size_t room) {
+  return FABRIC_NEXT(__readlinkat_chk)(directory, Led(path), target, size, room);
+}
+
+FABRIC_HOOK char* __realpath_chk(const char* path, char* resolved, size_t room) {
+  const Led led(path);
+  return led.back(FABRIC_NEXT(__realpath_chk)(led, resolved, room));
+}
+// Not by way of the next realpath: libc has two, and dlsym may give the one that cannot allocate.
+FABRIC_HOOK char* realpath(const char* path, char* resolved) noexcept {
+  return __realpath_chk(path, resolved, PATH_MAX);
+}
+FABRIC_HOOK char* canonicalize_file_name(const char* path) noexcept {
+  return __realpath_chk(path, nullptr, PATH_MAX);
 }

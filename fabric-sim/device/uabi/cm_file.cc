@@ -30,6 +30,12 @@ void Id::move_to(CmEvents& channel) {
   for (auto& [handle, events] : memberships_) events.move_to(channel);
 }
 
+void Id::post(std::uint32_t type, std::uint32_t status, std::uint64_t argument) {
+  rdma_ucm_event_resp response{.uid = user_handle_, .id = handle_, .event = type, .status = status};
+  std::memcpy(&response.param, &argument, sizeof argument);
+  events_.post({response, nullptr});
+}
+
 rdma_ucm_event_resp Id::describe(const engine::CmEvent& event) const {
   rdma_ucm_event_resp response{.uid = user_handle_,
                                .id = handle_,

@@ -33,6 +33,8 @@ class Id final : engine::CmId::Observer {
   void set_user_handle(std::uint64_t handle) { user_handle_ = handle; }
   std::uint32_t events_reported() const;
   void move_to(CmEvents& channel);
+  // An event of the program's own, for rdma_write_cm_event.
+  void post(std::uint32_t type, std::uint32_t status, std::uint64_t argument);
 
   // Gives the membership's handle.
   std::uint32_t join(const wire::Gid& group, std::uint64_t user_handle);

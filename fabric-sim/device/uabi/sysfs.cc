@@ -83,6 +83,7 @@ void describe(TreeWriter& tree, const board::Run& run, std::uint32_t device) {
   tree.add(root + "/node_desc", "fabric-sim node " + std::to_string(run.node()));
   tree.add(root + "/fw_ver", "1.0.0");
   tree.add(root + "/parent", interface);
+  tree.add(root + "/device/numa_node", "-1");
   if (real) tree.add(root + "/device/net/" + interface + "/");
 
   const std::string port = root + "/ports/1";
@@ -161,6 +162,14 @@ std::optional<std::string> redirect(std::string_view path) {
   } catch (const std::exception& error) {
     std::fprintf(stderr, "fabric-sim: %s\n", error.what());
     return std::nullopt;
+  }
+}
+
+void leave_tree(char* resolved) {
+  // The run's own path may have had links in it, so only what follows it is known.
+  const std::string tree = "/sim/" + std::to_string(board::Run::current()->node()) + ".root";
+  if (const char* found = std::strstr(resolved, (tree + "/").c_str())) {
+    std::memmove(resolved, found + tree.size(), std::strlen(found + tree.size()) + 1);
   }
 }
 

@@ -26,4 +26,7 @@ bool is_rdma_path(const char* path);
 // Where such a path leads on this node. Empty outside a run, or if the tree cannot be made.
 std::optional<std::string> redirect(std::string_view path);
 
+// The reverse, in place, for a path without links. One that is outside the tree stays as it is.
+void leave_tree(char* resolved);
+
 }  // namespace fabric::uabi

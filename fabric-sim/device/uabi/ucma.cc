@@ -191,6 +191,20 @@ void leave_multicast(CmFile& file, const rdma_ucm_destroy_id& request, Reply& re
   reply.core(rdma_ucm_destroy_id_resp{file.leave(request.id)});
 }
 
+// The start of rdma_ucm_write_cm_event, which is newer than the headers that we can count on.
+constexpr std::uint32_t kWriteEventCommand = 24;
+struct WriteEvent {
+  std::uint32_t id, reserved, event, status;
+  std::uint64_t argument;
+};
+
+void write_event(CmFile& file, const WriteEvent& request, Reply& /*reply*/) {
+  constexpr std::uint32_t kUser = 18;
+  constexpr std::uint32_t kInternal = 19;  // How rdma_resolve_addrinfo says that it is done.
+  require(request.event == kUser || request.event == kInternal);
+  file.get(request.id).post(request.event, request.status, request.argument);
+}
+
 using CmHandler = void (*)(CmFile&, wire::Bytes body, std::size_t room);
 
 template <auto kFunction>
@@ -204,7 +218,7 @@ void handle_cm(CmFile& file, wire::Bytes body, std::size_t room) {
 }
 
 constexpr auto kCmCommands = [] {
-  std::array<CmHandler, RDMA_USER_CM_CMD_JOIN_MCAST + 1> table{};
+  std::array<CmHandler, kWriteEventCommand + 1> table{};
   table[RDMA_USER_CM_CMD_CREATE_ID] = handle_cm<create_id>;
   table[RDMA_USER_CM_CMD_DESTROY_ID] = handle_cm<destroy_id>;
   table[RDMA_USER_CM_CMD_BIND_IP] = handle_cm<bind_ip>;
@@ -222,6 +236,7 @@ constexpr auto kCmCommands = [] {
   table[RDMA_USER_CM_CMD_JOIN_IP_MCAST] = handle_cm<join_multicast>;
   table[RDMA_USER_CM_CMD_LEAVE_MCAST] = handle_cm<leave_multicast>;
   table[RDMA_USER_CM_CMD_MIGRATE_ID] = handle_cm<migrate_id>;
+  table[kWriteEventCommand] = handle_cm<write_event>;
   return table;
 }();
 

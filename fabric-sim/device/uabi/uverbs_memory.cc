@@ -52,7 +52,8 @@ void dealloc_pd(Context& context, const ib_uverbs_dealloc_pd& request, Reply& /*
 void reg_mr(Context& context, const ib_uverbs_reg_mr& request, Reply& reply) {
   Pd& pd = context.get<Pd>(request.pd_handle);
   const unsigned access = request.access_flags & ~kOptionalAccess;
-  require((access & IBV_ACCESS_ON_DEMAND) == 0, EOPNOTSUPP);
+  constexpr unsigned kFlushAccess = 0x300;  // IBV_ACCESS_FLUSH_GLOBAL and _PERSISTENT
+  require((access & (IBV_ACCESS_ON_DEMAND | kFlushAccess)) == 0, EOPNOTSUPP);
   require((access & ~kKnownAccess) == 0);
   const bool writable = (access & IBV_ACCESS_LOCAL_WRITE) != 0;
   if (!writable && (access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)) != 0) {

@@ -1,7 +1,6 @@
 // Hooks on the lives of rdma_cm's channels and ids, and on the calls that only need forwarding.
 #include <rdma/rdma_verbs.h>
 
-#include "interposer/addresses.h"
 #include "interposer/cm/calls.h"
 #include "interposer/cm/forgery.h"
 #include "interposer/inventory.h"
@@ -37,7 +36,7 @@ board::Connection connection_of(const rdma_cm_id* raw) {
 }
 
 FABRIC_HOOK rdma_event_channel* rdma_create_event_channel() {
-  const bool programs_own = !InsideCm::active();
+  const bool programs_own = is_programs_call();
   return intercept_cm("rdma_create_event_channel", [&] {
     rdma_event_channel* channel = FABRIC_NEXT(rdma_create_event_channel)();
     if (channel != nullptr && programs_own) {
@@ -54,7 +53,7 @@ FABRIC_HOOK void rdma_destroy_event_channel(rdma_event_channel* channel) {
 
 FABRIC_HOOK int rdma_create_id(rdma_event_channel* channel, rdma_cm_id** id, void* context,
                                rdma_port_space space) {
-  const bool programs_own = !InsideCm::active();
+  const bool programs_own = is_programs_call();
   return intercept_cm("rdma_create_id", [&] {
     const int result = FABRIC_NEXT(rdma_create_id)(channel, id, context, space);
     if (result == 0 && programs_own) track_id(*id, channel == nullptr);
@@ -71,20 +70,8 @@ FABRIC_HOOK int rdma_destroy_id(rdma_cm_id* id) {
 
 FABRIC_HOOK int rdma_create_ep(rdma_cm_id** id, rdma_addrinfo* info, ibv_pd* pd,
                                ibv_qp_init_attr* attr) {
-  return intercept_cm("rdma_create_ep", [&] {
-    // It binds or resolves by itself, perhaps without passing our hooks.
-    rdma_addrinfo own = *info;
-    sockaddr_in source{};
-    if (leaves_address_open(info->ai_src_len != 0 ? info->ai_src_addr : nullptr,
-                            info->ai_dst_addr)) {
-      source = own_address(info->ai_src_len != 0 ? port_of(info->ai_src_addr) : 0);
-      own.ai_src_addr = reinterpret_cast<sockaddr*>(&source);
-      own.ai_src_len = sizeof source;
-    }
-    const int result = FABRIC_NEXT(rdma_create_ep)(id, &own, pd, attr);
-    if (result == 0) track_id(*id, true);
-    return result;
-  });
+  return intercept_cm("rdma_create_ep",
+                      [&] { return FABRIC_NEXT(rdma_create_ep)(id, info, pd, attr); });
 }
 
 FABRIC_HOOK void rdma_destroy_ep(rdma_cm_id* id) {
@@ -94,15 +81,16 @@ FABRIC_HOOK void rdma_destroy_ep(rdma_cm_id* id) {
 }
 
 FABRIC_HOOK int rdma_get_request(rdma_cm_id* listener, rdma_cm_id** id) {
+  const bool programs_own = is_programs_call();
   return intercept_cm("rdma_get_request", [&] {
     const int result = FABRIC_NEXT(rdma_get_request)(listener, id);
-    if (result == 0) track_id(*id, true);
+    if (result == 0 && programs_own) track_id(*id, true);
     return result;
   });
 }
 
 FABRIC_HOOK int rdma_migrate_id(rdma_cm_id* id, rdma_event_channel* channel) {
-  const bool programs_own = !InsideCm::active();
+  const bool programs_own = is_programs_call();
   return intercept_cm("rdma_migrate_id", [&] {
     const int result = FABRIC_NEXT(rdma_migrate_id)(id, channel);
     if (result == 0 && programs_own) track_id(id, channel == nullptr);
@@ -111,6 +99,7 @@ FABRIC_HOOK int rdma_migrate_id(rdma_cm_id* id, rdma_event_channel* channel) {
 }
 
 FABRIC_HOOK int rdma_init_qp_attr(rdma_cm_id* id, ibv_qp_attr* attr, int* mask) {
+  if (!is_programs_call()) return FABRIC_NEXT(rdma_init_qp_attr)(id, attr, mask);
   const int result = intercept_cm("rdma_init_qp_attr",
                                   [&] { return FABRIC_NEXT(rdma_init_qp_attr)(id, attr, mask); });
   if (result == 0 && (*mask & IBV_QP_AV) != 0) use_shown_gid(attr->ah_attr);

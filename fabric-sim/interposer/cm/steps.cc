@@ -1,5 +1,6 @@
-// Hooks on the steps of a connection, and the actions `reject` and `cm-event`.
-#include <optional>
+// The actions `reject` and `cm-event`, and the hooks on the steps of a connection. It is from
+// commands.cc that the rules are asked, since not every step passes a hook.
+#include "interposer/cm/steps.h"
 
 #include "interposer/addresses.h"
 #include "interposer/cm/calls.h"
@@ -15,11 +16,6 @@ namespace fabric::interposer {
 namespace {
 
 using rules::Point;
-
-struct Outcome {
-  rdma_cm_event_type type;
-  int status;
-};
 
 void record_cm_event(const rdma_cm_id* id, Outcome outcome, bool forged) {
   run().trace().write({.kind = trace::Kind::kEvent,
@@ -38,10 +34,67 @@ rules::Site step_site(Point point, const rdma_cm_id* id, const sockaddr* peer) {
   return site;
 }
 
-// The event that a rule gives to this step of a connection.
+// librdmacm does this on reading the real event, and programs rely on the flush.
+void follow_event(const rdma_cm_id* id, rdma_cm_event_type type) {
+  const Lock lock;
+  QpRecord* qp = qps.find(id->qp);
+  if (qp != nullptr && type == RDMA_CM_EVENT_REJECTED) fail_qp(lock, *qp);
+}
+
+void note_event(const rdma_cm_id* raw, rdma_cm_event_type type) {
+  const Lock lock;
+  CmId* id = cm_ids.find(raw);
+  if (id == nullptr) return;
+  if (id->link.peer_node == 0 && id->qp_number != 0) {
+    const board::Connection link = run().board().connections().find(endpoint_of(id->qp_number));
+    if (link.number != 0) id->link = link;
+  }
+  if (type == RDMA_CM_EVENT_ESTABLISHED || type == RDMA_CM_EVENT_CONNECT_RESPONSE) {
+    id->established = true;
+    offer_target(lock);
+  } else if (type == RDMA_CM_EVENT_DISCONNECTED) {
+    id->established = false;
+  }
+}
+
+void observe_real(rdma_cm_event& event) {
+  if (event.event == RDMA_CM_EVENT_CONNECT_REQUEST) track_id(event.id, false);
+  observe_event(event.id, {event.event, event.status});
+
+  const bool connected =
+      event.event == RDMA_CM_EVENT_CONNECT_RESPONSE ||
+      (event.event == RDMA_CM_EVENT_ESTABLISHED && event.id->qp_type != IBV_QPT_UD);
+  if (!connected) return;
+  if (const auto next = event_for("rdma_get_cm_event", event.id, &event.id->route.addr.dst_addr)) {
+    conclude(event.id, *next);
+  }
+}
+
+int get_event(rdma_event_channel* channel, rdma_cm_event** out) {
+  const ReadingEvent reading;
+  const Waiting waiting("rdma_get_cm_event", channel);
+  for (;;) {
+    if (const int result = FABRIC_NEXT(rdma_get_cm_event)(channel, out)) return result;
+    if (current_run() == nullptr) return 0;
+    // Cancellation must not come between the program and an event that it has to acknowledge.
+    const Uncancellable uncancellable;
+    if (!is_carrier(**out)) {
+      observe_real(**out);
+      return 0;
+    }
+    if (rdma_cm_event* forged = exchange_carrier(*out)) {
+      record_cm_event(forged->id, {forged->event, forged->status}, true);
+      follow_event(forged->id, forged->event);
+      *out = forged;
+      return 0;
+    }
+  }
+}
+
+}  // namespace
+
 std::optional<Outcome> event_for(const CallInfo& step, const rdma_cm_id* id, const sockaddr* peer) {
-  if (current_run() == nullptr || Unobserved::active() || !run().listens(Point::kCmEvent))
-    return {};
+  if (Unobserved::active() || !run().listens(Point::kCmEvent)) return {};
   rules::Site site = step_site(Point::kCmEvent, id, peer);
   site.call = step.id;
   const board::Firings firings = run().decide(site);
@@ -52,7 +105,7 @@ std::optional<Outcome> event_for(const CallInfo& step, const rdma_cm_id* id, con
 
 // Decided here rather than at the listener, whose kernel could give no reason but its own.
 std::optional<Outcome> rejection_for(const rdma_cm_id* id) {
-  if (current_run() == nullptr || !run().listens(Point::kConnectRequest)) return {};
+  if (!run().listens(Point::kConnectRequest)) return {};
   rules::Site site = step_site(Point::kConnectRequest, id, &id->route.addr.dst_addr);
   if (site.to != 0) site.node = site.to;
   const board::Firings firings = run().decide(site);
@@ -62,14 +115,6 @@ std::optional<Outcome> rejection_for(const rdma_cm_id* id) {
                  reason != 0 ? reason : usual_status(RDMA_CM_EVENT_REJECTED)};
 }
 
-// librdmacm does this on reading the real event, and programs rely on the flush.
-void follow_event(const rdma_cm_id* id, rdma_cm_event_type type) {
-  const Lock lock;
-  QpRecord* qp = qps.find(id->qp);
-  if (qp != nullptr && type == RDMA_CM_EVENT_REJECTED) fail_qp(lock, *qp);
-}
-
-// Ends a step in this way, without having taken it. Gives what its call is to return.
 int conclude(rdma_cm_id* raw, Outcome outcome) {
   bool queued = false;
   {
@@ -88,14 +133,9 @@ int conclude(rdma_cm_id* raw, Outcome outcome) {
   return -1;
 }
 
-std::uint32_t qp_number_in(const rdma_cm_id* id, const rdma_conn_param* param) {
-  if (id->qp != nullptr) return id->qp->qp_num;
-  return param != nullptr ? param->qp_num : 0;
-}
-
 // The passive side's connection is numbered when its QP reaches RTR, before or during the accept.
 void note_connection(const rdma_cm_id* raw, std::uint32_t qp_number, bool opens) {
-  if (current_run() == nullptr || raw->qp_type != IBV_QPT_RC || qp_number == 0) return;
+  if (raw->qp_type != IBV_QPT_RC || qp_number == 0) return;
   if (opens) run().board().connections().open(endpoint_of(qp_number));
   const Lock lock;
   if (CmId* id = cm_ids.find(raw)) {
@@ -104,118 +144,37 @@ void note_connection(const rdma_cm_id* raw, std::uint32_t qp_number, bool opens)
   }
 }
 
-void note_event(const rdma_cm_event& event) {
-  const Lock lock;
-  CmId* id = cm_ids.find(event.id);
-  if (id == nullptr) return;
-  if (id->link.peer_node == 0 && id->qp_number != 0) {
-    const board::Connection link = run().board().connections().find(endpoint_of(id->qp_number));
-    if (link.number != 0) id->link = link;
-  }
-  if (event.event == RDMA_CM_EVENT_ESTABLISHED || event.event == RDMA_CM_EVENT_CONNECT_RESPONSE) {
-    id->established = true;
-    offer_target(lock);
-  } else if (event.event == RDMA_CM_EVENT_DISCONNECTED) {
-    id->established = false;
-  }
+void observe_event(const rdma_cm_id* raw, Outcome outcome) {
+  note_event(raw, outcome.type);
+  record_cm_event(raw, outcome, false);
 }
-
-void observe_real(rdma_cm_event& event, bool programs_own) {
-  if (event.event == RDMA_CM_EVENT_CONNECT_REQUEST && programs_own) track_id(event.id, false);
-  note_event(event);
-  record_cm_event(event.id, {event.event, event.status}, false);
-  if (!programs_own) return;
-
-  const bool connected =
-      event.event == RDMA_CM_EVENT_CONNECT_RESPONSE ||
-      (event.event == RDMA_CM_EVENT_ESTABLISHED && event.id->qp_type != IBV_QPT_UD);
-  if (!connected) return;
-  if (const auto next = event_for("rdma_get_cm_event", event.id, &event.id->route.addr.dst_addr)) {
-    conclude(event.id, *next);
-  }
-}
-
-int get_event(rdma_event_channel* channel, rdma_cm_event** out, bool programs_own) {
-  const Waiting waiting("rdma_get_cm_event", channel);
-  for (;;) {
-    if (const int result = FABRIC_NEXT(rdma_get_cm_event)(channel, out)) return result;
-    if (current_run() == nullptr) return 0;
-    // Cancellation must not come between the program and an event that it has to acknowledge.
-    const Uncancellable uncancellable;
-    if (!is_carrier(**out)) {
-      observe_real(**out, programs_own);
-      return 0;
-    }
-    if (rdma_cm_event* forged = exchange_carrier(*out)) {
-      record_cm_event(forged->id, {forged->event, forged->status}, true);
-      follow_event(forged->id, forged->event);
-      *out = forged;
-      return 0;
-    }
-  }
-}
-
-}  // namespace
 
 FABRIC_HOOK int rdma_bind_addr(rdma_cm_id* id, sockaddr* address) {
-  return intercept_cm("rdma_bind_addr", [&] {
-    if (!leaves_address_open(address, nullptr)) return FABRIC_NEXT(rdma_bind_addr)(id, address);
-    sockaddr_in own = own_address(port_of(address));
-    return FABRIC_NEXT(rdma_bind_addr)(id, reinterpret_cast<sockaddr*>(&own));
-  });
+  return intercept_cm("rdma_bind_addr", [&] { return FABRIC_NEXT(rdma_bind_addr)(id, address); });
 }
 
 FABRIC_HOOK int rdma_listen(rdma_cm_id* id, int backlog) {
-  return intercept_cm("rdma_listen", [&] {
-    const int result = FABRIC_NEXT(rdma_listen)(id, backlog);
-    if (result == 0 && current_run() != nullptr) {
-      run().trace().write({.kind = trace::Kind::kListen,
-                           .name = "rdma_cm",
-                           .value = ntohs(port_of(&id->route.addr.src_addr))});
-    }
-    return result;
-  });
+  return intercept_cm("rdma_listen", [&] { return FABRIC_NEXT(rdma_listen)(id, backlog); });
 }
 
 FABRIC_HOOK int rdma_resolve_addr(rdma_cm_id* id, sockaddr* source, sockaddr* destination,
                                   int timeout_ms) {
   return intercept_cm("rdma_resolve_addr", [&] {
-    sockaddr_in own{};
-    if (destination != nullptr) {
-      if (const auto outcome = event_for("rdma_resolve_addr", id, destination)) {
-        return conclude(id, *outcome);
-      }
-      // Left to itself, the kernel would choose the server's device and so go round the link.
-      if (id->verbs == nullptr && leaves_address_open(source, destination)) {
-        own = own_address(source != nullptr ? port_of(source) : 0);
-        source = reinterpret_cast<sockaddr*>(&own);
-      }
-    }
     return FABRIC_NEXT(rdma_resolve_addr)(id, source, destination, timeout_ms);
   });
 }
 
 FABRIC_HOOK int rdma_resolve_route(rdma_cm_id* id, int timeout_ms) {
-  return intercept_cm("rdma_resolve_route", [&] {
-    const auto outcome = event_for("rdma_resolve_route", id, &id->route.addr.dst_addr);
-    return outcome ? conclude(id, *outcome) : FABRIC_NEXT(rdma_resolve_route)(id, timeout_ms);
-  });
+  return intercept_cm("rdma_resolve_route",
+                      [&] { return FABRIC_NEXT(rdma_resolve_route)(id, timeout_ms); });
 }
 
 FABRIC_HOOK int rdma_connect(rdma_cm_id* id, rdma_conn_param* param) {
-  return intercept_cm("rdma_connect", [&] {
-    note_connection(id, qp_number_in(id, param), true);
-    std::optional<Outcome> outcome = event_for("rdma_connect", id, &id->route.addr.dst_addr);
-    if (!outcome) outcome = rejection_for(id);
-    return outcome ? conclude(id, *outcome) : FABRIC_NEXT(rdma_connect)(id, param);
-  });
+  return intercept_cm("rdma_connect", [&] { return FABRIC_NEXT(rdma_connect)(id, param); });
 }
 
 FABRIC_HOOK int rdma_accept(rdma_cm_id* id, rdma_conn_param* param) {
-  return intercept_cm("rdma_accept", [&] {
-    note_connection(id, qp_number_in(id, param), false);
-    return FABRIC_NEXT(rdma_accept)(id, param);
-  });
+  return intercept_cm("rdma_accept", [&] { return FABRIC_NEXT(rdma_accept)(id, param); });
 }
 
 FABRIC_HOOK int rdma_reject(rdma_cm_id* id, const void* data, std::uint8_t size) {
@@ -238,9 +197,8 @@ FABRIC_HOOK int rdma_disconnect(rdma_cm_id* id) {
 }
 
 FABRIC_HOOK int rdma_get_cm_event(rdma_event_channel* channel, rdma_cm_event** event) {
-  const bool programs_own = !InsideCm::active();
-  const int result =
-      intercept_cm("rdma_get_cm_event", [&] { return get_event(channel, event, programs_own); });
+  if (!is_programs_call()) return FABRIC_NEXT(rdma_get_cm_event)(channel, event);
+  const int result = intercept_cm("rdma_get_cm_event", [&] { return get_event(channel, event); });
   if (result == 0 && (*event)->id->qp_type == IBV_QPT_UD) use_shown_gid((*event)->param.ud.ah_attr);
   return result;
 }

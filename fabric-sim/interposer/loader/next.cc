@@ -26,7 +26,7 @@ const char* version_of(Library library) {
   return library == Library::kDat2 ? "DAT_2.0" : nullptr;
 }
 
-void* find_next(Library library, const char* function) {
+void* find_if_any(Library library, const char* function) {
   const int saved = errno;
   const char* soname = kSonames[static_cast<std::size_t>(library)];
   // The handle is never closed: we keep addresses in the library, and libdat would otherwise
@@ -37,13 +37,15 @@ void* find_next(Library library, const char* function) {
   // a library that the program loaded privately.
   void* address = look_up(RTLD_NEXT, library, function);
   if (address == nullptr && handle != nullptr) address = look_up(handle, library, function);
-  if (address == nullptr) {
-    std::fprintf(stderr, "fabric-sim: the program calls %s, which %s does not provide here\n",
-                 function, soname);
-    std::_Exit(127);
-  }
   errno = saved;
   return address;
+}
+
+void* find_next(Library library, const char* function) {
+  if (void* address = find_if_any(library, function)) return address;
+  std::fprintf(stderr, "fabric-sim: the program calls %s, which %s does not provide here\n",
+               function, kSonames[static_cast<std::size_t>(library)]);
+  std::_Exit(127);
 }
 
 }  // namespace fabric::interposer

@@ -23,6 +23,8 @@ constexpr Library library_of(std::string_view function) {
 // The version that tells one DAT ABI's symbols from the other's; null for the other libraries.
 const char* version_of(Library library);
 
+// Null if there is no such function. Keeps errno.
+FABRIC_RARE void* find_if_any(Library library, const char* function);
 // Ends the process if there is no such function, as the dynamic linker would have. Keeps errno.
 FABRIC_RARE void* find_next(Library library, const char* function);
 
@@ -32,12 +34,12 @@ struct SymbolName {
   char text[Size];
 };
 
-template <Library library, SymbolName name>
+template <Library library, SymbolName name, auto find = find_next>
 void* next_address() {
   static constinit std::atomic<void*> known{nullptr};
   void* address = known.load(std::memory_order_relaxed);
   if (address == nullptr) [[unlikely]] {
-    address = find_next(library, name.text);
+    address = find(library, name.text);
     known.store(address, std::memory_order_relaxed);
   }
   return address;
@@ -51,3 +53,8 @@ void* next_address() {
 #define FABRIC_NEXT(name)               \
   (reinterpret_cast<decltype(&::name)>( \
       fabric::interposer::next_address<fabric::interposer::library_of(#name), #name>()))
+
+// The same for a function that only newer libraries have, or null. A program that looks for it by
+// name finds our hook in any case.
+#define FABRIC_NEXT_IF_ANY(name) \
+  (reinterpret_cast<decltype(&name)>(next_address<library_of(#name), #name, find_if_any>()))

@@ -1,13 +1,18 @@
 // Hooks on devices, and on their queries. Opening one is where we enter its data path, since
 // ibv_post_send and its like are inline calls through the context's ops.
+#include <dlfcn.h>
+
 #include <cstdlib>
 #include <cstring>
+#include <string>
 
 #include "interposer/agent.h"
+#include "interposer/loader/callers.h"
 #include "interposer/loader/next.h"
 #include "interposer/verbs/completions.h"
 #include "interposer/verbs/device_faults.h"
 #include "interposer/verbs/lifetimes.h"
+#include "interposer/verbs/newer.h"
 #include "interposer/verbs/posts.h"
 #include "interposer/verbs/queue_pairs.h"
 #include "interposer/verbs/queues.h"
@@ -128,22 +133,26 @@ void keep_visible(ibv_device** list, int* count) {
   if (count != nullptr) *count = kept;
 }
 
-}  // namespace
-
-FABRIC_HOOK ibv_device** ibv_get_device_list(int* count) {
-  return intercept("ibv_get_device_list", [&] {
-    ibv_device** list = FABRIC_NEXT(ibv_get_device_list)(count);
-    if (list != nullptr && current_run() != nullptr) keep_visible(list, count);
-    return list;
-  });
+// libibverbs passes over a device for which it has no driver, and says at most that a file is
+// missing.
+void explain_absence() {
+  static constinit std::atomic<bool> noted{false};
+  if (on_hca() || errno == EMFILE || errno == ENFILE || find_library("/librxe").end != 0) return;
+  Dl_info library{};
+  dladdr(reinterpret_cast<void*>(FABRIC_NEXT(ibv_get_device_list)), &library);
+  if (noted.exchange(true)) return;
+  note(std::string("no device was found, because ") + library.dli_fname +
+       " has no rxe driver. Install ibverbs-providers; NVIDIA's OFED leaves that driver out, so "
+       "there put a stock rdma-core in LD_LIBRARY_PATH");
 }
 
-FABRIC_HOOK ibv_context* ibv_open_device(ibv_device* device) {
+template <typename Open>
+ibv_context* open_context(Open open) {
   return create_object("ibv_open_device", Object::kContext, [&]() -> ibv_context* {
     ibv_context* raw = nullptr;
     {
       const Unobserved nested_calls;
-      raw = FABRIC_NEXT(ibv_open_device)(device);
+      raw = open();
     }
     if (raw == nullptr || current_run() == nullptr) return raw;
     if (!track_context(raw)) {
@@ -155,6 +164,29 @@ FABRIC_HOOK ibv_context* ibv_open_device(ibv_device* device) {
     watch_board();
     return raw;
   });
+}
+
+}  // namespace
+
+FABRIC_HOOK ibv_device** ibv_get_device_list(int* count) {
+  locate_cm();
+  const InsideCm inside = inside_cm_if_caller();
+  return intercept("ibv_get_device_list", [&] {
+    ibv_device** list = FABRIC_NEXT(ibv_get_device_list)(count);
+    if (list == nullptr || current_run() == nullptr || Unobserved::active()) return list;
+    if (*list == nullptr) explain_absence();
+    keep_visible(list, count);
+    return list;
+  });
+}
+
+FABRIC_HOOK ibv_context* ibv_open_device(ibv_device* device) {
+  const InsideCm inside = inside_cm_if_caller();
+  return open_context([&] { return FABRIC_NEXT(ibv_open_device)(device); });
+}
+
+FABRIC_HOOK ibv_context* ibv_import_device(int fd) {
+  return open_context([&] { return FABRIC_NEXT(ibv_import_device)(fd); });
 }
 
 FABRIC_HOOK int ibv_close_device(ibv_context* raw) {
@@ -184,6 +216,23 @@ FABRIC_HOOK int ibv_query_port(ibv_context* raw, std::uint8_t port, _compat_ibv_
 FABRIC_HOOK int ibv_query_pkey(ibv_context* raw, std::uint8_t port, int index, __be16* pkey) {
   return intercept("ibv_query_pkey",
                    [&] { return FABRIC_NEXT(ibv_query_pkey)(raw, port, index, pkey); });
+}
+
+FABRIC_HOOK int ibv_get_pkey_index(ibv_context* raw, std::uint8_t port, __be16 pkey) {
+  int index = -1;
+  intercept("ibv_query_pkey", [&] {
+    const Unobserved nested_calls;
+    index = FABRIC_NEXT(ibv_get_pkey_index)(raw, port, pkey);
+    return 0;
+  });
+  return index;
+}
+
+FABRIC_HOOK int ibv_query_port_speed(ibv_context* raw, std::uint32_t port, std::uint64_t* speed) {
+  return intercept("ibv_query_port", [&] {
+    const auto query = FABRIC_NEXT_IF_ANY(ibv_query_port_speed);
+    return query != nullptr ? query(raw, port, speed) : EOPNOTSUPP;
+  });
 }
 
 }  // namespace fabric::interposer

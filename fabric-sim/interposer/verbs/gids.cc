@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "interposer/loader/callers.h"
 #include "interposer/loader/next.h"
 #include "interposer/verbs/lifetimes.h"
 
@@ -39,6 +40,7 @@ void use_shown_gid(ibv_ah_attr& address) {
 }
 
 FABRIC_HOOK int ibv_query_gid(ibv_context* context, std::uint8_t port, int index, ibv_gid* gid) {
+  const InsideCm inside = inside_cm_if_caller();
   return intercept("ibv_query_gid", [&] {
     const std::optional<std::uint32_t> real = index < 0 ? index : real_index(index);
     const Unobserved nested_calls;
@@ -75,6 +77,7 @@ FABRIC_HOOK ssize_t _ibv_query_gid_table(ibv_context* context, ibv_gid_entry* en
 }
 
 FABRIC_HOOK ibv_ah* ibv_create_ah(ibv_pd* pd, ibv_ah_attr* attr) {
+  const InsideCm inside = inside_cm_if_caller();
   return create_object("ibv_create_ah", Object::kAh, [&]() -> ibv_ah* {
     ibv_ah_attr address = *attr;
     if (!use_real_gid(address)) {
@@ -84,6 +87,23 @@ FABRIC_HOOK ibv_ah* ibv_create_ah(ibv_pd* pd, ibv_ah_attr* attr) {
     const Unobserved nested_calls;
     return FABRIC_NEXT(ibv_create_ah)(pd, &address);
   });
+}
+
+FABRIC_HOOK ibv_ah* ibv_create_ah_from_wc(ibv_pd* pd, ibv_wc* wc, ibv_grh* grh, std::uint8_t port) {
+  return create_object("ibv_create_ah", Object::kAh, [&] {
+    const Unobserved nested_calls;
+    return FABRIC_NEXT(ibv_create_ah_from_wc)(pd, wc, grh, port);
+  });
+}
+
+FABRIC_HOOK int ibv_init_ah_from_wc(ibv_context* context, std::uint8_t port, ibv_wc* wc,
+                                    ibv_grh* grh, ibv_ah_attr* attr) {
+  const int result = [&] {
+    const Unobserved nested_calls;
+    return FABRIC_NEXT(ibv_init_ah_from_wc)(context, port, wc, grh, attr);
+  }();
+  if (result == 0) use_shown_gid(*attr);
+  return result;
 }
 
 FABRIC_HOOK int ibv_destroy_ah(ibv_ah* ah) {

@@ -1,6 +1,10 @@
 // Hooks on protection domains, memory regions and multicast groups, of which we keep only a count.
+#include <cstring>
+
+#include "interposer/loader/callers.h"
 #include "interposer/loader/next.h"
 #include "interposer/verbs/lifetimes.h"
+#include "interposer/verbs/newer.h"
 
 #undef ibv_reg_mr
 #undef ibv_reg_mr_iova
@@ -8,19 +12,32 @@
 namespace fabric::interposer {
 namespace {
 
-// The library's other two forms end in this one, by way of our hook in some builds and not others.
+// Every form of registration is ibv_reg_mr to the rules. The library ends some forms in others.
+template <typename Function, typename... Arguments>
+ibv_mr* register_with(Function function, std::uint64_t pinned, Arguments... arguments) {
+  const auto make = [&]() -> ibv_mr* {
+    const Unobserved nested_calls;
+    if (function != nullptr) return function(arguments...);
+    errno = EOPNOTSUPP;
+    return nullptr;
+  };
+  return create_object("ibv_reg_mr", Object::kMr, make, pinned);
+}
+
+std::uint64_t pinned_by(const void* address, size_t length, unsigned access) {
+  return (access & IBV_ACCESS_ON_DEMAND) == 0 ? pages_spanned(address, length) : 0;
+}
+
 ibv_mr* register_region(ibv_pd* pd, void* address, size_t length, std::uint64_t iova,
                         unsigned access) {
-  const bool pins = (access & IBV_ACCESS_ON_DEMAND) == 0;
-  return create_object(
-      "ibv_reg_mr", Object::kMr,
-      [&] { return FABRIC_NEXT(ibv_reg_mr_iova2)(pd, address, length, iova, access); },
-      pins ? pages_spanned(address, length) : 0);
+  return register_with(FABRIC_NEXT(ibv_reg_mr_iova2), pinned_by(address, length, access), pd,
+                       address, length, iova, access);
 }
 
 }  // namespace
 
 FABRIC_HOOK ibv_pd* ibv_alloc_pd(ibv_context* context) {
+  const InsideCm inside = inside_cm_if_caller();
   return create_object("ibv_alloc_pd", Object::kPd,
                        [&] { return FABRIC_NEXT(ibv_alloc_pd)(context); });
 }
@@ -42,6 +59,27 @@ FABRIC_HOOK ibv_mr* ibv_reg_mr_iova(ibv_pd* pd, void* address, size_t length, st
 FABRIC_HOOK ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* address, size_t length, std::uint64_t iova,
                                      unsigned access) {
   return register_region(pd, address, length, iova, access);
+}
+
+// The pages of a dma-buf are its exporter's, and are not charged to the process.
+FABRIC_HOOK ibv_mr* ibv_reg_dmabuf_mr(ibv_pd* pd, std::uint64_t offset, size_t length,
+                                      std::uint64_t iova, int fd, int access) {
+  return register_with(FABRIC_NEXT(ibv_reg_dmabuf_mr), 0, pd, offset, length, iova, fd, access);
+}
+
+FABRIC_HOOK ibv_mr* ibv_reg_mr_ex(ibv_pd* pd, ibv_mr_init_attr* attr) {
+  RegionAttributes region{};
+  std::memcpy(&region, attr, sizeof region);
+  const bool pins = (region.mask & RegionAttributes::kHasAddress) != 0;
+  return register_with(FABRIC_NEXT_IF_ANY(ibv_reg_mr_ex),
+                       pins ? pinned_by(region.address, region.length, region.access) : 0, pd,
+                       attr);
+}
+
+FABRIC_HOOK ibv_mr* ibv_reg_buf_mr(ibv_pd* pd, ibv_buf* buffer, void* address, size_t length,
+                                   int access) {
+  return register_with(FABRIC_NEXT_IF_ANY(ibv_reg_buf_mr), pinned_by(address, length, access), pd,
+                       buffer, address, length, access);
 }
 
 FABRIC_HOOK int ibv_rereg_mr(ibv_mr* mr, int flags, ibv_pd* pd, void* address, size_t length,

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "interposer/stable_map.h"
+#include "interposer/verbs/newer.h"
 #include "interposer/verbs/relay.h"
 
 namespace fabric::interposer {
@@ -127,6 +128,9 @@ struct Tally {
   void clear() { reaped.value = posted.value.load(); }
 };
 
+// For the functions that we replaced.
+struct ExtendedQp : ibv_qp_ex, NewerSendOps {};
+
 struct QpRecord {
   ibv_qp* raw = nullptr;
   ContextRecord* context = nullptr;
@@ -135,8 +139,8 @@ struct QpRecord {
   const ibv_srq* srq = nullptr;
   std::uint32_t number = 0;
   bool signals_all = false;
-  std::unique_ptr<ibv_qp_ex> extended;  // for the functions that we replaced
-  std::uint32_t batch = 0;              // signalled requests since wr_start
+  std::unique_ptr<ExtendedQp> extended;
+  std::uint32_t batch = 0;  // signalled requests since wr_start
 
   std::atomic<std::uint64_t> packed_link{0};
   // A generation of the board, and a bit for each kind of site that no rule could then select.

@@ -11,7 +11,7 @@ int post_recv(ibv_qp* raw, ibv_recv_wr* requests, ibv_recv_wr** refused);
 int post_srq_recv(ibv_srq* raw, ibv_recv_wr* requests, ibv_recv_wr** refused);
 
 // Replaces the ibv_wr_* functions of an extended QP with ours. Gives those that it found.
-std::unique_ptr<ibv_qp_ex> wrap_extended_qp(ibv_qp_ex& raw);
+std::unique_ptr<ExtendedQp> wrap_extended_qp(ibv_qp_ex& raw, std::uint64_t send_ops);
 
 // Posts what the QP has hidden, due or not, so that it is flushed with the rest.
 void reveal_receives(const Lock& lock, QpRecord& qp);

@@ -3,8 +3,10 @@
 
 #include <array>
 #include <cmath>
+#include <optional>
 
 #include "interposer/addresses.h"
+#include "interposer/loader/callers.h"
 #include "interposer/loader/next.h"
 #include "interposer/verbs/async_events.h"
 #include "interposer/verbs/backlog.h"
@@ -32,7 +34,8 @@ void attach(QpRecord& qp) {
   count_user(qp, +1);
 }
 
-void track_qp(ibv_qp* raw, const ibv_qp_cap& cap, bool signals_all, bool extended) {
+void track_qp(ibv_qp* raw, const ibv_qp_cap& cap, bool signals_all,
+              std::optional<std::uint64_t> send_ops) {
   ContextRecord* context = contexts.find(raw->context);
   if (context == nullptr) return;
   const Lock lock;
@@ -46,7 +49,7 @@ void track_qp(ibv_qp* raw, const ibv_qp_cap& cap, bool signals_all, bool extende
     qp.signals_all = signals_all;
     qp.hidden.capacity = cap.max_recv_wr;
     // The extended QP begins with the plain one.
-    if (extended) qp.extended = wrap_extended_qp(*reinterpret_cast<ibv_qp_ex*>(raw));
+    if (send_ops) qp.extended = wrap_extended_qp(*reinterpret_cast<ibv_qp_ex*>(raw), *send_ops);
   });
   attach(tracked);
   run().board().connections().forget(endpoint_of(raw->qp_num));
@@ -54,7 +57,7 @@ void track_qp(ibv_qp* raw, const ibv_qp_cap& cap, bool signals_all, bool extende
 }
 
 template <typename Attr, typename Make>
-ibv_qp* create_qp(const Attr* attr, bool extended, Make make) {
+ibv_qp* create_qp(const Attr* attr, std::optional<std::uint64_t> send_ops, Make make) {
   return create_object("ibv_create_qp", Object::kQp, [&]() -> ibv_qp* {
     const ibv_qp_cap& cap = attr->cap;
     if (exceeds(Key::kMaxQpWr, std::max(cap.max_send_wr, attr->srq ? 0 : cap.max_recv_wr)) ||
@@ -62,8 +65,13 @@ ibv_qp* create_qp(const Attr* attr, bool extended, Make make) {
       errno = EINVAL;
       return nullptr;
     }
+    // An adapter that cannot flush refuses the QP. The rxe driver would, too, if it knew.
+    if ((send_ops.value_or(0) & kWithFlush) != 0 && !on_kernel()) {
+      errno = EOPNOTSUPP;
+      return nullptr;
+    }
     ibv_qp* raw = make();
-    if (raw != nullptr) track_qp(raw, cap, attr->sq_sig_all != 0, extended);
+    if (raw != nullptr) track_qp(raw, cap, attr->sq_sig_all != 0, send_ops);
     return raw;
   });
 }
@@ -187,15 +195,16 @@ void break_qp(const Lock& lock, QpRecord& qp, ibv_event_type cause) {
 
 ibv_qp* create_qp_ex(ibv_context* context, ibv_qp_init_attr_ex* attr) {
   const bool extended = (attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) != 0;
-  return create_qp(attr, extended,
+  return create_qp(attr, extended ? std::optional(attr->send_ops_flags) : std::nullopt,
                    [&] { return contexts.find(context)->create_qp_ex(context, attr); });
 }
 
 FABRIC_HOOK ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* attr) {
-  return create_qp(attr, false, [&] { return FABRIC_NEXT(ibv_create_qp)(pd, attr); });
+  return create_qp(attr, std::nullopt, [&] { return FABRIC_NEXT(ibv_create_qp)(pd, attr); });
 }
 
 FABRIC_HOOK int ibv_modify_qp(ibv_qp* raw, ibv_qp_attr* attr, int mask) {
+  const InsideCm inside = inside_cm_if_caller();
   QpRecord* qp = qps.find(raw);
   touched_qp = qp;
   const auto modify = [&] {

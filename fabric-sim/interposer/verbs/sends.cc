@@ -19,7 +19,9 @@ std::uint32_t key_to_use(const QpRecord& qp, Op op, std::uint32_t rkey) {
 }
 
 void check_key(const QpRecord& qp, ibv_send_wr& request) {
-  switch (request.opcode) {
+  switch (static_cast<int>(request.opcode)) {
+    case kFlushOpcode:
+    case kAtomicWriteOpcode:
     case IBV_WR_RDMA_WRITE:
     case IBV_WR_RDMA_WRITE_WITH_IMM:
       request.wr.rdma.rkey = key_to_use(qp, Op::kWrite, request.wr.rdma.rkey);
@@ -78,12 +80,6 @@ void wrap_local(void (*&slot)(ibv_qp_ex*, Rest...)) {
   };
 }
 
-void wr_start(ibv_qp_ex* raw) {
-  QpRecord& qp = *qps.find(raw);
-  qp.extended->wr_start(raw);
-  qp.batch = 0;
-}
-
 int wr_complete(ibv_qp_ex* raw) {
   QpRecord& qp = *qps.find(raw);
   bool reached = false;
@@ -97,6 +93,16 @@ int wr_complete(ibv_qp_ex* raw) {
   const int code = intercept("ibv_post_send", complete, qp.link());
   if (!reached) qp.extended->wr_abort(raw);
   return code;
+}
+
+void wr_start(ibv_qp_ex* raw) {
+  QpRecord& qp = *qps.find(raw);
+  qp.extended->wr_start(raw);
+  // mlx5 sets this one afresh when the QP changes state.
+  if (raw->wr_complete != wr_complete) [[unlikely]] {
+    qp.extended->wr_complete = std::exchange(raw->wr_complete, wr_complete);
+  }
+  qp.batch = 0;
 }
 
 }  // namespace
@@ -124,8 +130,8 @@ FABRIC_HOT int post_send(ibv_qp* raw, ibv_send_wr* requests, ibv_send_wr** refus
   return code;
 }
 
-std::unique_ptr<ibv_qp_ex> wrap_extended_qp(ibv_qp_ex& raw) {
-  auto found = std::make_unique<ibv_qp_ex>(raw);
+std::unique_ptr<ExtendedQp> wrap_extended_qp(ibv_qp_ex& raw, std::uint64_t send_ops) {
+  auto found = std::make_unique<ExtendedQp>(ExtendedQp{raw, {}});
   raw.wr_start = wr_start;
   raw.wr_complete = wr_complete;
   wrap_remote<&ibv_qp_ex::wr_rdma_write, Op::kWrite>(raw.wr_rdma_write);
@@ -138,6 +144,18 @@ std::unique_ptr<ibv_qp_ex> wrap_extended_qp(ibv_qp_ex& raw) {
   wrap_local<&ibv_qp_ex::wr_send_inv>(raw.wr_send_inv);
   wrap_local<&ibv_qp_ex::wr_bind_mw>(raw.wr_bind_mw);
   wrap_local<&ibv_qp_ex::wr_local_inv>(raw.wr_local_inv);
+  wrap_local<&ibv_qp_ex::wr_send_tso>(raw.wr_send_tso);
+
+  // A driver that has agreed to one of these has a structure long enough for it.
+  NewerSendOps& newer = newer_send_ops(raw);
+  if ((send_ops & kWithAtomicWrite) != 0) {
+    found->atomic_write = newer.atomic_write;
+    wrap_remote<&NewerSendOps::atomic_write, Op::kWrite>(newer.atomic_write);
+  }
+  if ((send_ops & kWithFlush) != 0) {
+    found->flush = newer.flush;
+    wrap_remote<&NewerSendOps::flush, Op::kWrite>(newer.flush);
+  }
   return found;
 }
 

@@ -45,6 +45,9 @@ constexpr auto kCmEvents = std::to_array<Name>({
     NAMED(RDMA_CM_EVENT_DISCONNECTED), NAMED(RDMA_CM_EVENT_DEVICE_REMOVAL),
     NAMED(RDMA_CM_EVENT_MULTICAST_JOIN), NAMED(RDMA_CM_EVENT_MULTICAST_ERROR),
     NAMED(RDMA_CM_EVENT_ADDR_CHANGE), NAMED(RDMA_CM_EVENT_TIMEWAIT_EXIT),
+    // Newer than the headers that we can count on.
+    {"RDMA_CM_EVENT_ADDRINFO_RESOLVED", 16}, {"RDMA_CM_EVENT_ADDRINFO_ERROR", 17},
+    {"RDMA_CM_EVENT_USER", 18},
 });
 
 constexpr auto kErrnos = std::to_array<Name>({
