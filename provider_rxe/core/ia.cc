@@ -111,7 +111,7 @@ void Ia::free(Lock& lock, Object& object) {
       raise(EventNumber::kAsyncInternalError, object,
             memory ? Reason::kMemoryOther : Reason::kOther);
     }
-    throw;
+    throw Status{Type::kInternalError};  // Whatever the errno: DAT lists no shortage for a free.
   }
   destroy(object);
 }
