@@ -5,6 +5,7 @@ include(harness/names.cmake)
 set(harness_sources
   harness/calls.cc harness/check.cc harness/connection.cc harness/fault.cc harness/isolation.cc
   harness/names.cc harness/objects.cc harness/observations.cc harness/program.cc harness/sleeper.cc
+  harness/tags.cc
 )
 set(sources
   harness/main.cc
@@ -13,7 +14,7 @@ set(sources
   endpoint_test.cc states_test.cc connect_test.cc service_point_test.cc
   transfer_test.cc post_checks_test.cc completion_flags_test.cc
   lesser_device_test.cc memory_test.cc rmr_test.cc srq_test.cc threads_test.cc
-  exhaustion_test.cc failures_test.cc
+  exhaustion_test.cc failures_test.cc loss_test.cc
   lifecycle_test.cc surroundings_test.cc
   argument_edges_test.cc connection_edges_test.cc memory_edges_test.cc wait_edges_test.cc
 )

@@ -7,7 +7,7 @@ namespace {
 
 using Adapter = OneIa;
 
-TEST_F(Adapter, OpenCreatesAnAsyncEvdWithoutACno) {
+REQUIRED(Adapter, OpenCreatesAnAsyncEvdWithoutACno) {
   const DAT_EVD_PARAM param = ia.async.query();
   EXPECT_TRUE(param.evd_flags & DAT_EVD_ASYNC_FLAG);
   EXPECT_GE(param.evd_qlen, 16);
@@ -17,7 +17,7 @@ TEST_F(Adapter, OpenCreatesAnAsyncEvdWithoutACno) {
   EXPECT_EQ(queried, ia.async.handle);
 }
 
-TEST_F(Adapter, OpenChecksItsArguments) {
+OUR_CHOICE(Adapter, OpenChecksItsArguments) {
   DAT_HANDLE async = nullptr;
   DAT_HANDLE second = nullptr;
   dat::ia_open(0, &async, &second).gives(bad_argument(2));
@@ -28,7 +28,7 @@ TEST_F(Adapter, OpenChecksItsArguments) {
   dat::ia_open(8, &async, &second).gives(bad_handle(DAT_INVALID_HANDLE_EVD_ASYNC));
 }
 
-TEST_F(Adapter, ASecondOpenMayShareTheAsyncEvd) {
+REQUIRED(Adapter, ASecondOpenMayShareTheAsyncEvd) {
   DAT_HANDLE async = ia.async;
   DAT_HANDLE second = nullptr;
   dat::ia_open(0, &async, &second);
@@ -37,7 +37,7 @@ TEST_F(Adapter, ASecondOpenMayShareTheAsyncEvd) {
   ia.async.stays_empty();  // it still exists
 }
 
-TEST_F(Adapter, AnOpenMaySayThatTheAsyncEvdExistsElsewhere) {
+REQUIRED(Adapter, AnOpenMaySayThatTheAsyncEvdExistsElsewhere) {
   DAT_HANDLE async = DAT_EVD_ASYNC_EXISTS;
   DAT_HANDLE second = nullptr;
   dat::ia_open(0, &async, &second);
@@ -45,14 +45,14 @@ TEST_F(Adapter, AnOpenMaySayThatTheAsyncEvdExistsElsewhere) {
   dat::ia_close(second, DAT_CLOSE_GRACEFUL_FLAG);
 }
 
-TEST_F(Adapter, QueryChecksItsArguments) {
+OUR_CHOICE(Adapter, QueryChecksItsArguments) {
   dat::ia_query(ia, nullptr, kUndefined, &ia.attr, 0, nullptr).gives(bad_argument(3));
   dat::ia_query(ia, nullptr, DAT_IA_FIELD_ALL, nullptr, 0, nullptr).gives(bad_argument(4));
   dat::ia_query(ia, nullptr, 0, nullptr, kUndefined, &ia.provider).gives(bad_argument(5));
   dat::ia_query(ia, nullptr, 0, nullptr, DAT_PROVIDER_FIELD_ALL, nullptr).gives(bad_argument(6));
 }
 
-TEST_F(Adapter, TheProviderNamesItselfAsItWasOpened) {
+REQUIRED(Adapter, TheProviderNamesItselfAsItWasOpened) {
   EXPECT_STRNE(ia.provider.provider_name, "");
   EXPECT_STRNE(ia.attr.adapter_name, "");
   EXPECT_EQ(table_of(ia).device_name, settings.ia);
@@ -60,13 +60,13 @@ TEST_F(Adapter, TheProviderNamesItselfAsItWasOpened) {
   EXPECT_EQ(ia.provider.dapl_version_minor, DAT_VERSION_MINOR);
 }
 
-TEST_F(Adapter, AttributesMeetTheMinimaOfDat) {
+REQUIRED(Adapter, AttributesMeetTheMinimaOfDat) {
   EXPECT_GE(ia.provider.max_private_data_size, 64);
   ASSERT_GT(ia.provider.optimal_buffer_alignment, 0);
   EXPECT_EQ(DAT_OPTIMAL_ALIGNMENT % ia.provider.optimal_buffer_alignment, 0);
 }
 
-TEST_F(Adapter, AttributesAdvertiseWhatThisSuiteUses) {
+OUR_CHOICE(Adapter, AttributesAdvertiseWhatThisSuiteUses) {
   EXPECT_EQ(ia.provider.lmr_mem_types_supported, DAT_MEM_TYPE_LMR | DAT_MEM_TYPE_SHARED_VIRTUAL);
   EXPECT_EQ(ia.provider.completion_flags_supported & 0x1F, 0x1F);
   EXPECT_EQ(ia.provider.ep_creator, DAT_PSP_CREATES_EP_IFASKED);
@@ -77,7 +77,7 @@ TEST_F(Adapter, AttributesAdvertiseWhatThisSuiteUses) {
   EXPECT_GT(ia.attr.max_rmrs, 0);
 }
 
-TEST_F(Adapter, EachAdvertisedLimitOfAnEndpointCanBeHadAndNoMore) {
+REQUIRED(Adapter, EachAdvertisedLimitOfAnEndpointCanBeHadAndNoMore) {
   const std::pair<DAT_COUNT DAT_EP_ATTR::*, DAT_COUNT> limits[] = {
       {&DAT_EP_ATTR::max_recv_dtos, ia.attr.max_dto_per_ep},
       {&DAT_EP_ATTR::max_request_dtos, ia.attr.max_dto_per_ep},
@@ -90,6 +90,7 @@ TEST_F(Adapter, EachAdvertisedLimitOfAnEndpointCanBeHadAndNoMore) {
   for (const auto& [field, limit] : limits) {
     const Ep ep(ia, {with(field, limit)});
     dat::ep_free(ep);
+    if (!beyond_dat()) continue;
     const DAT_EP_ATTR beyond = with(field, limit + 1);
     DAT_EP_HANDLE none = nullptr;
     dat::ep_create(ia, ia.pz, ep.receives, ep.requests, ep.connection, &beyond, &none)
@@ -97,9 +98,9 @@ TEST_F(Adapter, EachAdvertisedLimitOfAnEndpointCanBeHadAndNoMore) {
   }
 }
 
-TEST_F(Adapter, CloseChecksItsFlags) { dat::ia_close(ia, kUndefined).gives(bad_argument(2)); }
+REQUIRED(Adapter, CloseChecksItsFlags) { dat::ia_close(ia, kUndefined).gives(bad_argument(2)); }
 
-TEST_F(Adapter, AGracefulCloseWaitsForTheConsumersObjects) {
+REQUIRED(Adapter, AGracefulCloseWaitsForTheConsumersObjects) {
   const Evd evd = ia.new_evd();
   dat::ia_close(ia, DAT_CLOSE_GRACEFUL_FLAG).gives(bad_state(DAT_INVALID_STATE_IA_IN_USE));
   dat::pz_free(ia.pz);
@@ -108,7 +109,7 @@ TEST_F(Adapter, AGracefulCloseWaitsForTheConsumersObjects) {
   ia.close(DAT_CLOSE_GRACEFUL_FLAG);
 }
 
-TEST_F(Adapter, AnAbruptCloseAbortsWaiters) {
+REQUIRED(Adapter, AnAbruptCloseAbortsWaiters) {
   const Evd evd = ia.new_evd();
   Sleeper first([&] { wait_for_ever(evd).gives(DAT_ABORT); });
   Sleeper second([&] { wait_for_ever(ia.async).gives(DAT_ABORT); });
@@ -120,22 +121,25 @@ TEST_F(Adapter, AnAbruptCloseAbortsWaiters) {
 
 using AbruptClose = Connected;
 
-TEST_F(AbruptClose, FreesEveryKindOfObjectAndTellsThePeers) {
+REQUIRED(AbruptClose, FreesEveryKindOfObjectAndTellsThePeers) {
   const Evd watched = server_ia.new_evd(DAT_EVD_SOFTWARE_FLAG, 4, server_ia.new_cno());
-  const Srq srq = server_ia.new_srq();
-  srq.recv(1);
+  const Srq srq = beyond_dat() ? server_ia.new_srq() : Srq{};
+  if (beyond_dat()) srq.recv(1);
   const Listener reserved(server_ia, Ep(server_ia, {.srq = srq}));
   server.recv(2);
   const Ep unanswered(ia);
   unanswered.connect(listener);
   listener.next_request();
   server_ia.close();
+  if (!beyond_dat()) return;
   client.hears(kDisconnected);
   unanswered.hears(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
   dat::evd_free(watched).gives(DAT_INVALID_HANDLE);
 }
 
-TEST(Reopening, LeavesNoDescriptorOrThreadBehind) {
+using Reopening = NoIa;
+
+REQUIRED(Reopening, LeavesNoDescriptorOrThreadBehind) {
   const auto use_once = [] {
     Pair pair;
     pair.connect();
@@ -154,29 +158,29 @@ TEST(Reopening, LeavesNoDescriptorOrThreadBehind) {
 
 using Pz = OneIa;
 
-TEST_F(Pz, NamesItsIa) {
+REQUIRED(Pz, NamesItsIa) {
   DAT_PZ_PARAM param{};
   dat::pz_query(ia.pz, DAT_PZ_FIELD_ALL, &param);
   EXPECT_EQ(param.ia_handle, ia.handle);
 }
 
-TEST_F(Pz, CreateNeedsAnOutput) { dat::pz_create(ia, nullptr).gives(bad_argument(2)); }
+OUR_CHOICE(Pz, CreateNeedsAnOutput) { dat::pz_create(ia, nullptr).gives(bad_argument(2)); }
 
-TEST_F(Pz, IsHeldByAnLmr) {
+REQUIRED(Pz, IsHeldByAnLmr) {
   const Memory memory = ia.new_memory();
   dat::pz_free(ia.pz).gives(bad_state(DAT_INVALID_STATE_PZ_IN_USE));
   dat::lmr_free(memory.handle);
   dat::pz_free(ia.pz);
 }
 
-TEST_F(Pz, IsHeldByAnRmr) {
+OPTIONAL(Pz, IsHeldByAnRmr) {
   DAT_RMR_HANDLE rmr = ia.new_rmr();
   dat::pz_free(ia.pz).gives(bad_state(DAT_INVALID_STATE_PZ_IN_USE));
   dat::rmr_free(rmr);
   dat::pz_free(ia.pz);
 }
 
-TEST_F(Pz, IsHeldByAnEndpoint) {
+REQUIRED(Pz, IsHeldByAnEndpoint) {
   const Ep ep(ia);
   dat::lmr_free(ep.memory.handle);
   dat::pz_free(ia.pz).gives(bad_state(DAT_INVALID_STATE_PZ_IN_USE));
@@ -184,7 +188,7 @@ TEST_F(Pz, IsHeldByAnEndpoint) {
   dat::pz_free(ia.pz);
 }
 
-TEST_F(Pz, IsHeldByAnSrq) {
+OUR_CHOICE(Pz, IsHeldByAnSrq) {
   const Srq srq = ia.new_srq();
   dat::lmr_free(srq.memory.handle);
   dat::pz_free(ia.pz).gives(bad_state(DAT_INVALID_STATE_PZ_IN_USE));

@@ -7,13 +7,13 @@ namespace {
 using Edge = Unconnected;
 using ConnectedEdge = Connected;
 
-TEST_F(Edge, RegisteringNothingAtAllIsALengthErrorAsDapltestExpects) {
+OUR_CHOICE(Edge, RegisteringNothingAtAllIsALengthErrorAsDapltestExpects) {
   Memory memory;
   create_lmr(ia, DAT_MEM_TYPE_VIRTUAL, {}, 0, ia.pz, DAT_MEM_PRIV_ALL_FLAG, memory)
       .gives(DAT_LENGTH_ERROR);
 }
 
-TEST_F(Edge, AModifiedEndpointMustStillHoldItsReceives) {
+OUR_CHOICE(Edge, AModifiedEndpointMustStillHoldItsReceives) {
   client.recv(1, {client.memory.local(0, 8), client.memory.local(8, 8)});
   client.recv(2);
   DAT_EP_PARAM param{.ep_attr = with(&DAT_EP_ATTR::max_recv_dtos, 1)};
@@ -22,7 +22,7 @@ TEST_F(Edge, AModifiedEndpointMustStillHoldItsReceives) {
   dat::ep_modify(client, DAT_EP_FIELD_EP_ATTR_MAX_RECV_IOV, &param).gives(bad_argument(3));
 }
 
-TEST_F(Edge, TheTablesOwnOpenChecksWhatARegistryWould) {
+OUR_CHOICE(Edge, TheTablesOwnOpenChecksWhatARegistryWould) {
   const auto open = [&](const char* name, DAT_HANDLE* result) {
     DAT_HANDLE async = nullptr;
     return dat::observed("dat_ia_open",
@@ -34,7 +34,7 @@ TEST_F(Edge, TheTablesOwnOpenChecksWhatARegistryWould) {
   open("no such IA", &opened).gives(DAT_PROVIDER_NOT_FOUND);
 }
 
-TEST_F(Edge, MissingAndOversizedArgumentsAreNamed) {
+OUR_CHOICE(Edge, MissingAndOversizedArgumentsAreNamed) {
   const Srq srq = ia.new_srq();
   Segments many(64, srq.memory.local(0, 1));
   for (const DAT_COUNT count : {srq.query().max_recv_iov + 1, 64}) {
@@ -80,7 +80,7 @@ TEST_F(Edge, MissingAndOversizedArgumentsAreNamed) {
 }
 
 #if SUITE_DAT == 2
-TEST_F(ConnectedEdge, TheLaterCallsNameTheirBadArguments) {
+OUR_CHOICE(ConnectedEdge, TheLaterCallsNameTheirBadArguments) {
   DAT_HANDLE made = nullptr;
   DAT_RMR_CONTEXT context = 0;
   const DAT_LMR_TRIPLET range = client.memory.local();
@@ -101,7 +101,7 @@ TEST_F(ConnectedEdge, TheLaterCallsNameTheirBadArguments) {
   dat::csp_create(server_ia, &comm, Address("::"), listener.evd, nullptr).gives(bad_argument(5));
 }
 
-TEST_F(Edge, ExtensionsCheckTheirArguments) {
+OUR_CHOICE(Edge, ExtensionsCheckTheirArguments) {
   DAT_UINT64 values[DCNT_IA_ALL_COUNTERS];
   const auto query = [&](DAT_HANDLE handle, int which, DAT_UINT64* into) {
     return dat::extension(dat_extension_op(handle, DAT_IB_QUERY_COUNTERS_OP, which, into, 0));

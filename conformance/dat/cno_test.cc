@@ -9,7 +9,10 @@ namespace {
 struct Cno : OneIa {
   void is_triggered_by(DAT_EVD_HANDLE expected, Where where = {}) const {
     DAT_EVD_HANDLE got = ia.pz;
-    dat::cno_wait(cno, patience(), &got, where);
+    // DAT names no return for a wait that ends with a null EVD.
+    if (Result result = dat::cno_wait(cno, patience(), &got, where); !expected && !beyond_dat()) {
+      if (result.type() == DAT_QUEUE_EMPTY) fail("the waiter slept on", where);
+    }
     if (got != expected) fail("the CNO names another EVD", where);
   }
 
@@ -43,7 +46,7 @@ struct Cno : OneIa {
   std::atomic<int> agent_calls = 0;
 };
 
-TEST_F(Cno, CallsCheckTheirArguments) {
+OUR_CHOICE(Cno, CallsCheckTheirArguments) {
   const DAT_OS_WAIT_PROXY_AGENT no_function{this, nullptr};
   DAT_HANDLE out = nullptr;
   dat::cno_create(ia, no_function, &out).gives(bad_argument(2));
@@ -53,7 +56,7 @@ TEST_F(Cno, CallsCheckTheirArguments) {
   dat::evd_modify_cno(evd, ia.pz).gives(bad_handle(DAT_INVALID_HANDLE_CNO));
 }
 
-TEST_F(Cno, TheTriggerIsStickyAndTakenOnce) {
+REQUIRED(Cno, TheTriggerIsStickyAndTakenOnce) {
   is_not_triggered();
   evd.post(1);
   is_triggered_by(evd);
@@ -61,13 +64,13 @@ TEST_F(Cno, TheTriggerIsStickyAndTakenOnce) {
   evd.yields(1);
 }
 
-TEST_F(Cno, AnyOfItsEvdsWakesAWaiter) {
+REQUIRED(Cno, AnyOfItsEvdsWakesAWaiter) {
   const Evd second = ia.new_evd(DAT_EVD_SOFTWARE_FLAG, 8, cno);
   const Sleeper waiter([&] { is_triggered_by(second); });
   second.post(1);
 }
 
-TEST_F(Cno, OneTriggerWakesOneOfTwoWaiters) {
+REQUIRED(Cno, OneTriggerWakesOneOfTwoWaiters) {
   std::atomic<int> woken = 0;
   const auto wait = [&] {
     is_triggered_by(evd);
@@ -82,7 +85,7 @@ TEST_F(Cno, OneTriggerWakesOneOfTwoWaiters) {
   evd.post(2);
 }
 
-TEST_F(Cno, ADisabledEvdDoesNotTrigger) {
+REQUIRED(Cno, ADisabledEvdDoesNotTrigger) {
   dat::evd_disable(evd);
   evd.post(1);
   is_not_triggered();
@@ -92,13 +95,13 @@ TEST_F(Cno, ADisabledEvdDoesNotTrigger) {
   is_triggered_by(evd);
 }
 
-TEST_F(Cno, AnUnwaitableEvdStillTriggers) {
+REQUIRED(Cno, AnUnwaitableEvdStillTriggers) {
   dat::evd_set_unwaitable(evd);
   evd.post(1);
   is_triggered_by(evd);
 }
 
-TEST_F(Cno, MakingAnEvdUnwaitableHandsItsEventsToTheCnoAtOnce) {
+OUR_CHOICE(Cno, MakingAnEvdUnwaitableHandsItsEventsToTheCnoAtOnce) {
   const Sleeper waiter([&] { wait_for_ever(evd, 3).gives(DAT_INVALID_STATE); });
   evd.post(1);
   dat::evd_set_unwaitable(evd);
@@ -110,7 +113,7 @@ TEST_F(Cno, MakingAnEvdUnwaitableHandsItsEventsToTheCnoAtOnce) {
   dat::evd_free(evd);
 }
 
-TEST_F(Cno, ATriggerOutlivesTheEvdThatItNamedIfAnotherHasEvents) {
+OUR_CHOICE(Cno, ATriggerOutlivesTheEvdThatItNamedIfAnotherHasEvents) {
   const Evd freed = ia.new_evd(DAT_EVD_SOFTWARE_FLAG, 8, cno);
   evd.post(1);
   freed.post(2);
@@ -119,7 +122,7 @@ TEST_F(Cno, ATriggerOutlivesTheEvdThatItNamedIfAnotherHasEvents) {
   is_not_triggered();
 }
 
-TEST_F(Cno, AnEvdThatMovesTakesItsTriggerAndLeavesThatOfAnother) {
+OUR_CHOICE(Cno, AnEvdThatMovesTakesItsTriggerAndLeavesThatOfAnother) {
   const Evd moved = ia.new_evd(DAT_EVD_SOFTWARE_FLAG, 8, cno);
   DAT_CNO_HANDLE other = ia.new_cno();
   evd.post(1);
@@ -130,14 +133,14 @@ TEST_F(Cno, AnEvdThatMovesTakesItsTriggerAndLeavesThatOfAnother) {
   is_triggered_by(moved);
 }
 
-TEST_F(Cno, AnEvdWithAWaiterDoesNotTrigger) {
+REQUIRED(Cno, AnEvdWithAWaiterDoesNotTrigger) {
   Sleeper waiter([&] { evd.yields(1); });
   evd.post(1);
   waiter.wakes();
   is_not_triggered();
 }
 
-TEST_F(Cno, AnEvdMovesToAnotherCnoOrToNone) {
+REQUIRED(Cno, AnEvdMovesToAnotherCnoOrToNone) {
   DAT_CNO_HANDLE first = std::exchange(cno, ia.new_cno());
   dat::evd_modify_cno(evd, cno);
   EXPECT_EQ(evd.query().cno_handle, cno);
@@ -149,7 +152,7 @@ TEST_F(Cno, AnEvdMovesToAnotherCnoOrToNone) {
   dat::cno_free(cno);
 }
 
-TEST_F(Cno, CompletionsTriggerItAgainAndAgain) {
+REQUIRED(Cno, CompletionsTriggerItAgainAndAgain) {
   Pair pair;
   cno = pair.server_ia.new_cno();
   dat::evd_modify_cno(pair.server.receives, cno);
@@ -162,13 +165,13 @@ TEST_F(Cno, CompletionsTriggerItAgainAndAgain) {
   }
 }
 
-TEST_F(Cno, IsHeldByAnEvd) {
+REQUIRED(Cno, IsHeldByAnEvd) {
   dat::cno_free(cno).gives(bad_state(DAT_INVALID_STATE_CNO_IN_USE));
   dat::evd_free(evd);
   dat::cno_free(cno);
 }
 
-TEST_F(Cno, IsHeldByAWaiter) {
+REQUIRED(Cno, IsHeldByAWaiter) {
   cno = ia.new_cno();
   const Sleeper waiter([&] { is_triggered_by(evd); });
   dat::cno_free(cno).gives(bad_state(DAT_INVALID_STATE_CNO_IN_USE));
@@ -176,14 +179,14 @@ TEST_F(Cno, IsHeldByAWaiter) {
   evd.post(1);
 }
 
-TEST_F(Cno, ASignalInterruptsAWait) {
+OUR_CHOICE(Cno, ASignalInterruptsAWait) {
   DAT_EVD_HANDLE got = nullptr;
   Sleeper waiter(
       [&] { dat::cno_wait(cno, DAT_TIMEOUT_INFINITE, &got).gives(DAT_INTERRUPTED_CALL); });
   waiter.interrupt();
 }
 
-TEST_F(Cno, FreeingItsLastEvdWakesEveryoneWithNull) {
+REQUIRED(Cno, FreeingItsLastEvdWakesEveryoneWithNull) {
   dat::cno_modify_agent(cno, agent());
   const Sleeper first([&] { is_triggered_by(nullptr); });
   const Sleeper second([&] { is_triggered_by(nullptr); });
@@ -192,12 +195,12 @@ TEST_F(Cno, FreeingItsLastEvdWakesEveryoneWithNull) {
   EXPECT_EQ(agent_saw, nullptr);
 }
 
-TEST_F(Cno, ClosingTheIaWakesAWaiterWithNull) {
+REQUIRED(Cno, ClosingTheIaWakesAWaiterWithNull) {
   const Ia keeps_the_library_loaded;
   DAT_EVD_HANDLE got = evd;
   Sleeper waiter([&] {
     Result result = dat::cno_wait(cno, DAT_TIMEOUT_INFINITE, &got);
-    if (settings.lenient && result.type() == DAT_SUCCESS) return;  // DAT names no return
+    if (!beyond_dat()) return void(result.type());  // DAT names no return
     result.gives(bad_state(DAT_INVALID_STATE_CNO_DEAD));
   });
   ia.close();
@@ -206,7 +209,7 @@ TEST_F(Cno, ClosingTheIaWakesAWaiterWithNull) {
 }
 
 // Closing waits for the waiters to leave, so one that could come back might keep it for ever.
-TEST_F(Cno, AClosingIaAdmitsNeitherAWaiterThatReturnsNorAnAgent) {
+OUR_CHOICE(Cno, AClosingIaAdmitsNeitherAWaiterThatReturnsNorAnAgent) {
   const Ia keeps_the_library_loaded;
   dat::cno_modify_agent(cno, {this, [](DAT_PVOID data, DAT_EVD_HANDLE) {
                                 auto& test = *static_cast<Cno*>(data);
@@ -221,7 +224,7 @@ TEST_F(Cno, AClosingIaAdmitsNeitherAWaiterThatReturnsNorAnAgent) {
   eventually([&] { return agent_calls == 1; });
 }
 
-TEST_F(Cno, AnAgentFiresOnceAndIsThenDetached) {
+REQUIRED(Cno, AnAgentFiresOnceAndIsThenDetached) {
   cno = ia.new_cno(agent());
   dat::evd_modify_cno(evd, cno);
   EXPECT_EQ(queried_agent().instance_data, this);
@@ -235,7 +238,7 @@ TEST_F(Cno, AnAgentFiresOnceAndIsThenDetached) {
   EXPECT_EQ(agent_calls, 1);
 }
 
-TEST_F(Cno, TheNullAgentDetaches) {
+REQUIRED(Cno, TheNullAgentDetaches) {
   dat::cno_modify_agent(cno, agent());
   dat::cno_modify_agent(cno, kNoAgent);
   evd.post(1);
@@ -243,7 +246,7 @@ TEST_F(Cno, TheNullAgentDetaches) {
   EXPECT_EQ(agent_calls, 0);
 }
 
-TEST_F(Cno, AnAgentMayCallDat) {
+OUR_CHOICE(Cno, AnAgentMayCallDat) {
   dat::cno_modify_agent(cno, {&agent_calls, [](DAT_PVOID calls, DAT_EVD_HANDLE from) {
                                 DAT_EVENT event{};
                                 dat::evd_dequeue(from, &event);
@@ -255,7 +258,7 @@ TEST_F(Cno, AnAgentMayCallDat) {
 }
 
 #if SUITE_DAT == 2
-TEST_F(Cno, TriggerTakesAPendingTriggerWithoutWaiting) {
+OUR_CHOICE(Cno, TriggerTakesAPendingTriggerWithoutWaiting) {
   DAT_EVD_HANDLE got = nullptr;
   dat::cno_trigger(cno, &got).gives(DAT_QUEUE_EMPTY);
   evd.post(1);
@@ -265,7 +268,7 @@ TEST_F(Cno, TriggerTakesAPendingTriggerWithoutWaiting) {
   is_not_triggered();
 }
 
-TEST_F(Cno, ItsDescriptorIsReadableWhileItIsTriggered) {
+OUR_CHOICE(Cno, ItsDescriptorIsReadableWhileItIsTriggered) {
   pollfd descriptor{.events = POLLIN};
   dat::cno_fd_create(ia, nullptr, &cno).gives(bad_argument(2));
   dat::cno_fd_create(ia, &descriptor.fd, nullptr).gives(bad_argument(3));

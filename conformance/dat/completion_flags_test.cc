@@ -6,6 +6,7 @@ namespace {
 
 struct Flags : Unconnected {
   void connect_with(DAT_COMPLETION_FLAGS client_requests, DAT_COMPLETION_FLAGS server_receives) {
+    ia.needs_notification_flags();
     client = Ep(ia, {with(&DAT_EP_ATTR::request_completion_flags, client_requests)});
     server = Ep(server_ia, {with(&DAT_EP_ATTR::recv_completion_flags, server_receives)});
     connect();
@@ -20,7 +21,7 @@ constexpr auto kSuppress = DAT_COMPLETION_SUPPRESS_FLAG;
 constexpr auto kUnsignalled = DAT_COMPLETION_UNSIGNALLED_FLAG;
 constexpr auto kSolicited = DAT_COMPLETION_SOLICITED_WAIT_FLAG;
 
-TEST_F(Flags, ASuppressedSuccessGivesNoEvent) {
+REQUIRED(Flags, ASuppressedSuccessGivesNoEvent) {
   connect();
   server.recv(1);
   client.send(2, kSuppress);
@@ -31,13 +32,13 @@ TEST_F(Flags, ASuppressedSuccessGivesNoEvent) {
   server.receives.completes(1);
 }
 
-TEST_F(Flags, ASuppressedFailureStillGivesOne) {
+REQUIRED(Flags, ASuppressedFailureStillGivesOne) {
   connect();
   client.write(1, server.memory.remote(4090), {client.memory.local()}, kSuppress);
   client.requests.completes(1, DAT_DTO_ERR_REMOTE_ACCESS);
 }
 
-TEST_F(Flags, SuppressedRequestsGiveTheirQueueSlotsBack) {
+OUR_CHOICE(Flags, SuppressedRequestsGiveTheirQueueSlotsBack) {
   connect();
   for (int n = 0; n < 100; ++n) {
     const bool signalled = n % 10 == 9;
@@ -47,7 +48,7 @@ TEST_F(Flags, SuppressedRequestsGiveTheirQueueSlotsBack) {
   }
 }
 
-TEST_F(Flags, AGracefulDisconnectDrainsSuppressedRequestsToo) {
+REQUIRED(Flags, AGracefulDisconnectDrainsSuppressedRequestsToo) {
   connect();
   client.write(1, server.memory.remote(), {client.memory.local()}, kSuppress);
   client.disconnect(DAT_CLOSE_GRACEFUL_FLAG);
@@ -56,12 +57,12 @@ TEST_F(Flags, AGracefulDisconnectDrainsSuppressedRequestsToo) {
   EXPECT_EQ(server.memory.bytes(), client.memory.bytes());
 }
 
-TEST_F(Flags, ReceivesTakeNeitherSuppressNorFence) {
+OUR_CHOICE(Flags, ReceivesTakeNeitherSuppressNorFence) {
   server.recv(1, kSuppress).gives(bad_argument(5));
   server.recv(1, DAT_COMPLETION_BARRIER_FENCE_FLAG).gives(bad_argument(5));
 }
 
-TEST_F(Flags, AFencedSendCarriesWhatAnEarlierReadFetched) {
+REQUIRED(Flags, AFencedSendCarriesWhatAnEarlierReadFetched) {
   connect();
   server.recv(1, {server.memory.local(64)});
   client.read(2, server.memory.remote());
@@ -70,7 +71,7 @@ TEST_F(Flags, AFencedSendCarriesWhatAnEarlierReadFetched) {
   EXPECT_EQ(server.memory.bytes(64), server.memory.bytes(0));
 }
 
-TEST_F(Flags, AnUnsignalledRequestIsQueuedButWakesNobody) {
+OPTIONAL(Flags, AnUnsignalledRequestIsQueuedButWakesNobody) {
   connect_with(kUnsignalled, kNoFlags);
   Sleeper waiter([&] { client.requests.completes(1); });
   client.write(1, server.memory.remote(), {client.memory.local()}, kUnsignalled);
@@ -80,7 +81,7 @@ TEST_F(Flags, AnUnsignalledRequestIsQueuedButWakesNobody) {
   client.requests.completes(2);
 }
 
-TEST_F(Flags, AnUnsignalledReceiveIsQueuedButWakesNobody) {
+OPTIONAL(Flags, AnUnsignalledReceiveIsQueuedButWakesNobody) {
   connect_with(kNoFlags, kUnsignalled);
   server.recv(1, kUnsignalled);
   server.recv(2);
@@ -93,13 +94,13 @@ TEST_F(Flags, AnUnsignalledReceiveIsQueuedButWakesNobody) {
   server.receives.completes(2);
 }
 
-TEST_F(Flags, AnUnsignalledFailureWakes) {
+OUR_CHOICE(Flags, AnUnsignalledFailureWakes) {
   connect_with(kUnsignalled, kNoFlags);
   const Sleeper waiter([&] { client.requests.completes(1, DAT_DTO_ERR_REMOTE_ACCESS); });
   client.write(1, server.memory.remote(4090), {client.memory.local()}, kUnsignalled);
 }
 
-TEST_F(Flags, OnlyASolicitedMessageWakesASolicitedWait) {
+OPTIONAL(Flags, OnlyASolicitedMessageWakesASolicitedWait) {
   connect_with(kNoFlags, kSolicited);
   server.recv(1);
   server.recv(2);
@@ -112,7 +113,7 @@ TEST_F(Flags, OnlyASolicitedMessageWakesASolicitedWait) {
   server.receives.completes(2);
 }
 
-TEST_F(Flags, ConsumerControlledNotificationForcesAThresholdOfOne) {
+OPTIONAL(Flags, ConsumerControlledNotificationForcesAThresholdOfOne) {
   connect_with(kUnsignalled, kSolicited);
   EXPECT_EQ(mode_of(client.requests), DAT_EVD_STATE_CONFIG_NOTIFY);
   EXPECT_EQ(mode_of(server.receives), DAT_EVD_STATE_CONFIG_SOLICITED);
@@ -120,7 +121,7 @@ TEST_F(Flags, ConsumerControlledNotificationForcesAThresholdOfOne) {
   wait_for_ever(server.receives, 2).gives(bad_state(DAT_INVALID_STATE_EVD_CONFIG_SOLICITED));
 }
 
-TEST_F(Flags, InThresholdModeTheWaitDecides) {
+OPTIONAL(Flags, InThresholdModeTheWaitDecides) {
   connect_with(kNoFlags, DAT_COMPLETION_EVD_THRESHOLD_FLAG);
   EXPECT_EQ(mode_of(server.receives), DAT_EVD_STATE_CONFIG_THRESHOLD);
   for (int n = 1; n <= 3; ++n) server.recv(n);
@@ -134,7 +135,8 @@ TEST_F(Flags, InThresholdModeTheWaitDecides) {
   server.receives.completes(2);
 }
 
-TEST_F(Flags, StreamsThatShareAnEvdMustShareAMode) {
+OPTIONAL(Flags, StreamsThatShareAnEvdMustShareAMode) {
+  ia.needs_notification_flags();
   const auto refused = [&](DAT_COMPLETION_FLAGS mode, DAT_HANDLE receives, DAT_HANDLE requests,
                            Where where = {}) {
     const DAT_EP_ATTR attributes = with(&DAT_EP_ATTR::recv_completion_flags, mode);

@@ -18,7 +18,7 @@ std::string pattern(size_t size, char first) {
   return bytes;
 }
 
-TEST_F(Connect, TheRequestSaysWhereItArrivedAndWhoAsks) {
+REQUIRED(Connect, TheRequestSaysWhereItArrivedAndWhoAsks) {
   client.connect(listener);
   const auto arrival =
       listener.evd.next(DAT_CONNECTION_REQUEST_EVENT).event_data.cr_arrival_event_data;
@@ -31,7 +31,7 @@ TEST_F(Connect, TheRequestSaysWhereItArrivedAndWhoAsks) {
   EXPECT_TRUE(carries(request, ""));
 }
 
-TEST_F(Connect, EachSideLearnsTheOthersAddressAndPort) {
+REQUIRED(Connect, EachSideLearnsTheOthersAddressAndPort) {
   connect();
   const DAT_EP_PARAM active = client.query();
   const DAT_EP_PARAM passive = server.query();
@@ -58,17 +58,18 @@ void private_data_arrives_whole(size_t size) {
 // rdma_cm carries 56 bytes with a request, and DAT demands 64.
 const bool kPrivateDataTests = [] {
   for (const size_t size : {1, 52, 54, 56, 57, 64}) {
-    add_test("PrivateData", "Of" + std::to_string(size) + "BytesArrivesWhole",
+    add_test(kRequired, "PrivateData", "Of" + std::to_string(size) + "BytesArrivesWhole",
              [=] { private_data_arrives_whole(size); });
   }
   return true;
 }();
 
-TEST_F(Connect, ChecksItsArguments) {
+REQUIRED(Connect, ChecksItsArguments) {
   const std::string too_long(ia.provider.max_private_data_size + 1, 'x');
+  client.connect(listener, too_long).gives(bad_argument(5));
+  if (!beyond_dat()) return;
   connect_to(nullptr).gives(bad_argument(2));
   client.connect(listener, {}, 0).gives(bad_argument(4));
-  client.connect(listener, too_long).gives(bad_argument(5));
   dat::ep_connect(client, listener.address, listener.qualifier, DAT_TIMEOUT_INFINITE, 4, nullptr,
                   DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG)
       .gives(bad_argument(6));
@@ -76,7 +77,7 @@ TEST_F(Connect, ChecksItsArguments) {
   connect();
 }
 
-TEST_F(Connect, RefusesModelsThatAreNotAdvertised) {
+REQUIRED(Connect, RefusesModelsThatAreNotAdvertised) {
   if (ia.provider.supports_multipath || ia.provider.dat_qos_supported & DAT_QOS_PREMIUM) {
     skip("the provider offers multipathing or premium QoS");
   }
@@ -85,37 +86,37 @@ TEST_F(Connect, RefusesModelsThatAreNotAdvertised) {
       .gives(DAT_MODEL_NOT_SUPPORTED);
 }
 
-TEST_F(Connect, RefusesAnAddressOfAnotherFamily) {
+OUR_CHOICE(Connect, RefusesAnAddressOfAnotherFamily) {
   Address address(address_text(listener.address));
   address.storage.ss_family = AF_UNIX;
   connect_to(address).gives({DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_MALFORMED});
   connect();
 }
 
-TEST_F(Connect, RefusesAMulticastAddress) {
+OUR_CHOICE(Connect, RefusesAMulticastAddress) {
   // Whatever the provider makes of the address, nothing is to leave the machine.
   Fault fence("fail call=rdma_resolve_addr errno=ENETUNREACH", Fault::kMayNotFire);
   connect_to(Address("224.0.0.1")).gives({DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED});
 }
 
-TEST_F(Connect, WithNoListenerIsRejectedButNotByThePeer) {
+REQUIRED(Connect, WithNoListenerIsRejectedButNotByThePeer) {
   dat::psp_free(listener.handle);
   client.recv(1);
   client.connect(listener, {}, patience());
   client.hears(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
-  client.receives.completes(1, kFlushed);
+  if (beyond_dat()) client.receives.completes(1, kFlushed);
   client.connection.stays_empty();
 }
 
-TEST_F(Connect, TimesOutWhenNobodyAnswers) {
+REQUIRED(Connect, TimesOutWhenNobodyAnswers) {
   client.recv(1);
   client.connect(listener, {}, 2 * kMoment);
   client.hears(DAT_CONNECTION_EVENT_TIMED_OUT);
-  client.receives.completes(1, kFlushed);
+  if (beyond_dat()) client.receives.completes(1, kFlushed);
   client.connection.stays_empty();
 }
 
-TEST_F(Connect, AcceptingAnAbandonedRequestFailsAsAnEvent) {
+OUR_CHOICE(Connect, AcceptingAnAbandonedRequestFailsAsAnEvent) {
   client.connect(listener);
   DAT_CR_HANDLE request = listener.next_request();
   client.disconnect();
@@ -124,7 +125,7 @@ TEST_F(Connect, AcceptingAnAbandonedRequestFailsAsAnEvent) {
   server.hears(DAT_CONNECTION_EVENT_ACCEPT_COMPLETION_ERROR);
 }
 
-TEST_F(Connect, ARejectionReachesTheInitiatorWhoMayTryAgain) {
+REQUIRED(Connect, ARejectionReachesTheInitiatorWhoMayTryAgain) {
   client.connect(listener);
   reject(listener.next_request());
   client.hears(DAT_CONNECTION_EVENT_PEER_REJECTED);
@@ -134,7 +135,7 @@ TEST_F(Connect, ARejectionReachesTheInitiatorWhoMayTryAgain) {
 }
 
 #if SUITE_DAT == 2
-TEST_F(Connect, ARejectionCarriesPrivateData) {
+OUR_CHOICE(Connect, ARejectionCarriesPrivateData) {
   client.connect(listener);
   DAT_CR_HANDLE request = listener.next_request();
   reject(request, pattern(ia.provider.max_private_data_size + 1, 'r')).gives(bad_argument(2));
@@ -144,28 +145,30 @@ TEST_F(Connect, ARejectionCarriesPrivateData) {
 }
 #endif
 
-TEST_F(Connect, ARefusedAcceptLeavesEverythingAsItWas) {
+REQUIRED(Connect, ARefusedAcceptLeavesEverythingAsItWas) {
   const Ep busy(server_ia);
   connect(Ep(ia), busy);
   client.connect(listener);
   DAT_CR_HANDLE request = listener.next_request();
   server.accept(request, pattern(ia.provider.max_private_data_size + 1, 's'))
       .gives(bad_argument(3));
-  dat::cr_accept(request, server, 4, nullptr).gives(bad_argument(4));
-  dat::cr_accept(request, nullptr, 0, nullptr).gives(bad_handle(DAT_INVALID_HANDLE_EP));
-  busy.accept(request).gives(bad_state(DAT_INVALID_STATE_EP_CONNECTED));
-  Ep(server_ia, {.connection = nullptr}).accept(request).gives(bad_handle(DAT_INVALID_HANDLE_EP));
+  if (beyond_dat()) {
+    dat::cr_accept(request, server, 4, nullptr).gives(bad_argument(4));
+    dat::cr_accept(request, nullptr, 0, nullptr).gives(bad_handle(DAT_INVALID_HANDLE_EP));
+    busy.accept(request).gives(bad_state(DAT_INVALID_STATE_EP_CONNECTED));
+    Ep(server_ia, {.connection = nullptr}).accept(request).gives(bad_handle(DAT_INVALID_HANDLE_EP));
+  }
   server.accept(request);
   client.hears(kEstablished);
 }
 
-TEST_F(Connect, WorksWithinOneIa) {
+REQUIRED(Connect, WorksWithinOneIa) {
   client = Ep(server_ia);
   connect();
   exchange();
 }
 
-TEST_F(Connect, ManyRequestsMayBePendingAndAnsweredInAnyOrder) {
+REQUIRED(Connect, ManyRequestsMayBePendingAndAnsweredInAnyOrder) {
   std::vector<std::pair<Ep, DAT_CR_HANDLE>> pending;
   for (int n = 0; n < 6; ++n) {
     const Ep active(ia);
@@ -189,7 +192,7 @@ struct DupConnect : Connected {
   Ep twin{ia};
 };
 
-TEST_F(DupConnect, ReachesTheSameService) {
+REQUIRED(DupConnect, ReachesTheSameService) {
   duplicate(client);
   DAT_CR_HANDLE request = listener.next_request();
   EXPECT_TRUE(carries(query_request(request), "twin"));
@@ -198,10 +201,10 @@ TEST_F(DupConnect, ReachesTheSameService) {
   exchange();
 }
 
-TEST_F(DupConnect, ChecksItsArguments) {
+REQUIRED(DupConnect, ChecksItsArguments) {
   duplicate(ia.pz).gives(DAT_INVALID_HANDLE);
   duplicate(Ep(ia)).gives(bad_state(DAT_INVALID_STATE_EP_UNCONNECTED));
-  duplicate(client, 0).gives(bad_argument(3));
+  if (beyond_dat()) duplicate(client, 0).gives(bad_argument(3));
   if (!(ia.provider.dat_qos_supported & DAT_QOS_PREMIUM)) {
     duplicate(client, DAT_TIMEOUT_INFINITE, DAT_QOS_PREMIUM).gives(DAT_MODEL_NOT_SUPPORTED);
   }
@@ -211,7 +214,7 @@ TEST_F(DupConnect, ChecksItsArguments) {
 
 using Versions = Unconnected;
 
-TEST_F(Versions, AProgramOfTheOtherVersionConnectsAndEchoes) {
+OUR_CHOICE(Versions, AProgramOfTheOtherVersionConnectsAndEchoes) {
   const std::string other = kDat2 ? "1.2" : "2.0";
   if (!is_listed(other)) skip("dat.conf has no DAT " + other + " entry of this name");
   Program peer({.role = {"echo", std::to_string(listener.qualifier)}, .version = other});

@@ -13,7 +13,7 @@ std::string latest_connection() { return " conn=" + std::to_string(fabric_sim_co
 using Edge = Unconnected;
 using ConnectedEdge = Connected;
 
-TEST_F(Edge, DataThatOvertakesTheConfirmationStillFollowsEstablished) {
+OUR_CHOICE(Edge, DataThatOvertakesTheConfirmationStillFollowsEstablished) {
   const Evd all = server_ia.new_evd(DAT_EVD_DTO_FLAG | DAT_EVD_CONNECTION_FLAG);
   server = Ep(server_ia, {.receives = all, .connection = all});
   const Fault fault("drop-cm message=rtu");
@@ -26,7 +26,7 @@ TEST_F(Edge, DataThatOvertakesTheConfirmationStillFollowsEstablished) {
   all.completes(1);
 }
 
-TEST_F(Edge, ADisconnectThatOvertakesTheConfirmationStillFollowsEstablished) {
+OUR_CHOICE(Edge, ADisconnectThatOvertakesTheConfirmationStillFollowsEstablished) {
   const Fault fault("drop-cm message=rtu");
   client.connect(listener);
   server.accept(listener.next_request());
@@ -36,14 +36,14 @@ TEST_F(Edge, ADisconnectThatOvertakesTheConfirmationStillFollowsEstablished) {
   server.hears(kDisconnected);
 }
 
-TEST_F(Edge, AFailedResolutionIsRetriedIfItTimedOut) {
+OUR_CHOICE(Edge, AFailedResolutionIsRetriedIfItTimedOut) {
   for (const char* step : {"ADDR_ERROR", "ROUTE_ERROR"}) {
     const Fault fault("cm-event nth=1 type="s + step);
     connect(Ep(ia), Ep(server_ia));
   }
 }
 
-TEST_F(Edge, PrivateDataThatLooksLikeFramingArrivesAsItWas) {
+REQUIRED(Edge, PrivateDataThatLooksLikeFramingArrivesAsItWas) {
   const std::string frame = "\xd4part\x01"s + std::string(50, '\x01');
   const std::string trailer = std::string(52, '\0') + "\xd4\x70\x1e\x02";
   const std::string overlong_trailer = std::string(52, '\0') + "\xd4\x70\x1e\x7f";
@@ -53,7 +53,7 @@ TEST_F(Edge, PrivateDataThatLooksLikeFramingArrivesAsItWas) {
   }
 }
 
-TEST_F(Edge, FreeingAnEvdRejectsTheRequestsThatWaitInIt) {
+OUR_CHOICE(Edge, FreeingAnEvdRejectsTheRequestsThatWaitInIt) {
   client.connect(listener);
   listener.evd.fills_to(1);
   dat::psp_free(listener.handle);
@@ -61,7 +61,7 @@ TEST_F(Edge, FreeingAnEvdRejectsTheRequestsThatWaitInIt) {
   client.hears(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
 }
 
-TEST_F(Edge, UnansweredRequestsDoNotHoldUpAGracefulClose) {
+OUR_CHOICE(Edge, UnansweredRequestsDoNotHoldUpAGracefulClose) {
   DAT_HANDLE async = nullptr;
   DAT_HANDLE other = nullptr;
   dat::ia_open(8, &async, &other);
@@ -77,7 +77,7 @@ TEST_F(Edge, UnansweredRequestsDoNotHoldUpAGracefulClose) {
   client.hears(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
 }
 
-TEST_F(Edge, AHandoffWithoutMemoryLeavesTheRequestWhereItWas) {
+OUR_CHOICE(Edge, AHandoffWithoutMemoryLeavesTheRequestWhereItWas) {
   const Listener other(server_ia, DAT_PSP_PROVIDER_FLAG);
   client.connect(listener);
   DAT_CR_HANDLE request = listener.next_request();
@@ -91,7 +91,7 @@ TEST_F(Edge, AHandoffWithoutMemoryLeavesTheRequestWhereItWas) {
   client.hears(DAT_CONNECTION_EVENT_PEER_REJECTED);
 }
 
-TEST_F(Edge, AListenerThatCannotBindSaysWhy) {
+OUR_CHOICE(Edge, AListenerThatCannotBindSaysWhy) {
   const std::pair<const char*, Error> outcomes[] = {{"EACCES", bad_argument(2)},
                                                     {"ENODEV", out_of(DAT_RESOURCE_DEVICE)}};
   for (const auto& [error, expected] : outcomes) {
@@ -114,7 +114,7 @@ TEST_F(Edge, AListenerThatCannotBindSaysWhy) {
 #endif
 }
 
-TEST_F(ConnectedEdge, AChangeOfAddressIsIgnoredButARemovalIsNot) {
+OUR_CHOICE(ConnectedEdge, AChangeOfAddressIsIgnoredButARemovalIsNot) {
   Fault("cm-event type=ADDR_CHANGE side=active at=0s" + latest_connection()).fires();
   exchange();
   const Fault removal("cm-event type=DEVICE_REMOVAL side=active at=0s" + latest_connection());
@@ -122,13 +122,15 @@ TEST_F(ConnectedEdge, AChangeOfAddressIsIgnoredButARemovalIsNot) {
   client.hears(kBroken);
 }
 
-TEST_F(ConnectedEdge, ALateConnectionErrorBreaksOnce) {
+OUR_CHOICE(ConnectedEdge, ALateConnectionErrorBreaksOnce) {
   const Fault fault("cm-event type=UNREACHABLE side=active at=0s" + latest_connection());
   client.hears(kBroken);
   client.connection.stays_empty();
 }
 
-TEST(Environment, AnUnansweredGracefulDisconnectTimesOut) {
+using Environment = NoIa;
+
+OUR_CHOICE(Environment, AnUnansweredGracefulDisconnectTimesOut) {
   setenv("DAPL_DISCONNECT_TIMEOUT_MS", "30", 1);
   const Pair pair;
   pair.connect();
@@ -139,7 +141,7 @@ TEST(Environment, AnUnansweredGracefulDisconnectTimesOut) {
 }
 
 // Its retransmissions take over a minute to run out, so the rule reports that they have.
-TEST(Environment, AGracefulDisconnectTimesOutWhenTheConnectionManagerGivesUp) {
+OUR_CHOICE(Environment, AGracefulDisconnectTimesOutWhenTheConnectionManagerGivesUp) {
   setenv("DAPL_DISCONNECT_TIMEOUT_MS", "3600000", 1);
   const Pair pair;
   pair.connect();
@@ -151,7 +153,7 @@ TEST(Environment, AGracefulDisconnectTimesOutWhenTheConnectionManagerGivesUp) {
   pair.client.hears(kDisconnected);
 }
 
-TEST_F(Edge, AnAbandonedRequestMayStillBeAcceptedRejectedOrHandedOff) {
+OUR_CHOICE(Edge, AnAbandonedRequestMayStillBeAcceptedRejectedOrHandedOff) {
   const Listener other(server_ia);
   DAT_CR_HANDLE requests[2];
   for (DAT_CR_HANDLE& request : requests) {
@@ -169,14 +171,14 @@ TEST_F(Edge, AnAbandonedRequestMayStillBeAcceptedRejectedOrHandedOff) {
 }
 
 #if SUITE_DAT == 2
-TEST_F(Edge, ACspCannotListenOnALocalAddressThatIsNotItsPorts) {
+OUR_CHOICE(Edge, ACspCannotListenOnALocalAddressThatIsNotItsPorts) {
   DAT_COMM comm{AF_INET, SOCK_STREAM, IPPROTO_TCP};
   DAT_HANDLE csp = nullptr;
   dat::csp_create(server_ia, &comm, Address("127.0.0.1"), listener.evd, &csp)
       .gives({DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNREACHABLE});
 }
 
-TEST_F(Edge, ACspMayListenOnTheWildcardAddress) {
+OUR_CHOICE(Edge, ACspMayListenOnTheWildcardAddress) {
   const int family = ia.address()->sa_family;
   DAT_COMM comm{family, SOCK_STREAM, IPPROTO_TCP};
   listener.qualifier = free_qualifier(ia);

@@ -12,7 +12,7 @@ struct Endpoint : Unconnected {
   }
 };
 
-TEST_F(Endpoint, QueryGivesBackWhatItWasMadeWith) {
+REQUIRED(Endpoint, QueryGivesBackWhatItWasMadeWith) {
   const DAT_EP_PARAM param = client.query();
   EXPECT_EQ(param.ia_handle, ia.handle);
   EXPECT_EQ(param.ep_state, DAT_EP_STATE_UNCONNECTED);
@@ -27,7 +27,7 @@ TEST_F(Endpoint, QueryGivesBackWhatItWasMadeWith) {
   EXPECT_EQ(param.ep_attr.max_rdma_read_out, 4);
 }
 
-TEST_F(Endpoint, DefaultAttributesAreUsable) {
+OUR_CHOICE(Endpoint, DefaultAttributesAreUsable) {
   dat::ep_create(ia, ia.pz, client.receives, client.requests, client.connection, nullptr,
                  &client.handle);
   connect();
@@ -36,7 +36,7 @@ TEST_F(Endpoint, DefaultAttributesAreUsable) {
   client.requests.completes(1);
 }
 
-TEST_F(Endpoint, CreateNamesTheHandleThatIsWrong) {
+OUR_CHOICE(Endpoint, CreateNamesTheHandleThatIsWrong) {
   DAT_HANDLE dto = client.receives;
   DAT_HANDLE connection = client.connection;
   DAT_HANDLE out = nullptr;
@@ -52,7 +52,7 @@ TEST_F(Endpoint, CreateNamesTheHandleThatIsWrong) {
   EXPECT_EQ(out, nullptr);
 }
 
-TEST_F(Endpoint, CreateRefusesBadAttributes) {
+OUR_CHOICE(Endpoint, CreateRefusesBadAttributes) {
   create(with(&DAT_EP_ATTR::max_recv_dtos, -1)).gives(bad_argument(6));
   create(with(&DAT_EP_ATTR::max_request_iov, -1)).gives(bad_argument(6));
   create(with(&DAT_EP_ATTR::recv_completion_flags, kUndefined)).gives(bad_argument(6));
@@ -62,12 +62,12 @@ TEST_F(Endpoint, CreateRefusesBadAttributes) {
       .gives(bad_argument(6));
 }
 
-TEST_F(Endpoint, AQosThatIsNotAdvertisedIsAnUnsupportedModel) {
+OUR_CHOICE(Endpoint, AQosThatIsNotAdvertisedIsAnUnsupportedModel) {
   if (ia.provider.dat_qos_supported & DAT_QOS_PREMIUM) skip("the provider offers premium QoS");
   create(with(&DAT_EP_ATTR::qos, DAT_QOS_PREMIUM)).gives(DAT_MODEL_NOT_SUPPORTED);
 }
 
-TEST_F(Endpoint, IdleFlagsFollowWhatIsOutstanding) {
+REQUIRED(Endpoint, IdleFlagsFollowWhatIsOutstanding) {
   const auto idle = [](const Ep& ep) {
     DAT_EP_STATE state{};
     DAT_BOOLEAN receives{};
@@ -79,6 +79,7 @@ TEST_F(Endpoint, IdleFlagsFollowWhatIsOutstanding) {
   EXPECT_EQ(idle(client), std::pair(1, 1));
   client.recv(1);
   EXPECT_EQ(idle(client), std::pair(0, 1));
+  if (!beyond_dat()) return;  // DAT lets a send that finds no receive break the connection
   client.send(2);
   EXPECT_EQ(idle(client), std::pair(0, 0));
   server.recv(3);
@@ -86,7 +87,7 @@ TEST_F(Endpoint, IdleFlagsFollowWhatIsOutstanding) {
   EXPECT_EQ(idle(client), std::pair(0, 1));
 }
 
-TEST_F(Endpoint, WorksWithoutDtoEvds) {
+OUR_CHOICE(Endpoint, WorksWithoutDtoEvds) {
   client = Ep(ia, {.receives = nullptr, .requests = nullptr});
   connect();
   server.recv(1);
@@ -94,13 +95,13 @@ TEST_F(Endpoint, WorksWithoutDtoEvds) {
   server.receives.completes(1);
 }
 
-TEST_F(Endpoint, CannotConnectOrPostWithoutAPz) {
+OUR_CHOICE(Endpoint, CannotConnectOrPostWithoutAPz) {
   const Ep bare(ia, {.pz = nullptr});
   bare.connect(listener).gives(DAT_INVALID_STATE);
   bare.recv(1).gives(DAT_INVALID_STATE);
 }
 
-TEST_F(Endpoint, WithoutAPzOrAConnectEvdItsRefusalsSayUnconfigured) {
+OUR_CHOICE(Endpoint, WithoutAPzOrAConnectEvdItsRefusalsSayUnconfigured) {
   Ep(ia, {.pz = nullptr}).send(1).gives(bad_state(DAT_INVALID_STATE_EP_UNCONFIGURED));
   const Ep bare(server_ia, {.connection = nullptr});
   bare.send(1).gives(bad_state(DAT_INVALID_STATE_EP_UNCONFIGURED));
@@ -116,7 +117,7 @@ TEST_F(Endpoint, WithoutAPzOrAConnectEvdItsRefusalsSayUnconfigured) {
       .gives(bad_state(DAT_INVALID_STATE_EP_UNCONFTENTATIVE));
 }
 
-TEST_F(Endpoint, CannotConnectWithoutAConnectEvd) {
+OUR_CHOICE(Endpoint, CannotConnectWithoutAConnectEvd) {
   Ep(ia, {.connection = nullptr})
       .connect(listener)
       .gives(bad_state(DAT_INVALID_STATE_EP_EVD_CONNECT));
@@ -130,7 +131,7 @@ struct Modify : Unconnected {
   DAT_EP_PARAM param = server.query();
 };
 
-TEST_F(Modify, ChangesOnlyTheFieldsInTheMask) {
+REQUIRED(Modify, ChangesOnlyTheFieldsInTheMask) {
   param.ep_attr.max_recv_dtos = 40;
   param.ep_attr.max_rdma_read_in = 1;
   modify(DAT_EP_FIELD_EP_ATTR_MAX_RECV_DTOS);
@@ -139,7 +140,7 @@ TEST_F(Modify, ChangesOnlyTheFieldsInTheMask) {
   for (int n = 0; n < 40; ++n) server.recv(n);
 }
 
-TEST_F(Modify, TakesEveryAttributeAtOnce) {
+REQUIRED(Modify, TakesEveryAttributeAtOnce) {
   DAT_EP_ATTR& wanted = param.ep_attr;
   wanted.max_message_size = wanted.max_rdma_size = 8192;
   wanted.max_request_dtos = wanted.max_recv_dtos = 30;
@@ -154,17 +155,17 @@ TEST_F(Modify, TakesEveryAttributeAtOnce) {
   EXPECT_EQ(got.max_rdma_read_out, 8);
 }
 
-TEST_F(Modify, RefusesTheFieldsThatNeverChange) {
+REQUIRED(Modify, RefusesTheFieldsThatNeverChange) {
   for (const DAT_EP_PARAM_MASK mask :
        {DAT_EP_FIELD_IA_HANDLE, DAT_EP_FIELD_EP_STATE, DAT_EP_FIELD_LOCAL_IA_ADDRESS_PTR,
         DAT_EP_FIELD_LOCAL_PORT_QUAL, DAT_EP_FIELD_REMOTE_IA_ADDRESS_PTR,
         DAT_EP_FIELD_REMOTE_PORT_QUAL, DAT_EP_FIELD_SRQ_HANDLE}) {
     modify(mask).gives(bad_argument(2));
   }
-  modify(kUndefined).gives(bad_argument(2));
+  if (beyond_dat()) modify(kUndefined).gives(bad_argument(2));
 }
 
-TEST_F(Modify, ABadValueChangesNothing) {
+OUR_CHOICE(Modify, ABadValueChangesNothing) {
   dat::ep_modify(server, DAT_EP_FIELD_PZ_HANDLE, nullptr).gives(bad_argument(3));
   param.recv_evd_handle = server_ia.new_evd(DAT_EVD_DTO_FLAG);
   param.ep_attr.max_recv_dtos = -1;
@@ -173,7 +174,7 @@ TEST_F(Modify, ABadValueChangesNothing) {
   dat::evd_free(param.recv_evd_handle);
 }
 
-TEST_F(Modify, NewEvdsGetTheEventsOfReceivesAlreadyPosted) {
+OUR_CHOICE(Modify, NewEvdsGetTheEventsOfReceivesAlreadyPosted) {
   server.recv(1);
   const Ep old = server;
   param.recv_evd_handle = server.receives = server_ia.new_evd(DAT_EVD_DTO_FLAG);
@@ -189,7 +190,8 @@ TEST_F(Modify, NewEvdsGetTheEventsOfReceivesAlreadyPosted) {
   server.requests.completes(3);
 }
 
-TEST_F(Modify, ReceiveFlagsChangeOnlyBeforeAReceiveIsPosted) {
+OPTIONAL(Modify, ReceiveFlagsChangeOnlyBeforeAReceiveIsPosted) {
+  ia.needs_notification_flags();
   param.ep_attr.recv_completion_flags = DAT_COMPLETION_UNSIGNALLED_FLAG;
   modify(DAT_EP_FIELD_EP_ATTR_RECV_COMPLETION_FLAGS);
   server.recv(1);
@@ -197,7 +199,7 @@ TEST_F(Modify, ReceiveFlagsChangeOnlyBeforeAReceiveIsPosted) {
   modify(DAT_EP_FIELD_EP_ATTR_RECV_COMPLETION_FLAGS).gives(DAT_INVALID_STATE);
 }
 
-TEST_F(Modify, AModeThatItsEvdsOtherStreamsForbidBlamesThatEvd) {
+OUR_CHOICE(Modify, AModeThatItsEvdsOtherStreamsForbidBlamesThatEvd) {
   const Ep neighbour(server_ia, {.receives = server.receives, .requests = server.requests});
   param.ep_attr.recv_completion_flags = DAT_COMPLETION_UNSIGNALLED_FLAG;
   param.ep_attr.request_completion_flags = DAT_COMPLETION_UNSIGNALLED_FLAG;
@@ -213,16 +215,16 @@ TEST_F(Modify, AModeThatItsEvdsOtherStreamsForbidBlamesThatEvd) {
   EXPECT_EQ(server.query().recv_evd_handle, server.receives.handle);
 }
 
-TEST_F(Modify, ANewPzDecidesWhichMemoryMayBeUsed) {
+REQUIRED(Modify, ANewPzDecidesWhichMemoryMayBeUsed) {
   param.pz_handle = server_ia.new_pz();
   modify(DAT_EP_FIELD_PZ_HANDLE);
-  server.recv(1).gives(DAT_PROTECTION_VIOLATION);
+  if (beyond_dat()) server.recv(1).gives(DAT_PROTECTION_VIOLATION);
   server.memory = server_ia.new_memory(4096, DAT_MEM_PRIV_ALL_FLAG, param.pz_handle);
   connect();
   exchange();
 }
 
-TEST_F(Modify, AReceiveFromTheOldPzFailsAsAProtectionError) {
+OUR_CHOICE(Modify, AReceiveFromTheOldPzFailsAsAProtectionError) {
   server.recv(1);
   param.pz_handle = server_ia.new_pz();
   modify(DAT_EP_FIELD_PZ_HANDLE);

@@ -14,7 +14,7 @@ struct Evds : OneIa {
   DAT_COUNT more = -1;
 };
 
-TEST_F(Evds, StartEnabledWaitableAndAtLeastAsLongAsAsked) {
+REQUIRED(Evds, StartEnabledWaitableAndAtLeastAsLongAsAsked) {
   const DAT_EVD_PARAM param = evd.query();
   EXPECT_EQ(param.ia_handle, ia.handle);
   EXPECT_GE(param.evd_qlen, 8);
@@ -23,7 +23,7 @@ TEST_F(Evds, StartEnabledWaitableAndAtLeastAsLongAsAsked) {
   EXPECT_EQ(param.cno_handle, nullptr);
 }
 
-TEST_F(Evds, CreateChecksItsArguments) {
+OUR_CHOICE(Evds, CreateChecksItsArguments) {
   DAT_HANDLE out = nullptr;
   dat::evd_create(ia, 0, nullptr, DAT_EVD_DTO_FLAG, &out).gives(bad_argument(2));
   dat::evd_create(ia, 8, ia.pz, DAT_EVD_DTO_FLAG, &out).gives(bad_handle(DAT_INVALID_HANDLE_CNO));
@@ -34,7 +34,7 @@ TEST_F(Evds, CreateChecksItsArguments) {
   EXPECT_EQ(out, nullptr);
 }
 
-TEST_F(Evds, EverySetOfStreamsMerges) {
+OUR_CHOICE(Evds, EverySetOfStreamsMerges) {
   for (const auto& row : ia.provider.evd_stream_merging_supported) {
     for (const DAT_BOOLEAN merges : row) EXPECT_EQ(merges, DAT_TRUE);
   }
@@ -46,7 +46,7 @@ TEST_F(Evds, EverySetOfStreamsMerges) {
   }
 }
 
-TEST_F(Evds, DeliverInOrderAndOnce) {
+REQUIRED(Evds, DeliverInOrderAndOnce) {
   for (uintptr_t n = 1; n <= 20; n += 2) {  // enough to wrap around
     evd.post(n);
     evd.post(n + 1);
@@ -57,31 +57,34 @@ TEST_F(Evds, DeliverInOrderAndOnce) {
   dat::evd_dequeue(evd, &event).gives(DAT_QUEUE_EMPTY);
 }
 
-TEST_F(Evds, PostTakesOnlySoftwareEventsOnSoftwareEvds) {
+REQUIRED(Evds, PostTakesOnlySoftwareEventsOnSoftwareEvds) {
   event.event_number = DAT_DTO_COMPLETION_EVENT;
   dat::evd_post_se(evd, &event).gives(bad_argument(2));
+  if (!beyond_dat()) return;
   dat::evd_post_se(evd, nullptr).gives(bad_argument(2));
   ia.new_evd(DAT_EVD_CR_FLAG).post(1).gives(bad_argument(1));
 }
 
-TEST_F(Evds, WaitAndDequeueCheckTheirArguments) {
+REQUIRED(Evds, WaitAndDequeueCheckTheirArguments) {
   evd.post(1);
   wait(0, 0).gives(bad_argument(3));
   wait(0, evd.query().evd_qlen + 1).gives(bad_argument(3));
-  dat::evd_wait(evd, 0, 1, nullptr, &more).gives(bad_argument(4));
-  dat::evd_wait(evd, 0, 1, &event, nullptr).gives(bad_argument(5));
-  dat::evd_dequeue(evd, nullptr).gives(bad_argument(2));
+  if (beyond_dat()) {
+    dat::evd_wait(evd, 0, 1, nullptr, &more).gives(bad_argument(4));
+    dat::evd_wait(evd, 0, 1, &event, nullptr).gives(bad_argument(5));
+    dat::evd_dequeue(evd, nullptr).gives(bad_argument(2));
+  }
   evd.yields(1);
 }
 
-TEST_F(Evds, AWaitTakesOneEventAndCountsTheRest) {
+REQUIRED(Evds, AWaitTakesOneEventAndCountsTheRest) {
   for (int n = 1; n <= 3; ++n) evd.post(n);
   wait(0, 2);
   EXPECT_EQ(more, 2);
   evd.yields(2);
 }
 
-TEST_F(Evds, AWaitThatTimesOutTakesNothingAndStillCounts) {
+REQUIRED(Evds, AWaitThatTimesOutTakesNothingAndStillCounts) {
   evd.post(1);
   const auto start = std::chrono::steady_clock::now();
   wait(kMoment, 2).gives(DAT_TIMEOUT_EXPIRED);
@@ -90,7 +93,7 @@ TEST_F(Evds, AWaitThatTimesOutTakesNothingAndStillCounts) {
   evd.yields(1);
 }
 
-TEST_F(Evds, AWaiterSleepsUntilItsThreshold) {
+REQUIRED(Evds, AWaiterSleepsUntilItsThreshold) {
   Sleeper waiter([&] { wait(DAT_TIMEOUT_INFINITE, 3); });
   evd.post(1);
   evd.post(2);
@@ -100,33 +103,33 @@ TEST_F(Evds, AWaiterSleepsUntilItsThreshold) {
   EXPECT_EQ(more, 2);
 }
 
-TEST_F(Evds, AWaiterOwnsTheEvd) {
+REQUIRED(Evds, AWaiterOwnsTheEvd) {
   const Sleeper waiter([&] { evd.yields(1); });
   wait(0, 1).gives(bad_state(DAT_INVALID_STATE_EVD_WAITER));
   dat::evd_dequeue(evd, &event).gives(bad_state(DAT_INVALID_STATE_EVD_WAITER));
   evd.post(1);
 }
 
-TEST_F(Evds, ASignalInterruptsAWait) {
+OUR_CHOICE(Evds, ASignalInterruptsAWait) {
   Sleeper waiter([&] { wait_for_ever(evd).gives({DAT_INTERRUPTED_CALL, DAT_SUB_INTERRUPTED}); });
   waiter.interrupt();
   evd.post(1);
   evd.yields(1);
 }
 
-TEST_F(Evds, ASignalInterruptsAWaitForCompletions) {
+OUR_CHOICE(Evds, ASignalInterruptsAWaitForCompletions) {
   const Ep ep(ia);
   Sleeper waiter([&] { wait_for_ever(ep.receives).gives(DAT_INTERRUPTED_CALL); });
   waiter.interrupt();
 }
 
-TEST_F(Evds, UnwaitableEndsThePresentWait) {
+REQUIRED(Evds, UnwaitableEndsThePresentWait) {
   const Sleeper waiter(
       [&] { wait_for_ever(evd).gives(bad_state(DAT_INVALID_STATE_EVD_UNWAITABLE)); });
   dat::evd_set_unwaitable(evd);
 }
 
-TEST_F(Evds, UnwaitableRefusesWaitsButNotArrivalsOrDequeues) {
+REQUIRED(Evds, UnwaitableRefusesWaitsButNotArrivalsOrDequeues) {
   dat::evd_set_unwaitable(evd);
   dat::evd_set_unwaitable(evd);
   EXPECT_EQ(evd.query().evd_state & 0xC, DAT_EVD_STATE_UNWAITABLE);
@@ -138,7 +141,7 @@ TEST_F(Evds, UnwaitableRefusesWaitsButNotArrivalsOrDequeues) {
   evd.yields(2);
 }
 
-TEST_F(Evds, DisablingDoesNotAffectWaits) {
+REQUIRED(Evds, DisablingDoesNotAffectWaits) {
   dat::evd_disable(evd);
   dat::evd_disable(evd);
   EXPECT_EQ(evd.query().evd_state & 0x3, DAT_EVD_STATE_DISABLED);
@@ -150,7 +153,7 @@ TEST_F(Evds, DisablingDoesNotAffectWaits) {
   EXPECT_EQ(evd.query().evd_state & 0x3, DAT_EVD_STATE_ENABLED);
 }
 
-TEST_F(Evds, GrowingKeepsTheEventsInOrder) {
+REQUIRED(Evds, GrowingKeepsTheEventsInOrder) {
   for (int n = 1; n <= 6; ++n) evd.post(n);
   for (int n = 1; n <= 4; ++n) evd.yields(n);
   for (int n = 7; n <= 12; ++n) evd.post(n);
@@ -160,35 +163,35 @@ TEST_F(Evds, GrowingKeepsTheEventsInOrder) {
   for (int n = 5; n <= 104; ++n) evd.yields(n);
 }
 
-TEST_F(Evds, ShrinkingLosesNoEvent) {
+OUR_CHOICE(Evds, ShrinkingLosesNoEvent) {
   for (int n = 1; n <= 3; ++n) evd.post(n);
   dat::evd_resize(evd, 2).gives(DAT_INVALID_STATE);
   dat::evd_resize(evd, 3);
   for (int n = 1; n <= 3; ++n) evd.yields(n);
 }
 
-TEST_F(Evds, ResizeChecksTheLength) {
+OUR_CHOICE(Evds, ResizeChecksTheLength) {
   dat::evd_resize(evd, 0).gives(bad_argument(2));
   const DAT_RETURN_TYPE type = dat::evd_resize(evd, ia.attr.max_evd_qlen + 1).type();
   EXPECT_TRUE(type == DAT_INVALID_PARAMETER || type == DAT_INSUFFICIENT_RESOURCES);
 }
 
-TEST_F(Evds, FreeDiscardsQueuedEvents) {
+REQUIRED(Evds, FreeDiscardsQueuedEvents) {
   evd.post(1);
   dat::evd_free(evd);
 }
 
-TEST_F(Evds, FreeAbortsAWaiter) {
+OUR_CHOICE(Evds, FreeAbortsAWaiter) {
   const Sleeper waiter([&] { wait_for_ever(evd).gives(DAT_ABORT); });
   dat::evd_free(evd);
 }
 
-TEST_F(Evds, AreHeldByWhateverFeedsThem) {
+REQUIRED(Evds, AreHeldByWhateverFeedsThem) {
   const Ep ep(ia);
   const Listener listener(ia);
   const Evd fed[] = {ep.receives, ep.requests, ep.connection, listener.evd};
   for (const Evd each : fed) dat::evd_free(each).gives(bad_state(DAT_INVALID_STATE_EVD_IN_USE));
-  dat::evd_free(ia.async).gives(DAT_INVALID_STATE);
+  if (beyond_dat()) dat::evd_free(ia.async).gives(DAT_INVALID_STATE);
   dat::ep_free(ep);
   dat::psp_free(listener.handle);
   for (const Evd each : fed) dat::evd_free(each);
@@ -196,7 +199,7 @@ TEST_F(Evds, AreHeldByWhateverFeedsThem) {
 
 using MergedStreams = Unconnected;
 
-TEST_F(MergedStreams, OneEvdCarriesAWholeConnectionInOrder) {
+OUR_CHOICE(MergedStreams, OneEvdCarriesAWholeConnectionInOrder) {
   const Evd all = server_ia.new_evd(kRequestStreams | DAT_EVD_CONNECTION_FLAG | DAT_EVD_CR_FLAG |
                                     DAT_EVD_SOFTWARE_FLAG);
   server = Ep(server_ia, {.receives = all, .requests = all, .connection = all});
@@ -221,7 +224,7 @@ TEST_F(MergedStreams, OneEvdCarriesAWholeConnectionInOrder) {
 
 using CompletionEvd = Connected;
 
-TEST_F(CompletionEvd, ResizingUnderTrafficLosesNothing) {
+REQUIRED(CompletionEvd, ResizingUnderTrafficLosesNothing) {
   for (int n = 0; n < 12; ++n) {
     server.recv(n);
     client.send(n);
@@ -230,7 +233,7 @@ TEST_F(CompletionEvd, ResizingUnderTrafficLosesNothing) {
   for (int n = 0; n < 12; ++n) server.receives.completes(n);
 }
 
-TEST_F(CompletionEvd, PollingAloneFindsCompletions) {
+REQUIRED(CompletionEvd, PollingAloneFindsCompletions) {
   server.recv(1);
   client.send(2);
   DAT_EVENT event{};

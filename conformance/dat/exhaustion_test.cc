@@ -127,7 +127,7 @@ const Trial kTrials[] = {
 
 const bool kExhaustionTests = [] {
   for (const Trial& trial : kTrials) {
-    add_test("Exhaustion", std::string(trial.name) + "SurvivesEachFailureInTurn", [&] {
+    add_test(kOurChoice, "Exhaustion", std::string(trial.name) + "SurvivesEachFailureInTurn", [&] {
       Pair pair;
       int failures = 0;
       for (const char* calls :
@@ -166,7 +166,7 @@ struct Shortage : Unconnected {
   }
 };
 
-TEST_F(Shortage, TheSubtypeNamesWhatRanOut) {
+OUR_CHOICE(Shortage, TheSubtypeNamesWhatRanOut) {
   const auto create_pz = [&] { return dat::pz_create(ia, &created); };
   with_failing("malloc", "ENOMEM", out_of(DAT_RESOURCE_MEMORY), create_pz);
   with_failing("ibv_alloc_pd", "ENOMEM", out_of(DAT_RESOURCE_PROTECTION_DOMAIN), create_pz);
@@ -178,7 +178,7 @@ TEST_F(Shortage, TheSubtypeNamesWhatRanOut) {
   with_failing("rdma_create_event_channel", "EMFILE", out_of(DAT_RESOURCE_DEVICE), open);
 }
 
-TEST_F(Shortage, WhatTheDeviceLacksIsAnUnsupportedModel) {
+OUR_CHOICE(Shortage, WhatTheDeviceLacksIsAnUnsupportedModel) {
   with_failing("ibv_alloc_mw", "EOPNOTSUPP", DAT_MODEL_NOT_SUPPORTED,
                [&] { return dat::rmr_create(ia.pz, &created); });
   with_failing("ibv_create_srq", "EOPNOTSUPP", DAT_MODEL_NOT_SUPPORTED,
@@ -198,7 +198,7 @@ TEST_F(Shortage, WhatTheDeviceLacksIsAnUnsupportedModel) {
 #endif
 }
 
-TEST_F(Shortage, AnSrqThatTheDeviceCannotResizeMayShrinkAndGrowBack) {
+OUR_CHOICE(Shortage, AnSrqThatTheDeviceCannotResizeMayShrinkAndGrowBack) {
   const Srq srq = ia.new_srq(8);
   const Fault fault("fail call=ibv_modify_srq errno=EINVAL");
   dat::srq_resize(srq, 500).gives(out_of(DAT_RESOURCE_SRQ));
@@ -207,7 +207,7 @@ TEST_F(Shortage, AnSrqThatTheDeviceCannotResizeMayShrinkAndGrowBack) {
   dat::srq_resize(srq, 8);
 }
 
-TEST_F(Shortage, OfMemoryStopsNoPostAndNoBind) {
+OUR_CHOICE(Shortage, OfMemoryStopsNoPostAndNoBind) {
   connect();
   DAT_RMR_HANDLE rmr = server_ia.new_rmr();
   const Srq srq = ia.new_srq();
@@ -219,12 +219,12 @@ TEST_F(Shortage, OfMemoryStopsNoPostAndNoBind) {
   EXPECT_EQ(fault.fired(), 0);
 }
 
-TEST_F(Shortage, AnyOtherFailureIsAnInternalError) {
+OUR_CHOICE(Shortage, AnyOtherFailureIsAnInternalError) {
   with_failing("ibv_alloc_pd", "EIO", DAT_INTERNAL_ERROR,
                [&] { return dat::pz_create(ia, &created); });
 }
 
-TEST_F(Shortage, OfLockableMemoryRefusesOnlyWhatDoesNotFit) {
+OUR_CHOICE(Shortage, OfLockableMemoryRefusesOnlyWhatDoesNotFit) {
   const Memory large = ia.new_memory(1 << 20);
   dat::lmr_free(large.handle);
   const Fault limit("limit memlock=256K");
@@ -235,7 +235,7 @@ TEST_F(Shortage, OfLockableMemoryRefusesOnlyWhatDoesNotFit) {
   ia.new_memory();
 }
 
-TEST_F(Shortage, OfThreadsLeavesNobodyToHandleErrors) {
+OUR_CHOICE(Shortage, OfThreadsLeavesNobodyToHandleErrors) {
   pthread_attr_t impossible;
   pthread_attr_init(&impossible);
   pthread_attr_setstacksize(&impossible, SIZE_MAX / 4);
@@ -244,7 +244,7 @@ TEST_F(Shortage, OfThreadsLeavesNobodyToHandleErrors) {
   open().gives(out_of(DAT_RESOURCE_ERROR_HANDLER));
 }
 
-TEST_F(Shortage, OfPortsLeavesNoQualifier) {
+OUR_CHOICE(Shortage, OfPortsLeavesNoQualifier) {
   with_failing("rdma_bind_addr", "EADDRNOTAVAIL", DAT_CONN_QUAL_UNAVAILABLE, [&] {
     DAT_CONN_QUAL qualifier = 0;
     return dat::psp_create_any(server_ia, &qualifier, listener.evd, DAT_PSP_CONSUMER_FLAG,
@@ -252,7 +252,7 @@ TEST_F(Shortage, OfPortsLeavesNoQualifier) {
   });
 }
 
-TEST_F(Shortage, AtAConnectLeavesTheEndpointUnconnected) {
+OUR_CHOICE(Shortage, AtAConnectLeavesTheEndpointUnconnected) {
   const Ep twin(ia);
   const auto exhausted = [](const std::function<Result()>& attempt) {
     with_failing("rdma_create_id", "ENOMEM", DAT_INSUFFICIENT_RESOURCES, attempt);
@@ -271,7 +271,7 @@ TEST_F(Shortage, AtAConnectLeavesTheEndpointUnconnected) {
   connect(twin, Ep(server_ia));
 }
 
-TEST_F(Shortage, AtAPostLeavesNothingOutstanding) {
+OUR_CHOICE(Shortage, AtAPostLeavesNothingOutstanding) {
   connect();
   with_failing("ibv_post_recv", "ENOMEM", DAT_INSUFFICIENT_RESOURCES,
                [&] { return server.recv(1); });
@@ -284,7 +284,9 @@ TEST_F(Shortage, AtAPostLeavesNothingOutstanding) {
   exchange();
 }
 
-TEST(Opening, SurvivesEachFailureInTurn) {
+using Opening = NoIa;
+
+OUR_CHOICE(Opening, SurvivesEachFailureInTurn) {
   const Ia keeps_the_library_loaded;
   for (const char* calls : {"malloc", "ibv_create_*", "rdma_create_*"}) {
     InTurn in_turn(calls);

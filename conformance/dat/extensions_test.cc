@@ -56,7 +56,7 @@ struct Extension : Connected {
   DAT_RMR_TRIPLET remote = server.memory.remote(0, 8);
 };
 
-TEST_F(Extension, IsAdvertised) {
+OUR_CHOICE(Extension, IsAdvertised) {
   EXPECT_EQ(ia.attr.extension_supported, DAT_EXTENSION_IB);
   EXPECT_EQ(ia.attr.extension_version, DAT_IB_EXTENSION_VERSION);
   const DAT_NAMED_ATTR* const first = ia.provider.provider_specific_attr;
@@ -70,7 +70,7 @@ TEST_F(Extension, IsAdvertised) {
   }
 }
 
-TEST_F(Extension, FetchAndAddReturnsTheOldValue) {
+OPTIONAL(Extension, FetchAndAddReturnsTheOldValue) {
   make_target(0x1'0000'0040);
   fetch_and_add(0x2'0000'0002);
   completes(client.requests, DAT_IB_FETCH_AND_ADD, DAT_IB_DTO_FETCH_ADD, 8);
@@ -78,7 +78,7 @@ TEST_F(Extension, FetchAndAddReturnsTheOldValue) {
   EXPECT_EQ(word_in(target), 0x3'0000'0042);
 }
 
-TEST_F(Extension, CompareAndSwapSwapsOnlyOnAMatch) {
+OPTIONAL(Extension, CompareAndSwapSwapsOnlyOnAMatch) {
   make_target(5);
   for (const auto& [compare, after] : {std::pair(4, 5), std::pair(5, 9)}) {
     dat::extension(dat_ib_post_cmp_and_swap(client.handle, compare, 9, &local, cookie_of(1),
@@ -89,7 +89,7 @@ TEST_F(Extension, CompareAndSwapSwapsOnlyOnAMatch) {
   }
 }
 
-TEST_F(Extension, AnAtomicIsCheckedLikeAnyOtherPost) {
+OUR_CHOICE(Extension, AnAtomicIsCheckedLikeAnyOtherPost) {
   make_target(0);
   local = client.memory.local(4090, 8);
   fetch_and_add(1).gives(DAT_INVALID_PARAMETER);
@@ -111,7 +111,7 @@ TEST_F(Extension, AnAtomicIsCheckedLikeAnyOtherPost) {
   fetch_and_add(1).gives(bad_handle(DAT_INVALID_HANDLE_EP));
 }
 
-TEST_F(Extension, ImmediateDataConsumesAReceive) {
+OPTIONAL(Extension, ImmediateDataConsumesAReceive) {
   local = client.memory.local();
   remote = server.memory.remote(128);
   server.recv(1);
@@ -124,7 +124,7 @@ TEST_F(Extension, ImmediateDataConsumesAReceive) {
   EXPECT_EQ(server.memory.bytes(128), client.memory.bytes());
 }
 
-TEST_F(Extension, CountersCountAndReset) {
+OPTIONAL(Extension, CountersCountAndReset) {
   exchange();
   exchange();
   EXPECT_EQ(counter(client, DCNT_EP_POST_SEND_DATA), 128);
@@ -135,7 +135,7 @@ TEST_F(Extension, CountersCountAndReset) {
   EXPECT_EQ(counter(client, DCNT_EP_POST_SEND), 0);
 }
 
-TEST_F(Extension, AllCountersComeAtOnceOrInPrint) {
+OPTIONAL(Extension, AllCountersComeAtOnceOrInPrint) {
   exchange();
   DAT_UINT64 values[DCNT_EP_ALL_COUNTERS] = {};
   dat::extension(
@@ -148,7 +148,7 @@ TEST_F(Extension, AllCountersComeAtOnceOrInPrint) {
   dat::extension(status);
 }
 
-TEST_F(Extension, DatagramsAreAnUnsupportedModel) {
+OUR_CHOICE(Extension, DatagramsAreAnUnsupportedModel) {
   const DAT_EP_ATTR attributes =
       with(&DAT_EP_ATTR::service_type, static_cast<DAT_SERVICE_TYPE>(DAT_IB_SERVICE_TYPE_UD));
   DAT_HANDLE out = nullptr;
@@ -159,7 +159,9 @@ TEST_F(Extension, DatagramsAreAnUnsupportedModel) {
       .gives(DAT_MODEL_NOT_SUPPORTED);
 }
 
-TEST(QueryOpen, DescribesAnIaWithoutOpeningIt) {
+using QueryOpen = NoIa;
+
+OPTIONAL(QueryOpen, DescribesAnIaWithoutOpeningIt) {
   DAT_HANDLE handle = nullptr;
   DAT_IA_ATTR attr{};
   DAT_PROVIDER_ATTR provider{};
@@ -172,7 +174,7 @@ TEST(QueryOpen, DescribesAnIaWithoutOpeningIt) {
 
 using HighAvailability = OneIa;
 
-TEST_F(HighAvailability, NoProviderIsRelatedUnlessItIsAdvertised) {
+OUR_CHOICE(HighAvailability, NoProviderIsRelatedUnlessItIsAdvertised) {
   if (ia.provider.ha_supported) skip("the provider offers high availability");
   DAT_BOOLEAN related = DAT_TRUE;
   dat::ia_ha_related(ia, nullptr, &related).gives(bad_argument(2));

@@ -97,44 +97,44 @@ void is_reported_once_and_can_be_repeated(const Release& release) {
 
 const bool kFailureTests = [] {
   for (const auto& row : kStatusMap) {
-    add_test("FailedRequest", row.first,
+    add_test(kOurChoice, "FailedRequest", row.first,
              [&] { a_failed_request_breaks_once(row.first, row.second); });
   }
   for (const auto& row : kSetupFailures) {
-    add_test("FailedSetup", row.first, [&] {
+    add_test(kOurChoice, "FailedSetup", row.first, [&] {
       a_failed_setup_flushes_and_can_be_retried("cm-event type="s + row.first, row.second);
     });
   }
-  add_test("FailedSetup", "RejectedByTheTransport", [] {
+  add_test(kOurChoice, "FailedSetup", "RejectedByTheTransport", [] {
     a_failed_setup_flushes_and_can_be_retried("reject reason=stale",
                                               DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
   });
   for (const char* call : {"rdma_resolve_route", "rdma_connect"}) {
-    add_test("FailedSetup", call, [=] {
+    add_test(kOurChoice, "FailedSetup", call, [=] {
       a_failed_setup_flushes_and_can_be_retried("fail errno=ENOMEM call="s + call,
                                                 DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
     });
   }
   for (const Release& release : kReleases) {
-    add_test("RefusedRelease", release.call,
+    add_test(kOurChoice, "RefusedRelease", release.call,
              [&] { is_reported_once_and_can_be_repeated(release); });
   }
   for (const char* event : {"QP_FATAL", "QP_REQ_ERR", "QP_ACCESS_ERR"}) {
-    add_test("QpError", event, [=] { a_qp_error_names_the_endpoint(event); });
+    add_test(kOurChoice, "QpError", event, [=] { a_qp_error_names_the_endpoint(event); });
   }
   return true;
 }();
 
 using SetupCalls = Unconnected;
 
-TEST_F(SetupCalls, AnAddressWithoutARouteIsRefusedAtOnce) {
+OUR_CHOICE(SetupCalls, AnAddressWithoutARouteIsRefusedAtOnce) {
   Fault fault("fail call=rdma_resolve_addr errno=ENETUNREACH");
   client.connect(listener).gives({DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNREACHABLE});
   fault.remove();
   connect();
 }
 
-TEST_F(SetupCalls, AnAcceptThatFailsBeneathEndsBothSides) {
+OUR_CHOICE(SetupCalls, AnAcceptThatFailsBeneathEndsBothSides) {
   client.connect(listener);
   DAT_CR_HANDLE request = listener.next_request();
   const Fault fault("fail call=rdma_accept errno=ENOMEM");
@@ -145,7 +145,7 @@ TEST_F(SetupCalls, AnAcceptThatFailsBeneathEndsBothSides) {
 
 using Device = Connected;
 
-TEST_F(Device, AFatalErrorIsCatastrophicForEveryIa) {
+OUR_CHOICE(Device, AFatalErrorIsCatastrophicForEveryIa) {
   client.recv(1);
   const Fault fault("event type=DEVICE_FATAL");
   for (Ia* each : {&ia, &server_ia})
@@ -155,7 +155,7 @@ TEST_F(Device, AFatalErrorIsCatastrophicForEveryIa) {
   for (Ia* each : {&ia, &server_ia}) each->close();
 }
 
-TEST_F(Device, RemovalIsCatastrophicAndLaterCallsFail) {
+OUR_CHOICE(Device, RemovalIsCatastrophicAndLaterCallsFail) {
   const Fault fault("remove-device");
   ia.reports(DAT_ASYNC_ERROR_IA_CATASTROPHIC, ia, DAT_IA_CATASTROPHIC_ERROR);
   client.hears(kBroken);
@@ -164,13 +164,13 @@ TEST_F(Device, RemovalIsCatastrophicAndLaterCallsFail) {
   for (Ia* each : {&ia, &server_ia}) each->close();
 }
 
-TEST_F(Device, AShortOutageOfThePortGoesUnnoticed) {
+OUR_CHOICE(Device, AShortOutageOfThePortGoesUnnoticed) {
   Fault("port-down").fires();
   exchange();
   ia.async.stays_empty();
 }
 
-TEST_F(Device, AnOverrunCqIsAnOverflowOfItsEvds) {
+OUR_CHOICE(Device, AnOverrunCqIsAnOverflowOfItsEvds) {
   const Fault fault("overrun-cq op=write nth=1");
   client.write(1, server.memory.remote());
   const auto reported =
@@ -180,7 +180,7 @@ TEST_F(Device, AnOverrunCqIsAnOverflowOfItsEvds) {
   client.hears(kBroken);
 }
 
-TEST_F(Device, AnSrqErrorNamesTheQueueAndEndsItsUse) {
+OUR_CHOICE(Device, AnSrqErrorNamesTheQueueAndEndsItsUse) {
   const Srq srq = server_ia.new_srq();
   const Ep passive(server_ia, {.srq = srq});
   connect(Ep(ia), passive);
@@ -192,7 +192,7 @@ TEST_F(Device, AnSrqErrorNamesTheQueueAndEndsItsUse) {
   exchange();
 }
 
-TEST_F(Device, ACqThatCannotBeArmedIsAnInternalErrorOfTheIa) {
+OUR_CHOICE(Device, ACqThatCannotBeArmedIsAnInternalErrorOfTheIa) {
   const Fault fault("fail call=ibv_req_notify_cq errno=EIO");
   const Sleeper waiter([&] { client.requests.completes(1); });
   client.write(1, server.memory.remote());
@@ -201,7 +201,7 @@ TEST_F(Device, ACqThatCannotBeArmedIsAnInternalErrorOfTheIa) {
 
 using Polling = Unconnected;
 
-TEST_F(Polling, AFailureIsAnInternalErrorOfTheEvd) {
+OUR_CHOICE(Polling, AFailureIsAnInternalErrorOfTheEvd) {
   dat::ep_free(client);
   client = Ep(ia, {.receives = client.requests, .requests = client.requests});
   connect();
@@ -211,7 +211,7 @@ TEST_F(Polling, AFailureIsAnInternalErrorOfTheEvd) {
   client.hears(kBroken);
 }
 
-TEST_F(Device, AHeldCompletionArrivesOnceWhenReleased) {
+OUR_CHOICE(Device, AHeldCompletionArrivesOnceWhenReleased) {
   Fault fault("hold-completion op=write nth=1");
   client.write(1, server.memory.remote());
   fault.fires();
@@ -221,7 +221,9 @@ TEST_F(Device, AHeldCompletionArrivesOnceWhenReleased) {
   client.requests.stays_empty();
 }
 
-TEST(HeldCompletions, StillPrecedeTheDisconnect) {
+using HeldCompletions = NoIa;
+
+OUR_CHOICE(HeldCompletions, StillPrecedeTheDisconnect) {
   setenv("DAPL_DISCONNECT_TIMEOUT_MS", "600000", 1);
   Pair pair;
   const Evd both = pair.server_ia.new_evd(DAT_EVD_DTO_FLAG | DAT_EVD_CONNECTION_FLAG);
@@ -239,7 +241,7 @@ TEST(HeldCompletions, StillPrecedeTheDisconnect) {
   pair.server.hears(kDisconnected);
 }
 
-TEST(HeldCompletions, DoNotKeepAGracefulDisconnectFromTakingEffectAfterThePeers) {
+OUR_CHOICE(HeldCompletions, DoNotKeepAGracefulDisconnectFromTakingEffectAfterThePeers) {
   setenv("DAPL_DISCONNECT_TIMEOUT_MS", "600000", 1);
   const Pair pair;
   pair.connect();
@@ -254,7 +256,7 @@ TEST(HeldCompletions, DoNotKeepAGracefulDisconnectFromTakingEffectAfterThePeers)
   pair.server.hears(kDisconnected);
 }
 
-TEST(HeldCompletions, OfAnEndpointOnAnSrqTimeOutForBoth) {
+OUR_CHOICE(HeldCompletions, OfAnEndpointOnAnSrqTimeOutForBoth) {
   setenv("DAPL_DISCONNECT_TIMEOUT_MS", "20", 1);
   Pair pair;
   const Srq srq = pair.ia.new_srq();
@@ -269,7 +271,7 @@ TEST(HeldCompletions, OfAnEndpointOnAnSrqTimeOutForBoth) {
   pair.client.hears(kDisconnected);
 }
 
-TEST(HeldCompletions, ShowThatAnAbortedAcceptHadBeenEstablished) {
+OUR_CHOICE(HeldCompletions, ShowThatAnAbortedAcceptHadBeenEstablished) {
   setenv("DAPL_DISCONNECT_TIMEOUT_MS", "600000", 1);
   Pair pair;
   const Evd both = pair.server_ia.new_evd(DAT_EVD_DTO_FLAG | DAT_EVD_CONNECTION_FLAG);
@@ -293,7 +295,7 @@ TEST(HeldCompletions, ShowThatAnAbortedAcceptHadBeenEstablished) {
   pair.server.hears(kDisconnected);
 }
 
-TEST(HeldCompletions, MakeADisconnectTimeOut) {
+OUR_CHOICE(HeldCompletions, MakeADisconnectTimeOut) {
   setenv("DAPL_DISCONNECT_TIMEOUT_MS", "20", 1);
   const Pair pair;
   pair.connect();

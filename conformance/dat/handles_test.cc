@@ -120,6 +120,7 @@ void refuses_a_freed_one(const KindInfo& info) {
 
 void has_a_type_and_a_context(const KindInfo& info) {
   Specimens specimens;
+  if (info.kind == kRMR) specimens.ia.needs_rmrs();
   DAT_HANDLE handle = specimens.make(info.kind);
   DAT_HANDLE_TYPE type{};
   dat::get_handle_type(handle, &type);
@@ -149,7 +150,7 @@ void has_every_call(const KindInfo& info) {
 template <typename Mask, typename Param>
 void add_query_test(Kind kind, const Call<DAT_RETURN (*)(DAT_HANDLE, Mask, Param*)>& query,
                     std::type_identity_t<Mask> all) {
-  add_test("Handles", std::string(kKinds[kind].name) + "QueryChecksItsArguments", [=] {
+  add_test(kOurChoice, "Handles", std::string(kKinds[kind].name) + "QueryChecksItsArguments", [=] {
     Specimens specimens;
     DAT_HANDLE handle = specimens.make(kind);
     Param param{};
@@ -162,11 +163,14 @@ void add_query_test(Kind kind, const Call<DAT_RETURN (*)(DAT_HANDLE, Mask, Param
 const bool kHandleTests = [] {
   for (const KindInfo& info : kKinds) {
     const std::string name = info.name;
-    add_test("Handles", name + "CallsRefuseNullAndOtherKinds",
+    add_test(kOurChoice, "Handles", name + "CallsRefuseNullAndOtherKinds",
              [&] { refuses_null_and_wrong_kinds(info); });
-    add_test("Handles", name + "CallsRefuseAFreedOne", [&] { refuses_a_freed_one(info); });
-    add_test("Handles", name + "HasATypeAndAContext", [&] { has_a_type_and_a_context(info); });
-    add_test("Table", name + "CallsAreAllImplemented", [&] { has_every_call(info); });
+    add_test(kOurChoice, "Handles", name + "CallsRefuseAFreedOne",
+             [&] { refuses_a_freed_one(info); });
+    const bool optional = info.kind == kRMR || info.kind == kSRQ || info.kind == kCSP;
+    add_test(optional ? kOptional : kRequired, "Handles", name + "HasATypeAndAContext",
+             [&] { has_a_type_and_a_context(info); });
+    add_test(kOurChoice, "Table", name + "CallsAreAllImplemented", [&] { has_every_call(info); });
   }
   add_query_test(kPZ, dat::pz_query, DAT_PZ_FIELD_ALL);
   add_query_test(kEVD, dat::evd_query, DAT_EVD_FIELD_ALL);
@@ -181,19 +185,19 @@ const bool kHandleTests = [] {
 #if SUITE_DAT == 2
   add_query_test(kCSP, dat::csp_query, DAT_CSP_FIELD_ALL);
 #endif
-  add_test("Table", "NoSlotIsEmpty", [] {
+  add_test(kRequired, "Table", "NoSlotIsEmpty", [] {
     constexpr size_t kSlots = kDat2 ? 79 : 68;
     static_assert(sizeof(DAT_PROVIDER) == (2 + kSlots) * sizeof(void*));
     const Ia ia;
     const auto words = std::bit_cast<std::array<void*, 2 + kSlots>>(table_of(ia));
     for (size_t slot = 1; slot <= kSlots; ++slot) EXPECT_NE(words[1 + slot], nullptr) << slot;
   });
-  add_test("Handles", "GettersNeedAnOutput", [] {
+  add_test(kOurChoice, "Handles", "GettersNeedAnOutput", [] {
     const Ia ia;
     dat::get_consumer_context(ia.pz, nullptr).gives(bad_argument(2));
     dat::get_handle_type(ia.pz, nullptr).gives(bad_argument(2));
   });
-  add_test("Handles", "ObjectsOfAnotherIaAreRefused", [] {
+  add_test(kOurChoice, "Handles", "ObjectsOfAnotherIaAreRefused", [] {
     Pair pair;
     const Ia& ia = pair.ia;
     const Ep& foreign = pair.server;

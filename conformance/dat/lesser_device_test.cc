@@ -28,7 +28,9 @@ std::atomic<bool> hides_features = false;
 namespace conformance {
 namespace {
 
-TEST(LesserDevice, TransfersWorkAndWhatItLacksIsAnUnsupportedModel) {
+using LesserDevice = NoIa;
+
+OUR_CHOICE(LesserDevice, TransfersWorkAndWhatItLacksIsAnUnsupportedModel) {
   mark_provoked();
   hides_features = true;
   const Pair pair;

@@ -207,7 +207,7 @@ void fail_in_turn(const Beneath& beneath) {
 
 const bool kLifecycleTests = [] {
   for (const Beneath& beneath : kCalls) {
-    add_test("Lifecycle", std::string("SurvivesEachFailureOf_") + beneath.call,
+    add_test(kOurChoice, "Lifecycle", std::string("SurvivesEachFailureOf_") + beneath.call,
              [&] { fail_in_turn(beneath); });
   }
   return true;

@@ -9,7 +9,7 @@ namespace {
 using Edge = Unconnected;
 using ConnectedEdge = Connected;
 
-TEST_F(Edge, MemoryThatCannotBePinnedIsABadRegion) {
+OUR_CHOICE(Edge, MemoryThatCannotBePinnedIsABadRegion) {
   const Fault fault("fail call=ibv_reg_mr errno=EFAULT");
   Memory memory;
   create_lmr(ia, DAT_MEM_TYPE_VIRTUAL, {client.memory.data}, 64, ia.pz, DAT_MEM_PRIV_ALL_FLAG,
@@ -17,13 +17,13 @@ TEST_F(Edge, MemoryThatCannotBePinnedIsABadRegion) {
       .gives(bad_argument(3));
 }
 
-TEST_F(ConnectedEdge, MemoryThatTheDeviceWillNotFreeStaysUsable) {
+OUR_CHOICE(ConnectedEdge, MemoryThatTheDeviceWillNotFreeStaysUsable) {
   const Fault fault("fail call=ibv_dereg_mr errno=EIO nth=1");
   dat::lmr_free(client.memory.handle).gives(DAT_INTERNAL_ERROR);
   exchange();
 }
 
-TEST_F(ConnectedEdge, ReadOnlyPagesCanBeRegisteredForReading) {
+OUR_CHOICE(ConnectedEdge, ReadOnlyPagesCanBeRegisteredForReading) {
   void* page = mmap(nullptr, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   Memory memory{static_cast<uint8_t*>(page), 4096};
   const auto create = [&](DAT_MEM_PRIV_FLAGS privileges) {
@@ -38,7 +38,7 @@ TEST_F(ConnectedEdge, ReadOnlyPagesCanBeRegisteredForReading) {
 }
 
 // The kernel pins for writing whatever a window may be bound to.
-TEST_F(ConnectedEdge, MemoryThatCanBePinnedOnlyWithoutWindowsTakesNoRmr) {
+OUR_CHOICE(ConnectedEdge, MemoryThatCanBePinnedOnlyWithoutWindowsTakesNoRmr) {
   const Fault fault("fail call=ibv_reg_mr errno=EFAULT nth=1");
   client.memory = ia.new_memory(64, DAT_MEM_PRIV_LOCAL_READ_FLAG);
   exchange();
@@ -49,13 +49,14 @@ TEST_F(ConnectedEdge, MemoryThatCanBePinnedOnlyWithoutWindowsTakesNoRmr) {
       .gives({DAT_PRIVILEGES_VIOLATION, DAT_PRIVILEGES_RDMA_READ});
 }
 
-TEST_F(ConnectedEdge, UnbindingWhatIsNotBoundStillCompletes) {
+OPTIONAL(ConnectedEdge, UnbindingWhatIsNotBoundStillCompletes) {
+  ia.needs_rmrs();
   DAT_RMR_HANDLE rmr = ia.new_rmr();
   client.bind(rmr, 0, 0);
   exchange();
 }
 
-TEST_F(ConnectedEdge, RemoteReadThroughAnRmrNeedsAReadableLmr) {
+OUR_CHOICE(ConnectedEdge, RemoteReadThroughAnRmrNeedsAReadableLmr) {
   const Memory opaque = ia.new_memory(64, DAT_MEM_PRIV_NONE_FLAG);
   DAT_RMR_CONTEXT context = 0;
   client.post_bind(ia.new_rmr(), opaque, opaque.local(), DAT_MEM_PRIV_REMOTE_READ_FLAG, &context)

@@ -21,7 +21,7 @@ struct Lmr : Connected {
   Memory made{server.memory.data};
 };
 
-TEST_F(Lmr, CreateAndQueryTellWhatWasRegistered) {
+REQUIRED(Lmr, CreateAndQueryTellWhatWasRegistered) {
   made.data += 3;
   create(DAT_MEM_TYPE_VIRTUAL, {made.data}, 1000);
   const auto address = reinterpret_cast<uintptr_t>(made.data);
@@ -41,7 +41,7 @@ TEST_F(Lmr, CreateAndQueryTellWhatWasRegistered) {
   is_writable_by_the_peer();
 }
 
-TEST_F(Lmr, CreateChecksItsArguments) {
+OUR_CHOICE(Lmr, CreateChecksItsArguments) {
   create(kUndefined, {made.data}, 64).gives(bad_argument(2));
   create(DAT_MEM_TYPE_VIRTUAL, {nullptr}, 64).gives(bad_argument(3));
   create(DAT_MEM_TYPE_VIRTUAL, {made.data}, 0).gives(bad_argument(4));
@@ -52,13 +52,13 @@ TEST_F(Lmr, CreateChecksItsArguments) {
   EXPECT_EQ(made.handle, nullptr);
 }
 
-TEST_F(Lmr, WithoutRemoteRightsThereIsNoRemoteContext) {
+REQUIRED(Lmr, WithoutRemoteRightsThereIsNoRemoteContext) {
   create(DAT_MEM_TYPE_VIRTUAL, {made.data}, 64,
          DAT_MEM_PRIV_LOCAL_READ_FLAG | DAT_MEM_PRIV_LOCAL_WRITE_FLAG);
   EXPECT_EQ(made.rmr_context, 0);
 }
 
-TEST_F(Lmr, RemoteReadDoesNotAllowAWrite) {
+REQUIRED(Lmr, RemoteReadDoesNotAllowAWrite) {
   create(DAT_MEM_TYPE_VIRTUAL, {made.data}, 64,
          DAT_MEM_PRIV_LOCAL_READ_FLAG | DAT_MEM_PRIV_REMOTE_READ_FLAG);
   client.read(1, made.remote());
@@ -67,7 +67,7 @@ TEST_F(Lmr, RemoteReadDoesNotAllowAWrite) {
   client.requests.completes(2, DAT_DTO_ERR_REMOTE_ACCESS);
 }
 
-TEST_F(Lmr, RemoteWriteDoesNotAllowARead) {
+REQUIRED(Lmr, RemoteWriteDoesNotAllowARead) {
   create(DAT_MEM_TYPE_VIRTUAL, {made.data}, 64,
          DAT_MEM_PRIV_LOCAL_WRITE_FLAG | DAT_MEM_PRIV_REMOTE_WRITE_FLAG);
   is_writable_by_the_peer();
@@ -75,12 +75,12 @@ TEST_F(Lmr, RemoteWriteDoesNotAllowARead) {
   client.requests.completes(2, DAT_DTO_ERR_REMOTE_ACCESS);
 }
 
-TEST_F(Lmr, APeerCannotReachMemoryOfAnotherPz) {
+REQUIRED(Lmr, APeerCannotReachMemoryOfAnotherPz) {
   client.write(1, server_ia.new_memory(64, DAT_MEM_PRIV_ALL_FLAG, server_ia.new_pz()).remote());
   client.requests.completes(1, DAT_DTO_ERR_REMOTE_ACCESS);
 }
 
-TEST_F(Lmr, FreeingEndsRemoteAccessAndLeavesTheMemory) {
+REQUIRED(Lmr, FreeingEndsRemoteAccessAndLeavesTheMemory) {
   const std::string before(server.memory.bytes());
   dat::lmr_free(server.memory.handle);
   client.write(1, server.memory.remote());
@@ -89,7 +89,7 @@ TEST_F(Lmr, FreeingEndsRemoteAccessAndLeavesTheMemory) {
   EXPECT_EQ(server.memory.bytes(), before);
 }
 
-TEST_F(Lmr, OneMadeFromAnotherHasItsMemoryAndNewRights) {
+REQUIRED(Lmr, OneMadeFromAnotherHasItsMemoryAndNewRights) {
   const Memory source = server_ia.new_memory(500, DAT_MEM_PRIV_LOCAL_READ_FLAG, server_ia.new_pz());
   made.data = source.data;
   create(DAT_MEM_TYPE_LMR, {.for_lmr_handle = source.handle}, 0);
@@ -100,7 +100,7 @@ TEST_F(Lmr, OneMadeFromAnotherHasItsMemoryAndNewRights) {
   is_writable_by_the_peer();
 }
 
-TEST_F(Lmr, SharedMemoryKeepsItsWholeCookie) {
+REQUIRED(Lmr, SharedMemoryKeepsItsWholeCookie) {
   made.data = static_cast<uint8_t*>(
       mmap(nullptr, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
   char cookie[DAT_LMR_COOKIE_SIZE] = "a\0 cookie is not a string";
@@ -112,20 +112,20 @@ TEST_F(Lmr, SharedMemoryKeepsItsWholeCookie) {
   is_writable_by_the_peer();
 }
 
-TEST_F(Lmr, SharedMemoryMustReallyBeShared) {
+REQUIRED(Lmr, SharedMemoryMustReallyBeShared) {
   char cookie[DAT_LMR_COOKIE_SIZE] = "private";
   create(DAT_MEM_TYPE_SHARED_VIRTUAL, {.for_shared_memory = {made.data, &cookie}}, 64)
       .gives(DAT_INVALID_STATE);
 }
 
-TEST_F(Lmr, SyncTakesSegmentsOfSeveralLmrsAndPzs) {
+REQUIRED(Lmr, SyncTakesSegmentsOfSeveralLmrsAndPzs) {
   const Memory other = ia.new_memory(64, DAT_MEM_PRIV_ALL_FLAG, ia.new_pz());
   const DAT_LMR_TRIPLET segments[] = {client.memory.local(), other.local()};
   dat::lmr_sync_rdma_read(ia, segments, 2);
   dat::lmr_sync_rdma_write(ia, segments, 2);
 }
 
-TEST_F(Lmr, SyncRefusesUnregisteredRanges) {
+REQUIRED(Lmr, SyncRefusesUnregisteredRanges) {
   const Memory freed = ia.new_memory();
   dat::lmr_free(freed.handle);
   for (const DAT_LMR_TRIPLET bad : {client.memory.local(4090), freed.local()}) {
@@ -135,7 +135,7 @@ TEST_F(Lmr, SyncRefusesUnregisteredRanges) {
 }
 
 #if SUITE_DAT == 2
-TEST_F(Lmr, ZeroBasedAddressingWorksOnlyIfAdvertised) {
+OUR_CHOICE(Lmr, ZeroBasedAddressingWorksOnlyIfAdvertised) {
   Result result =
       dat::lmr_create(server_ia, DAT_MEM_TYPE_VIRTUAL, {made.data}, 64, server_ia.pz,
                       DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_ZB, &made.handle, &made.lmr_context,

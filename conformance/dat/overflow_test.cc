@@ -32,17 +32,17 @@ struct Overflow : Unconnected {
   }
 };
 
-TEST_F(Overflow, ARefusedSoftwareEventIsOnlyQueueFull) {
+REQUIRED(Overflow, ARefusedSoftwareEventIsOnlyQueueFull) {
   const Evd evd = ia.new_evd(DAT_EVD_SOFTWARE_FLAG, 3);
   const DAT_COUNT room = evd.query().evd_qlen;
   for (int n = 0; n < room; ++n) evd.post(n);
   evd.post(room).gives(DAT_QUEUE_FULL);
-  ia.async.stays_empty();
+  if (beyond_dat()) ia.async.stays_empty();
   for (int n = 0; n < room; ++n) evd.yields(n);
   evd.stays_empty();
 }
 
-TEST_F(Overflow, LosesTheNewestEventsAndNamesTheEvdOnce) {
+OUR_CHOICE(Overflow, LosesTheNewestEventsAndNamesTheEvdOnce) {
   connect_to_a_short_evd();
   const DAT_COUNT room = flood();
   overflow_is_reported(server.receives);
@@ -52,14 +52,14 @@ TEST_F(Overflow, LosesTheNewestEventsAndNamesTheEvdOnce) {
   exchange();
 }
 
-TEST_F(Overflow, HappensWhileTheConsumerIsIdle) {
+OUR_CHOICE(Overflow, HappensWhileTheConsumerIsIdle) {
   connect_to_a_short_evd();
   for (int n = 0; n <= server.receives.query().evd_qlen; ++n) server.recv(n);
   for (int n = 0; n <= server.receives.query().evd_qlen; ++n) client.send(n);
   overflow_is_reported(server.receives);
 }
 
-TEST_F(Overflow, EachEpisodeIsReported) {
+OUR_CHOICE(Overflow, EachEpisodeIsReported) {
   connect_to_a_short_evd();
   for (int episode = 0; episode < 2; ++episode) {
     const DAT_COUNT room = flood();
@@ -68,18 +68,18 @@ TEST_F(Overflow, EachEpisodeIsReported) {
   }
 }
 
-TEST_F(Overflow, AFullBacklogRejectsThePeer) {
+REQUIRED(Overflow, AFullBacklogRejectsThePeer) {
   listener = Listener(server_ia, DAT_PSP_CONSUMER_FLAG, 1);
   const DAT_COUNT backlog = listener.evd.query().evd_qlen;
   const Evd outcomes = ia.new_evd(DAT_EVD_CONNECTION_FLAG);
   for (int n = 0; n <= backlog; ++n) Ep(ia, {.connection = outcomes}).connect(listener);
   outcomes.next(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
-  overflow_is_reported(listener.evd);
+  if (beyond_dat()) overflow_is_reported(listener.evd);
   for (int n = 0; n < backlog; ++n) Ep(server_ia).accept(listener.next_request());
   for (int n = 0; n < backlog; ++n) outcomes.next(kEstablished);
 }
 
-TEST_F(Overflow, ALostConnectionEventIsReported) {
+OUR_CHOICE(Overflow, ALostConnectionEventIsReported) {
   const Evd evd = server_ia.new_evd(DAT_EVD_CONNECTION_FLAG | DAT_EVD_SOFTWARE_FLAG, 1);
   server = Ep(server_ia, {.connection = evd});
   connect();
@@ -100,7 +100,9 @@ void overflow_a_new_evd(Ia& ia) {
   for (int n = 0; n <= ep.receives.query().evd_qlen; ++n) ep.recv(n);
 }
 
-TEST(CatastrophicOverflow, KillsTheAsyncEvdAndTheIaStillCloses) {
+using CatastrophicOverflow = NoIa;
+
+OUR_CHOICE(CatastrophicOverflow, KillsTheAsyncEvdAndTheIaStillCloses) {
   Ia ia(1);
   for (int n = 0; n <= ia.async.query().evd_qlen; ++n) overflow_a_new_evd(ia);
   DAT_EVENT event{};
@@ -113,7 +115,7 @@ TEST(CatastrophicOverflow, KillsTheAsyncEvdAndTheIaStillCloses) {
 }
 
 // One call overflows two EVDs, so the waiter cannot make room between the two reports.
-TEST(CatastrophicOverflow, WakesAWaiter) {
+OUR_CHOICE(CatastrophicOverflow, WakesAWaiter) {
   Ia ia(1);
   const Ep ep(ia, {.receives = ia.new_evd(DAT_EVD_DTO_FLAG, 1),
                    .connection = ia.new_evd(DAT_EVD_CONNECTION_FLAG | DAT_EVD_SOFTWARE_FLAG, 1)});

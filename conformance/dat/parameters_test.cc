@@ -41,26 +41,28 @@ struct Parameters : OneIa {
   std::string address = address_text(ia.address());
 };
 
-TEST_F(Parameters, AnAddressAndAPort) { opens(address + " 0", address); }
+OUR_CHOICE(Parameters, AnAddressAndAPort) { opens(address + " 0", address); }
 
-TEST_F(Parameters, AnAddressAlone) { opens(address, address); }
+OUR_CHOICE(Parameters, AnAddressAlone) { opens(address, address); }
 
-TEST_F(Parameters, AnInterface) { opens(interface() + " 0", address); }
+OUR_CHOICE(Parameters, AnInterface) { opens(interface() + " 0", address); }
 
-TEST_F(Parameters, ADeviceAndAPort) { opens(ia.attr.adapter_name + std::string(" 1"), address); }
+OUR_CHOICE(Parameters, ADeviceAndAPort) {
+  opens(ia.attr.adapter_name + std::string(" 1"), address);
+}
 
-TEST_F(Parameters, NoneMeansTheFirstActiveDevice) { probe("").succeeds(); }
+OUR_CHOICE(Parameters, NoneMeansTheFirstActiveDevice) { probe("").succeeds(); }
 
 // The resolver takes a lone number for a name of the address with that value. So this goes the
 // way of any host name, and needs no name server.
-TEST_F(Parameters, AHostName) {
+OUR_CHOICE(Parameters, AHostName) {
   if (ia.address()->sa_family != AF_INET) skip("the IA has no IPv4 address");
   opens(std::to_string(ntohl(reinterpret_cast<sockaddr_in*>(ia.address())->sin_addr.s_addr)),
         address);
 }
 
 // On RoCE, a port's GIDs are its IP addresses.
-TEST_F(Parameters, AnIpv6Address) {
+OUR_CHOICE(Parameters, AnIpv6Address) {
   const std::string gids =
       std::string("/sys/class/infiniband/") + ia.attr.adapter_name + "/ports/1/gids/";
   std::string gid;
@@ -71,12 +73,12 @@ TEST_F(Parameters, AnIpv6Address) {
   skip("the port has no routable IPv6 address");
 }
 
-TEST_F(Parameters, AFailedOpenSaysWhy) {
+OUR_CHOICE(Parameters, AFailedOpenSaysWhy) {
   const std::string output = probe("192.0.2.7 0").fails();
   EXPECT_NE(output.find("192.0.2.7"), output.npos) << output;
 }
 
-TEST_F(Parameters, TheLogIsQuietUntilAskedFor) {
+OUR_CHOICE(Parameters, TheLogIsQuietUntilAskedFor) {
   const std::string quiet = "address=" + address + '\n';
   EXPECT_EQ(probe(address + " 0").succeeds(), quiet);
   EXPECT_GT(probe(address + " 0", "DAPL_DBG_TYPE=0xFF").succeeds().size(), quiet.size());

@@ -36,52 +36,76 @@ const PostRow kPostRows[] = {
      DAT_PRIVILEGES_RDMA_WRITE, DAT_PROTECTION_RDMA_WRITE, DAT_MEM_PRIV_NONE_FLAG, 6},
 };
 
-// Each of these runs for each row, on a connected pair.
-const std::pair<const char*, void (*)(Pair&, const PostRow&)> kPostChecks[] = {
-    {"RefusesASegmentOutsideItsLmr",
+// DAT has completion statuses for most of these mistakes too, so another provider may take the post
+// and fail it later. That breaks the connection, and so the result says whether it still stands.
+bool is_refused(Result&& result, Error refusal, const Pair& pair, bool receive, Where where = {}) {
+  if (beyond_dat() || result.type() != DAT_SUCCESS) {
+    result.gives(refusal);
+    return true;
+  }
+  receive ? pair.server.send(2) : pair.server.recv(2);
+  const DAT_EVENT event = (receive ? pair.client.receives : pair.client.requests).next(where);
+  if (event.event_data.dto_completion_event_data.status == DAT_DTO_SUCCESS)
+    fail("the post was taken, and the transfer succeeded", where);
+  return false;
+}
+
+bool refuses(const Pair& pair, const PostRow& row, const Segments& segments, Error refusal,
+             Where where = {}) {
+  const bool receive = row.name == std::string_view("Recv");
+  return is_refused(row.post(pair, segments, kNoFlags), refusal, pair, receive, where);
+}
+
+// Each of these runs for each row, on a connected pair, and says whether that is still connected.
+const struct {
+  Tag tag;
+  const char* name;
+  bool (*run)(Pair&, const PostRow&);
+} kPostChecks[] = {
+    {kRequired, "RefusesASegmentOutsideItsLmr",
      [](Pair& pair, const PostRow& row) {
        const Memory& memory = pair.client.memory;
-       row.post(pair, {memory.local(memory.size - 63)}, kNoFlags).gives(bad_argument(3));
-       row.post(pair, {memory.local(), memory.local(-1)}, kNoFlags).gives(bad_argument(3));
+       return refuses(pair, row, {memory.local(memory.size - 63)}, bad_argument(3)) &&
+              refuses(pair, row, {memory.local(), memory.local(-1)}, bad_argument(3));
      }},
-    {"RefusesMemoryOfAnotherPz",
+    {kRequired, "RefusesMemoryOfAnotherPz",
      [](Pair& pair, const PostRow& row) {
        const Memory memory = pair.ia.new_memory(64, DAT_MEM_PRIV_ALL_FLAG, pair.ia.new_pz());
-       row.post(pair, {memory.local()}, kNoFlags).gives({DAT_PROTECTION_VIOLATION, row.protection});
+       return refuses(pair, row, {memory.local()}, {DAT_PROTECTION_VIOLATION, row.protection});
      }},
-    {"RefusesMemoryWithoutTheRight",
+    {kRequired, "RefusesMemoryWithoutTheRight",
      [](Pair& pair, const PostRow& row) {
        const Memory memory = pair.ia.new_memory(64, row.too_little);
-       row.post(pair, {memory.local()}, kNoFlags).gives({DAT_PRIVILEGES_VIOLATION, row.privileges});
+       return refuses(pair, row, {memory.local()}, {DAT_PRIVILEGES_VIOLATION, row.privileges});
      }},
-    {"RefusesAFreedLmr",
+    {kRequired, "RefusesAFreedLmr",
      [](Pair& pair, const PostRow& row) {
        const Memory memory = pair.ia.new_memory();
        dat::lmr_free(memory.handle);
-       row.post(pair, {memory.local()}, kNoFlags).gives(DAT_PRIVILEGES_VIOLATION);
+       return refuses(pair, row, {memory.local()}, DAT_PRIVILEGES_VIOLATION);
      }},
-    {"RefusesTooManySegments",
+    {kOurChoice, "RefusesTooManySegments",
      [](Pair& pair, const PostRow& row) {
        const Segments many(pair.ia.attr.max_iov_segments_per_dto + 1,
                            pair.client.memory.local(0, 8));
-       row.post(pair, many, kNoFlags).gives(bad_argument(2));
+       return refuses(pair, row, many, bad_argument(2));
      }},
-    {"RefusesFlagsThatAreUnknownOrNotConfigured",
+    {kRequired, "RefusesFlagsThatAreUnknownOrNotConfigured",
      [](Pair& pair, const PostRow& row) {
        const Segments one{pair.client.memory.local()};
-       row.post(pair, one, kUndefined).gives(bad_argument(row.flags_argument));
+       if (beyond_dat()) row.post(pair, one, kUndefined).gives(bad_argument(row.flags_argument));
        row.post(pair, one, DAT_COMPLETION_UNSIGNALLED_FLAG).gives(bad_argument(row.flags_argument));
+       return true;
      }},
 };
 
 const bool kPostTests = [] {
   for (const PostRow& row : kPostRows) {
     for (const auto& check : kPostChecks) {
-      add_test("Post", std::string(row.name) + check.first, [&] {
+      add_test(check.tag, "Post", std::string(row.name) + check.name, [&] {
         Pair pair;
         pair.connect();
-        check.second(pair, row);
-        pair.exchange();  // the refusal has left no trace
+        if (check.run(pair, row)) pair.exchange();  // the refusal has left no trace
       });
     }
   }
@@ -90,7 +114,7 @@ const bool kPostTests = [] {
 
 using PostLimits = Connected;
 
-TEST_F(PostLimits, ListsAndRemoteBuffersMustBeThere) {
+OUR_CHOICE(PostLimits, ListsAndRemoteBuffersMustBeThere) {
   DAT_LMR_TRIPLET one = client.memory.local();
   dat::ep_post_send(client, -1, &one, {}, kNoFlags).gives(bad_argument(2));
   dat::ep_post_send(client, 1, nullptr, {}, kNoFlags).gives(bad_argument(3));
@@ -99,19 +123,19 @@ TEST_F(PostLimits, ListsAndRemoteBuffersMustBeThere) {
   dat::ep_post_rdma_write(client, 1, &one, {}, nullptr, kNoFlags).gives(bad_argument(5));
 }
 
-TEST_F(PostLimits, TheDestinationOfAnRdmaMustBeLongEnough) {
-  client.read(1, server.memory.remote(0, 65)).gives(DAT_LENGTH_ERROR);
-  client.write(2, server.memory.remote(0, 63)).gives(DAT_LENGTH_ERROR);
+REQUIRED(PostLimits, TheDestinationOfAnRdmaMustBeLongEnough) {
+  if (is_refused(client.read(1, server.memory.remote(0, 65)), DAT_LENGTH_ERROR, *this, false))
+    is_refused(client.write(2, server.memory.remote(0, 63)), DAT_LENGTH_ERROR, *this, false);
 }
 
-TEST_F(PostLimits, AMessageMustFitTheEndpointsMaximum) {
+OUR_CHOICE(PostLimits, AMessageMustFitTheEndpointsMaximum) {
   const Ep active(ia, {with(&DAT_EP_ATTR::max_message_size, 64U)});
   connect(active, Ep(server_ia));
   active.send(1, {active.memory.local(0, 65)}).gives(DAT_LENGTH_ERROR);
   active.send(2);
 }
 
-TEST_F(PostLimits, AFullReceiveQueueRefusesUntilOneCompletes) {
+OUR_CHOICE(PostLimits, AFullReceiveQueueRefusesUntilOneCompletes) {
   const DAT_COUNT depth = server.query().ep_attr.max_recv_dtos;
   for (int n = 0; n < depth; ++n) server.recv(n);
   server.recv(depth).gives(DAT_INSUFFICIENT_RESOURCES);
@@ -120,7 +144,7 @@ TEST_F(PostLimits, AFullReceiveQueueRefusesUntilOneCompletes) {
   server.recv(depth);
 }
 
-TEST_F(PostLimits, AFullRequestQueueRefusesUntilOneCompletes) {
+OUR_CHOICE(PostLimits, AFullRequestQueueRefusesUntilOneCompletes) {
   const DAT_COUNT depth = client.query().ep_attr.max_request_dtos;
   for (int n = 0; n < depth; ++n) client.send(n);
   client.send(depth).gives(DAT_INSUFFICIENT_RESOURCES);
@@ -131,13 +155,13 @@ TEST_F(PostLimits, AFullRequestQueueRefusesUntilOneCompletes) {
   client.send(depth);
 }
 
-TEST_F(PostLimits, AReadNeedsAnEndpointThatMayIssueReads) {
+OUR_CHOICE(PostLimits, AReadNeedsAnEndpointThatMayIssueReads) {
   const Ep active(ia, {with(&DAT_EP_ATTR::max_rdma_read_out, 0)});
   connect(active, Ep(server_ia));
   active.read(1, server.memory.remote()).gives(out_of(DAT_RESOURCE_CREDITS));
 }
 
-TEST_F(PostLimits, PostingAllocatesNothing) {
+OUR_CHOICE(PostLimits, PostingAllocatesNothing) {
   const Srq srq = ia.new_srq();
   Fault no_memory("fail call=malloc", Fault::kMayNotFire);
   server.recv(1);

@@ -19,12 +19,12 @@ struct Registry : OneIa {
   const DAT_PROVIDER copy = table_of(ia);
 };
 
-TEST_F(Registry, TheProviderIsRegisteredWhileAnIaIsOpen) {
+REQUIRED(Registry, TheProviderIsRegisteredWhileAnIaIsOpen) {
   add(&copy, &info).gives(DAT_PROVIDER_ALREADY_REGISTERED);
   remove(&copy, &info).gives(DAT_PROVIDER_IN_USE);
 }
 
-TEST_F(Registry, TheProviderWithdrawsAtTheLastCloseAndComesBack) {
+OUR_CHOICE(Registry, TheProviderWithdrawsAtTheLastCloseAndComesBack) {
   dat::pz_free(ia.pz);
   ia.close(DAT_CLOSE_GRACEFUL_FLAG);
   add(&copy, &info);
@@ -32,7 +32,7 @@ TEST_F(Registry, TheProviderWithdrawsAtTheLastCloseAndComesBack) {
   const Ia again;
 }
 
-TEST_F(Registry, CallsCheckTheirArguments) {
+OUR_CHOICE(Registry, CallsCheckTheirArguments) {
   add(nullptr, &info).gives(bad_argument(1));
   remove(nullptr, &info).gives(bad_argument(1));
   const char* type = nullptr;
@@ -43,7 +43,7 @@ TEST_F(Registry, CallsCheckTheirArguments) {
             DAT_INVALID_PARAMETER);
 }
 
-TEST_F(Registry, AnOpenMustMatchAnEntry) {
+OUR_CHOICE(Registry, AnOpenMustMatchAnEntry) {
   const auto misses = [](std::string name, DAT_UINT32 major, DAT_UINT32 minor,
                          DAT_BOOLEAN thread_safe, DAT_RETURN_SUBTYPE why) {
     DAT_HANDLE async = nullptr;
@@ -61,7 +61,7 @@ TEST_F(Registry, AnOpenMustMatchAnEntry) {
   remove(&copy, &own);
 }
 
-TEST_F(Registry, TheListHasTheIa) { EXPECT_TRUE(is_listed(kVersion)); }
+REQUIRED(Registry, TheListHasTheIa) { EXPECT_TRUE(is_listed(kVersion)); }
 
 }  // namespace
 }  // namespace conformance

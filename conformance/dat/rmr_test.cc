@@ -19,15 +19,15 @@ struct Rmr : Connected {
     return server.post_bind(rmr, memory, memory.local(), privileges, &context, flags, where);
   }
 
-  DAT_RMR_HANDLE rmr = server_ia.new_rmr();
+  DAT_RMR_HANDLE rmr = (server_ia.needs_rmrs(), server_ia.new_rmr());
   DAT_RMR_CONTEXT context = 0;
 };
 
 constexpr auto kRefused = DAT_DTO_ERR_REMOTE_ACCESS;
 
-TEST_F(Rmr, CreateNeedsAnOutput) { dat::rmr_create(ia.pz, nullptr).gives(bad_argument(2)); }
+OUR_CHOICE(Rmr, CreateNeedsAnOutput) { dat::rmr_create(ia.pz, nullptr).gives(bad_argument(2)); }
 
-TEST_F(Rmr, QueryDescribesTheBinding) {
+OPTIONAL(Rmr, QueryDescribesTheBinding) {
   context = server.bind(rmr, 100, 200, DAT_MEM_PRIV_REMOTE_READ_FLAG);
   DAT_RMR_PARAM param{};
   dat::rmr_query(rmr, DAT_RMR_FIELD_ALL, &param);
@@ -40,13 +40,13 @@ TEST_F(Rmr, QueryDescribesTheBinding) {
   EXPECT_EQ(param.rmr_context, context);
 }
 
-TEST_F(Rmr, OpensItsWholeRange) {
+OPTIONAL(Rmr, OpensItsWholeRange) {
   context = server.bind(rmr, 100, 128);
   write_through(context, 100);
   write_through(context, 164);
 }
 
-TEST_F(Rmr, OpensNothingBeyondItsRange) {
+OPTIONAL(Rmr, OpensNothingBeyondItsRange) {
   const char* const backend = fabric_sim_backend();
   if (backend && backend == std::string_view("rxe")) {
     skip("Soft-RoCE (Linux 6.1) lets a write run past the end of a window");
@@ -54,20 +54,20 @@ TEST_F(Rmr, OpensNothingBeyondItsRange) {
   write_through(server.bind(rmr, 100, 128), 165, kRefused);
 }
 
-TEST_F(Rmr, GrantsExactlyItsRights) {
+OPTIONAL(Rmr, GrantsExactlyItsRights) {
   context = server.bind(rmr, 0, 64, DAT_MEM_PRIV_REMOTE_READ_FLAG);
   client.read(2, server.memory.through(context), {client.memory.local(64)});
   client.requests.completes(2);
   write_through(context, 0, kRefused);
 }
 
-TEST_F(Rmr, OpensAnLmrThatHasNoRemoteRights) {
+OPTIONAL(Rmr, OpensAnLmrThatHasNoRemoteRights) {
   server.memory =
       server_ia.new_memory(64, DAT_MEM_PRIV_LOCAL_READ_FLAG | DAT_MEM_PRIV_LOCAL_WRITE_FLAG);
   write_through(server.bind(rmr), 0);
 }
 
-TEST_F(Rmr, TheContextMayBeSentRightBehindTheBind) {
+OPTIONAL(Rmr, TheContextMayBeSentRightBehindTheBind) {
   client.recv(2, Segments{});
   bind_to(server.memory);
   server.send(3, Segments{});
@@ -77,7 +77,7 @@ TEST_F(Rmr, TheContextMayBeSentRightBehindTheBind) {
   server.requests.completes(3);
 }
 
-TEST_F(Rmr, RebindingKillsTheOldContext) {
+OPTIONAL(Rmr, RebindingKillsTheOldContext) {
   const DAT_RMR_CONTEXT old = server.bind(rmr, 0, 128);
   context = server.bind(rmr, 0, 128);
   EXPECT_NE(context, old);
@@ -85,21 +85,21 @@ TEST_F(Rmr, RebindingKillsTheOldContext) {
   write_through(old, 64, kRefused);
 }
 
-TEST_F(Rmr, BindingToNothingUnbinds) {
+OPTIONAL(Rmr, BindingToNothingUnbinds) {
   context = server.bind(rmr);
   server.bind(rmr, 0, 0);
   write_through(context, 0, kRefused);
   dat::lmr_free(server.memory.handle);
 }
 
-TEST_F(Rmr, FreeingUnbinds) {
+OPTIONAL(Rmr, FreeingUnbinds) {
   context = server.bind(rmr);
   dat::rmr_free(rmr);
   write_through(context, 0, kRefused);
   client.hears(kBroken);
 }
 
-TEST_F(Rmr, HoldsTheLmrThatItIsBoundTo) {
+OPTIONAL(Rmr, HoldsTheLmrThatItIsBoundTo) {
   server.bind(rmr);
   dat::lmr_free(server.memory.handle).gives(bad_state(DAT_INVALID_STATE_LMR_IN_USE));
   const Memory second = server_ia.new_memory();
@@ -111,7 +111,7 @@ TEST_F(Rmr, HoldsTheLmrThatItIsBoundTo) {
   dat::lmr_free(second.handle);
 }
 
-TEST_F(Rmr, ABindMayBeSuppressedAndFenced) {
+OPTIONAL(Rmr, ABindMayBeSuppressedAndFenced) {
   bind_to(server.memory, DAT_MEM_PRIV_ALL_FLAG,
           DAT_COMPLETION_SUPPRESS_FLAG | DAT_COMPLETION_BARRIER_FENCE_FLAG);
   server.write(2, client.memory.remote(64));
@@ -119,7 +119,7 @@ TEST_F(Rmr, ABindMayBeSuppressedAndFenced) {
   write_through(context, 0);
 }
 
-TEST_F(Rmr, BindChecksItsArguments) {
+OUR_CHOICE(Rmr, BindChecksItsArguments) {
   const Memory& memory = server.memory;
   server.post_bind(rmr, memory, memory.local(4090), DAT_MEM_PRIV_ALL_FLAG, &context)
       .gives(bad_argument(kDat2 ? 3 : 2));
@@ -132,12 +132,12 @@ TEST_F(Rmr, BindChecksItsArguments) {
   bind_to(memory).gives(bad_handle(DAT_INVALID_HANDLE_EP));
 }
 
-TEST_F(Rmr, RemoteWriteNeedsAnLmrWithLocalWrite) {
+OUR_CHOICE(Rmr, RemoteWriteNeedsAnLmrWithLocalWrite) {
   bind_to(server_ia.new_memory(64, DAT_MEM_PRIV_LOCAL_READ_FLAG), DAT_MEM_PRIV_REMOTE_WRITE_FLAG)
       .gives(DAT_PRIVILEGES_VIOLATION);
 }
 
-TEST_F(Rmr, MustShareAPzWithTheLmrAndTheEndpoint) {
+OUR_CHOICE(Rmr, MustShareAPzWithTheLmrAndTheEndpoint) {
   DAT_PZ_HANDLE other = server_ia.new_pz();
   const Memory elsewhere = server_ia.new_memory(64, DAT_MEM_PRIV_ALL_FLAG, other);
   bind_to(elsewhere).gives(DAT_PROTECTION_VIOLATION);
@@ -145,17 +145,17 @@ TEST_F(Rmr, MustShareAPzWithTheLmrAndTheEndpoint) {
   bind_to(elsewhere).gives(DAT_PROTECTION_VIOLATION);
 }
 
-TEST_F(Rmr, BindNeedsAnEndpointThatHasConnected) {
+OPTIONAL(Rmr, BindNeedsAnEndpointThatHasConnected) {
   server = Ep(server_ia);
   bind_to(server.memory).gives(bad_state(DAT_INVALID_STATE_EP_UNCONNECTED));
 }
 
-TEST_F(Rmr, BindNeedsRoomInTheRequestQueue) {
+OUR_CHOICE(Rmr, BindNeedsRoomInTheRequestQueue) {
   for (int n = 0; n < server.query().ep_attr.max_request_dtos; ++n) server.send(n);
   bind_to(server.memory).gives(DAT_INSUFFICIENT_RESOURCES);
 }
 
-TEST_F(Rmr, ABindAfterADisconnectIsFlushedAndHoldsNothing) {
+OPTIONAL(Rmr, ABindAfterADisconnectIsFlushedAndHoldsNothing) {
   server.disconnect();
   server.hears(kDisconnected);
   bind_to(server.memory);
@@ -163,7 +163,7 @@ TEST_F(Rmr, ABindAfterADisconnectIsFlushedAndHoldsNothing) {
   dat::lmr_free(server.memory.handle);
 }
 
-TEST_F(Rmr, ALateFailureOfABindBreaksTheConnection) {
+OUR_CHOICE(Rmr, ALateFailureOfABindBreaksTheConnection) {
   const Fault fault("fail-completion status=MW_BIND_ERR nth=1");
   bind_to(server.memory);
   server.bind_completes(rmr, DAT_RMR_OPERATION_FAILED);
@@ -171,7 +171,7 @@ TEST_F(Rmr, ALateFailureOfABindBreaksTheConnection) {
 }
 
 #if SUITE_DAT == 2
-TEST_F(Rmr, ZeroBasedAddressingWorksOnlyIfAdvertised) {
+OUR_CHOICE(Rmr, ZeroBasedAddressingWorksOnlyIfAdvertised) {
   const DAT_LMR_TRIPLET range = server.memory.local();
   Result result = dat::rmr_bind(rmr, server.memory.handle, &range, DAT_MEM_PRIV_ALL_FLAG,
                                 DAT_VA_TYPE_ZB, server, cookie_of(kBindCookie), kNoFlags, &context);
@@ -193,7 +193,7 @@ struct EpRmr : Rmr {
   }
 };
 
-TEST_F(EpRmr, ServesOnlyTheConnectionThatBoundIt) {
+OUR_CHOICE(EpRmr, ServesOnlyTheConnectionThatBoundIt) {
   dat::rmr_create_for_ep(ia.pz, nullptr).gives(bad_argument(2));
   context = server.bind(rmr, 0, 128);
   DAT_RMR_PARAM param{};
@@ -205,7 +205,7 @@ TEST_F(EpRmr, ServesOnlyTheConnectionThatBoundIt) {
   write_through(context, 64, kRefused);
 }
 
-TEST_F(EpRmr, CanBeReboundAndUnbound) {
+OPTIONAL(EpRmr, CanBeReboundAndUnbound) {
   server.bind(rmr);
   context = server.bind(rmr, 64, 128);
   write_through(context, 64);
@@ -213,7 +213,7 @@ TEST_F(EpRmr, CanBeReboundAndUnbound) {
   write_through(context, 128, kRefused);
 }
 
-TEST_F(EpRmr, ABindThatIsFlushedLeavesItWithTheEndpointThatBoundIt) {
+OUR_CHOICE(EpRmr, ABindThatIsFlushedLeavesItWithTheEndpointThatBoundIt) {
   context = server.bind(rmr);
   const Ep ended(server_ia);
   connect(Ep(ia), ended);
@@ -228,7 +228,7 @@ TEST_F(EpRmr, ABindThatIsFlushedLeavesItWithTheEndpointThatBoundIt) {
   dat::lmr_free(server.memory.handle);
 }
 
-TEST_F(EpRmr, ServesAnotherEndpointOnceItsOwnIsFreed) {
+OUR_CHOICE(EpRmr, ServesAnotherEndpointOnceItsOwnIsFreed) {
   server.bind(rmr);
   dat::ep_free(server);
   client = Ep(ia);
@@ -237,7 +237,7 @@ TEST_F(EpRmr, ServesAnotherEndpointOnceItsOwnIsFreed) {
   write_through(server.bind(rmr), 0);
 }
 
-TEST_F(EpRmr, ASendInvalidatesItAndTheReceiverLearnsWhich) {
+OPTIONAL(EpRmr, ASendInvalidatesItAndTheReceiverLearnsWhich) {
   context = server.bind(rmr, 64, 64);
   server.recv(2);
   send_invalidating(DAT_TRUE, client.memory.local());
@@ -249,7 +249,7 @@ TEST_F(EpRmr, ASendInvalidatesItAndTheReceiverLearnsWhich) {
   dat::lmr_free(server.memory.handle);
 }
 
-TEST_F(EpRmr, ASendThatDoesNotAskToInvalidateIsAPlainOne) {
+OPTIONAL(EpRmr, ASendThatDoesNotAskToInvalidateIsAPlainOne) {
   context = server.bind(rmr, 64, 64);
   server.recv(2);
   send_invalidating(DAT_FALSE, client.memory.local());
@@ -258,7 +258,7 @@ TEST_F(EpRmr, ASendThatDoesNotAskToInvalidateIsAPlainOne) {
   write_through(context, 64);
 }
 
-TEST_F(EpRmr, AnInvalidatingSendIsCheckedLikeAnyOther) {
+OUR_CHOICE(EpRmr, AnInvalidatingSendIsCheckedLikeAnyOther) {
   send_invalidating(DAT_TRUE, client.memory.local(4090)).gives(bad_argument(3));
   send_invalidating(DAT_TRUE, ia.new_memory(64, DAT_MEM_PRIV_NONE_FLAG).local())
       .gives(DAT_PRIVILEGES_VIOLATION);
@@ -270,7 +270,7 @@ TEST_F(EpRmr, AnInvalidatingSendIsCheckedLikeAnyOther) {
   send_invalidating(DAT_TRUE, client.memory.local()).gives(DAT_INVALID_STATE);
 }
 
-TEST_F(EpRmr, AReadMayLandInAnRmrOrInAnLmrByItsRemoteContext) {
+OUR_CHOICE(EpRmr, AReadMayLandInAnRmrOrInAnLmrByItsRemoteContext) {
   for (const DAT_RMR_TRIPLET into :
        {server.memory.through(server.bind(rmr, 64, 64), 64), server.memory.remote()}) {
     read_into(into);
@@ -280,7 +280,7 @@ TEST_F(EpRmr, AReadMayLandInAnRmrOrInAnLmrByItsRemoteContext) {
   EXPECT_EQ(server.memory.bytes(64), client.memory.bytes());
 }
 
-TEST_F(EpRmr, AReadIntoAnRmrIsCheckedLikeAnyOther) {
+OUR_CHOICE(EpRmr, AReadIntoAnRmrIsCheckedLikeAnyOther) {
   const Memory& memory = server.memory;
   context = server.bind(rmr);
   read_into(memory.through(context, 1)).gives(bad_argument(2));

@@ -6,7 +6,7 @@ namespace {
 
 using Psp = Unconnected;
 
-TEST_F(Psp, QueryGivesBackWhatItWasMadeWith) {
+REQUIRED(Psp, QueryGivesBackWhatItWasMadeWith) {
   DAT_PSP_PARAM param{};
   dat::psp_query(listener.handle, DAT_PSP_FIELD_ALL, &param);
   EXPECT_EQ(param.ia_handle, server_ia.handle);
@@ -15,7 +15,7 @@ TEST_F(Psp, QueryGivesBackWhatItWasMadeWith) {
   EXPECT_EQ(param.psp_flags, DAT_PSP_CONSUMER_FLAG);
 }
 
-TEST_F(Psp, CreateChecksItsArguments) {
+OUR_CHOICE(Psp, CreateChecksItsArguments) {
   DAT_CONN_QUAL qualifier = free_qualifier(ia);
   const Evd evd = listener.evd;
   DAT_HANDLE out = nullptr;
@@ -28,7 +28,7 @@ TEST_F(Psp, CreateChecksItsArguments) {
   EXPECT_EQ(out, nullptr);
 }
 
-TEST_F(Psp, AQualifierServesOneAtATime) {
+REQUIRED(Psp, AQualifierServesOneAtATime) {
   const Evd evd = ia.new_evd(DAT_EVD_CR_FLAG);
   DAT_HANDLE out = nullptr;
   dat::psp_create(server_ia, listener.qualifier, listener.evd, DAT_PSP_CONSUMER_FLAG, &out)
@@ -41,7 +41,7 @@ TEST_F(Psp, AQualifierServesOneAtATime) {
   dat::psp_create(ia, listener.qualifier, evd, DAT_PSP_CONSUMER_FLAG, &out);
 }
 
-TEST_F(Psp, AQualifierMayBeWiderThanAPort) {
+OUR_CHOICE(Psp, AQualifierMayBeWiderThanAPort) {
   listener.qualifier += DAT_UINT64{1} << 40;
   dat::psp_create(server_ia, listener.qualifier, listener.evd, DAT_PSP_CONSUMER_FLAG,
                   &listener.handle);
@@ -49,7 +49,7 @@ TEST_F(Psp, AQualifierMayBeWiderThanAPort) {
   EXPECT_EQ(listener.evd.next().event_data.cr_arrival_event_data.conn_qual, listener.qualifier);
 }
 
-TEST_F(Psp, CreateAnyPicksDistinctUnprivilegedQualifiers) {
+REQUIRED(Psp, CreateAnyPicksDistinctUnprivilegedQualifiers) {
   DAT_CONN_QUAL first = 0;
   dat::psp_create_any(server_ia, &first, listener.evd, DAT_PSP_CONSUMER_FLAG, &listener.handle);
   dat::psp_create_any(server_ia, &listener.qualifier, listener.evd, DAT_PSP_CONSUMER_FLAG,
@@ -59,7 +59,7 @@ TEST_F(Psp, CreateAnyPicksDistinctUnprivilegedQualifiers) {
   connect();
 }
 
-TEST_F(Psp, RequestsAndConnectionsOutliveIt) {
+REQUIRED(Psp, RequestsAndConnectionsOutliveIt) {
   connect();
   const Ep late(ia);
   late.connect(listener);
@@ -83,6 +83,7 @@ Ep adopt(DAT_EP_HANDLE made, Ep model) {
 
 struct ProviderEp : Unconnected {
   ProviderEp() {
+    ia.needs_provided_endpoints();
     listener = Listener(server_ia, DAT_PSP_PROVIDER_FLAG);
     client.connect(listener);
     request = listener.next_request();
@@ -93,7 +94,7 @@ struct ProviderEp : Unconnected {
   DAT_EP_HANDLE made;
 };
 
-TEST_F(ProviderEp, ComesBareAndMatchedToTheRequest) {
+OPTIONAL(ProviderEp, ComesBareAndMatchedToTheRequest) {
   DAT_EP_PARAM param{};
   dat::ep_query(made, DAT_EP_FIELD_ALL, &param);
   EXPECT_EQ(param.ep_state, DAT_EP_STATE_TENTATIVE_CONNECTION_PENDING);
@@ -104,9 +105,11 @@ TEST_F(ProviderEp, ComesBareAndMatchedToTheRequest) {
   EXPECT_GE(param.ep_attr.max_rdma_read_in, usual_attributes().max_rdma_read_out);
 }
 
-TEST_F(ProviderEp, IsEquippedAndThenAcceptedWithANullHandle) {
-  server.accept(request).gives(bad_handle(DAT_INVALID_HANDLE_EP));
-  dat::cr_accept(request, nullptr, 0, nullptr).gives(bad_handle(DAT_INVALID_HANDLE_EP));
+OPTIONAL(ProviderEp, IsEquippedAndThenAcceptedWithANullHandle) {
+  if (beyond_dat()) {
+    server.accept(request).gives(bad_handle(DAT_INVALID_HANDLE_EP));
+    dat::cr_accept(request, nullptr, 0, nullptr).gives(bad_handle(DAT_INVALID_HANDLE_EP));
+  }
   server = adopt(made, server);
   dat::cr_accept(request, nullptr, 0, nullptr);
   client.hears(kEstablished);
@@ -115,17 +118,17 @@ TEST_F(ProviderEp, IsEquippedAndThenAcceptedWithANullHandle) {
   dat::ep_free(server);
 }
 
-TEST_F(ProviderEp, IsTakenBackByARejection) {
+OPTIONAL(ProviderEp, IsTakenBackByARejection) {
   reject(request);
   client.hears(DAT_CONNECTION_EVENT_PEER_REJECTED);
-  dat::ep_free(made).gives(bad_handle(DAT_INVALID_HANDLE_EP));
+  if (beyond_dat()) dat::ep_free(made).gives(bad_handle(DAT_INVALID_HANDLE_EP));
 }
 
 struct Rsp : Unconnected {
   Listener reserved{server_ia, server};
 };
 
-TEST_F(Rsp, QueryGivesBackWhatItWasMadeWith) {
+REQUIRED(Rsp, QueryGivesBackWhatItWasMadeWith) {
   DAT_RSP_PARAM param{};
   dat::rsp_query(reserved.handle, DAT_RSP_FIELD_ALL, &param);
   EXPECT_EQ(param.ia_handle, server_ia.handle);
@@ -134,7 +137,7 @@ TEST_F(Rsp, QueryGivesBackWhatItWasMadeWith) {
   EXPECT_EQ(param.ep_handle, server.handle);
 }
 
-TEST_F(Rsp, CreateChecksItsArguments) {
+OUR_CHOICE(Rsp, CreateChecksItsArguments) {
   const DAT_CONN_QUAL qualifier = free_qualifier(ia);
   const Ep spare(server_ia);
   DAT_HANDLE out = nullptr;
@@ -149,7 +152,7 @@ TEST_F(Rsp, CreateChecksItsArguments) {
   EXPECT_EQ(spare.state(), DAT_EP_STATE_UNCONNECTED);
 }
 
-TEST_F(Rsp, ConnectsItsEndpointEvenOnceFreed) {
+REQUIRED(Rsp, ConnectsItsEndpointEvenOnceFreed) {
   client.connect(reserved);
   DAT_CR_HANDLE request = reserved.next_request();
   EXPECT_EQ(query_request(request).local_ep_handle, server.handle);
@@ -160,7 +163,7 @@ TEST_F(Rsp, ConnectsItsEndpointEvenOnceFreed) {
   exchange();
 }
 
-TEST_F(Rsp, TakesOneRequestOnly) {
+REQUIRED(Rsp, TakesOneRequestOnly) {
   client.connect(reserved);
   reserved.next_request();
   const Ep second(ia);
@@ -169,20 +172,20 @@ TEST_F(Rsp, TakesOneRequestOnly) {
   reserved.evd.stays_empty();
 }
 
-TEST_F(Rsp, ARejectionReleasesTheEndpoint) {
+REQUIRED(Rsp, ARejectionReleasesTheEndpoint) {
   client.connect(reserved);
   reject(reserved.next_request());
   EXPECT_EQ(server.state(), DAT_EP_STATE_UNCONNECTED);
   client.hears(DAT_CONNECTION_EVENT_PEER_REJECTED);
 }
 
-TEST_F(Rsp, FreeingItReleasesTheEndpoint) {
+REQUIRED(Rsp, FreeingItReleasesTheEndpoint) {
   dat::rsp_free(reserved.handle);
   EXPECT_EQ(server.state(), DAT_EP_STATE_UNCONNECTED);
   connect();
 }
 
-TEST_F(Rsp, ANullEndpointAsksTheProviderForOne) {
+REQUIRED(Rsp, ANullEndpointAsksTheProviderForOne) {
   reserved = Listener(server_ia, nullptr);
   client.connect(reserved);
   DAT_CR_HANDLE request = reserved.next_request();
@@ -194,12 +197,13 @@ TEST_F(Rsp, ANullEndpointAsksTheProviderForOne) {
 
 using Handoff = Unconnected;
 
-TEST_F(Handoff, RaisesTheRequestAtTheOtherQualifier) {
+REQUIRED(Handoff, RaisesTheRequestAtTheOtherQualifier) {
   const Listener second(server_ia);
   client.connect(listener, "hello");
   DAT_CR_HANDLE first = listener.next_request();
   dat::cr_handoff(first, second.qualifier);
-  dat::cr_handoff(first, second.qualifier).gives(bad_handle(DAT_INVALID_HANDLE_CR));
+  if (beyond_dat())
+    dat::cr_handoff(first, second.qualifier).gives(bad_handle(DAT_INVALID_HANDLE_CR));
   const auto arrival =
       second.evd.next(DAT_CONNECTION_REQUEST_EVENT).event_data.cr_arrival_event_data;
   EXPECT_EQ(arrival.conn_qual, second.qualifier);
@@ -210,7 +214,7 @@ TEST_F(Handoff, RaisesTheRequestAtTheOtherQualifier) {
   exchange();
 }
 
-TEST_F(Handoff, MayGoToAReservedServicePoint) {
+OUR_CHOICE(Handoff, MayGoToAReservedServicePoint) {
   const Listener reserved(server_ia, server);
   client.connect(listener);
   dat::cr_handoff(listener.next_request(), reserved.qualifier);
@@ -218,7 +222,7 @@ TEST_F(Handoff, MayGoToAReservedServicePoint) {
   server.hears(kEstablished);
 }
 
-TEST_F(Handoff, NeedsAListener) {
+OUR_CHOICE(Handoff, NeedsAListener) {
   client.connect(listener);
   DAT_CR_HANDLE request = listener.next_request();
   dat::cr_handoff(request, free_qualifier(ia)).gives(bad_argument(2));
@@ -238,7 +242,7 @@ struct Csp : Unconnected {
   DAT_COMM comm{common.address->sa_family, SOCK_STREAM, IPPROTO_TCP};
 };
 
-TEST_F(Csp, QueryGivesBackWhatItWasMadeWith) {
+OPTIONAL(Csp, QueryGivesBackWhatItWasMadeWith) {
   DAT_CSP_PARAM param{};
   dat::csp_query(common.handle, DAT_CSP_FIELD_ALL, &param);
   EXPECT_EQ(param.ia_handle, server_ia.handle);
@@ -247,7 +251,7 @@ TEST_F(Csp, QueryGivesBackWhatItWasMadeWith) {
   EXPECT_EQ(param.evd_handle, common.evd.handle);
 }
 
-TEST_F(Csp, TakesACommonConnectToItsAddressAndPort) {
+OPTIONAL(Csp, TakesACommonConnectToItsAddressAndPort) {
   char data[] = "hello";
   dat::ep_common_connect(client, address, DAT_TIMEOUT_INFINITE, 5, data);
   const auto arrival =
@@ -261,13 +265,13 @@ TEST_F(Csp, TakesACommonConnectToItsAddressAndPort) {
   exchange();
 }
 
-TEST_F(Csp, APortServesOneAtATime) {
+OPTIONAL(Csp, APortServesOneAtATime) {
   create(&comm, address).gives(DAT_PORT_IN_USE);
   dat::csp_free(common.handle);
   create(&comm, address);
 }
 
-TEST_F(Csp, CreateChecksItsArguments) {
+OUR_CHOICE(Csp, CreateChecksItsArguments) {
   dat::csp_free(common.handle);
   DAT_COMM datagrams{comm.domain, SOCK_DGRAM, IPPROTO_UDP};
   create(&datagrams, address).gives(DAT_COMM_NOT_SUPPORTED);
@@ -276,7 +280,7 @@ TEST_F(Csp, CreateChecksItsArguments) {
   create(&comm, Address("192.0.2.1", common.qualifier)).gives(DAT_INVALID_ADDRESS);
 }
 
-TEST_F(Csp, CommonConnectChecksItsArguments) {
+OUR_CHOICE(Csp, CommonConnectChecksItsArguments) {
   dat::ep_common_connect(client, nullptr, DAT_TIMEOUT_INFINITE, 0, nullptr).gives(bad_argument(2));
   dat::ep_common_connect(client, address, 0, 0, nullptr).gives(bad_argument(3));
   Address malformed = address;

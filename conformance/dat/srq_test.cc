@@ -33,7 +33,7 @@ DAT_COUNT buffers_held(const Ep& ep) {
   return held;
 }
 
-TEST_F(SharedQueue, QueryGivesBackWhatItWasMadeWith) {
+OPTIONAL(SharedQueue, QueryGivesBackWhatItWasMadeWith) {
   const DAT_SRQ_PARAM param = srq.query();
   EXPECT_EQ(param.ia_handle, server_ia.handle);
   EXPECT_EQ(param.srq_state, DAT_SRQ_STATE_OPERATIONAL);
@@ -44,7 +44,7 @@ TEST_F(SharedQueue, QueryGivesBackWhatItWasMadeWith) {
   EXPECT_EQ(server.query().srq_handle, srq.handle);
 }
 
-TEST_F(SharedQueue, CreateChecksItsArguments) {
+OUR_CHOICE(SharedQueue, CreateChecksItsArguments) {
   DAT_HANDLE out = nullptr;
   for (DAT_SRQ_ATTR bad :
        {DAT_SRQ_ATTR{0, 1, 0}, {8, -1, 0}, {8, 1, 4}, {ia.attr.max_recv_per_srq + 1, 1, 0}}) {
@@ -56,7 +56,7 @@ TEST_F(SharedQueue, CreateChecksItsArguments) {
   dat::srq_create(ia, ia.pz, &good, nullptr).gives(bad_argument(4));
 }
 
-TEST_F(SharedQueue, CreatingAnEndpointOnItChecksItsArguments) {
+OUR_CHOICE(SharedQueue, CreatingAnEndpointOnItChecksItsArguments) {
   const auto create = [&](DAT_HANDLE queue, const DAT_EP_ATTR* attributes, DAT_HANDLE* out) {
     return dat::ep_create_with_srq(server_ia, server_ia.pz, server.receives, nullptr, nullptr,
                                    queue, attributes, out);
@@ -71,7 +71,7 @@ TEST_F(SharedQueue, CreatingAnEndpointOnItChecksItsArguments) {
     create(srq, &attributes, &out).gives(DAT_MODEL_NOT_SUPPORTED);
 }
 
-TEST_F(SharedQueue, PostChecksItsSegments) {
+OUR_CHOICE(SharedQueue, PostChecksItsSegments) {
   const auto post = [&](const Memory& memory) { return Srq{srq, memory}.recv(1); };
   post(server_ia.new_memory(63)).gives(bad_argument(3));
   post(server_ia.new_memory(64, DAT_MEM_PRIV_LOCAL_READ_FLAG)).gives(DAT_PRIVILEGES_VIOLATION);
@@ -81,18 +81,18 @@ TEST_F(SharedQueue, PostChecksItsSegments) {
   srq.recv(1).gives(DAT_INSUFFICIENT_RESOURCES);
 }
 
-TEST_F(SharedQueue, ItsEndpointsTakeNoReceivesOfTheirOwn) {
+OUR_CHOICE(SharedQueue, ItsEndpointsTakeNoReceivesOfTheirOwn) {
   server.recv(1).gives(bad_state(DAT_INVALID_STATE_SRQ_IN_USE));
 }
 
-TEST_F(SharedQueue, IsHeldByAnEndpoint) {
+OUR_CHOICE(SharedQueue, IsHeldByAnEndpoint) {
   stock(2);
   dat::srq_free(srq).gives(bad_state(DAT_INVALID_STATE_SRQ_IN_USE));
   dat::ep_free(server);
   dat::srq_free(srq);
 }
 
-TEST_F(SharedQueue, ACompletionGoesToTheEndpointThatTookTheBuffer) {
+OPTIONAL(SharedQueue, ACompletionGoesToTheEndpointThatTookTheBuffer) {
   const Ep second_client(ia);
   const Ep second_server(server_ia, {.srq = srq});
   connect();
@@ -106,7 +106,7 @@ TEST_F(SharedQueue, ACompletionGoesToTheEndpointThatTookTheBuffer) {
   }
 }
 
-TEST_F(SharedQueue, AnEndpointMayHaveAnotherPzIfThatIsAdvertised) {
+OPTIONAL(SharedQueue, AnEndpointMayHaveAnotherPzIfThatIsAdvertised) {
   const DAT_EP_ATTR attributes = usual_attributes();
   Result result =
       dat::ep_create_with_srq(server_ia, server_ia.new_pz(), server.receives, server.requests,
@@ -119,13 +119,13 @@ TEST_F(SharedQueue, AnEndpointMayHaveAnotherPzIfThatIsAdvertised) {
   server.receives.completes(0);
 }
 
-TEST_F(SharedQueue, AnEndpointMayMoveToAnotherPzIfThatIsAdvertised) {
+OUR_CHOICE(SharedQueue, AnEndpointMayMoveToAnotherPzIfThatIsAdvertised) {
   const DAT_EP_PARAM param{.pz_handle = server_ia.new_pz()};
   Result result = dat::ep_modify(server, DAT_EP_FIELD_PZ_HANDLE, &param);
   if (!server_ia.provider.srq_ep_pz_difference_supported) result.gives(bad_argument(3));
 }
 
-TEST_F(SharedQueue, WhenEmptyItMakesASendWait) {
+OUR_CHOICE(SharedQueue, WhenEmptyItMakesASendWait) {
   connect();
   client.send(1);
   client.requests.stays_empty();
@@ -133,12 +133,13 @@ TEST_F(SharedQueue, WhenEmptyItMakesASendWait) {
   client.requests.completes(1);
 }
 
-TEST_F(SharedQueue, CountsFallWhenABufferIsTakenAndWhenItIsReaped) {
+OPTIONAL(SharedQueue, CountsFallWhenABufferIsTakenAndWhenItIsReaped) {
   const auto counts = [&] {
     return std::pair(srq.query().available_dto_count, srq.query().outstanding_dto_count);
   };
   connect();
   stock(5);
+  needs(counts().first != DAT_VALUE_UNKNOWN && counts().second != DAT_VALUE_UNKNOWN, "SRQ counts");
   EXPECT_EQ(counts(), std::pair(5, 5));
   deliver(2);
   EXPECT_EQ(counts(), std::pair(3, 5));
@@ -148,7 +149,7 @@ TEST_F(SharedQueue, CountsFallWhenABufferIsTakenAndWhenItIsReaped) {
   EXPECT_EQ(buffers_held(server), 1);
 }
 
-TEST_F(SharedQueue, ADisconnectLeavesTheBuffersAndNamesTheEndpointOnce) {
+OUR_CHOICE(SharedQueue, ADisconnectLeavesTheBuffersAndNamesTheEndpointOnce) {
   connect();
   stock(3);
   server.disconnect();
@@ -159,7 +160,7 @@ TEST_F(SharedQueue, ADisconnectLeavesTheBuffersAndNamesTheEndpointOnce) {
   EXPECT_EQ(srq.query().available_dto_count, 3);
 }
 
-TEST_F(SharedQueue, FreeingAnEndpointInTheMiddleOfAMessageAccountsForItsBuffer) {
+OUR_CHOICE(SharedQueue, FreeingAnEndpointInTheMiddleOfAMessageAccountsForItsBuffer) {
   constexpr size_t kSize = 16384;
   const Ep second_client(ia);
   connect(second_client, Ep(server_ia));
@@ -175,7 +176,7 @@ TEST_F(SharedQueue, FreeingAnEndpointInTheMiddleOfAMessageAccountsForItsBuffer) 
   EXPECT_EQ(srq.query().available_dto_count, 0);
 }
 
-TEST_F(SharedQueue, AResetEndpointKeepsIt) {
+OPTIONAL(SharedQueue, AResetEndpointKeepsIt) {
   connect();
   server.disconnect();
   for (const Ep& each : {client, server}) {
@@ -187,26 +188,27 @@ TEST_F(SharedQueue, AResetEndpointKeepsIt) {
   deliver(1);
 }
 
-TEST_F(SharedQueue, GrowingKeepsItsBuffers) {
+OPTIONAL(SharedQueue, GrowingKeepsItsBuffers) {
   connect();
   stock(8);
   dat::srq_resize(srq, 100);
   EXPECT_GE(srq.query().max_recv_dtos, 100);
   stock(92);
   deliver(10);
+  if (!beyond_dat()) return;
   EXPECT_EQ(srq.query().available_dto_count, 90);
 }
 
-TEST_F(SharedQueue, ShrinkingStopsAtWhatIsOutstandingOrAtTheWatermark) {
+OPTIONAL(SharedQueue, ShrinkingStopsAtWhatIsOutstandingOrAtTheWatermark) {
   stock(4);
-  dat::srq_resize(srq, 0).gives(bad_argument(2));
+  if (beyond_dat()) dat::srq_resize(srq, 0).gives(bad_argument(2));
   dat::srq_resize(srq, 3).gives(DAT_INVALID_STATE);
   dat::srq_set_lw(srq, 6);
   dat::srq_resize(srq, 5).gives(DAT_INVALID_STATE);
   dat::srq_resize(srq, 6);
 }
 
-TEST_F(SharedQueue, TheLowWatermarkFiresOnceWhenTheCountFallsBelowIt) {
+OUR_CHOICE(SharedQueue, TheLowWatermarkFiresOnceWhenTheCountFallsBelowIt) {
   connect();
   stock(5);
   dat::srq_set_lw(srq, 4);
@@ -219,7 +221,7 @@ TEST_F(SharedQueue, TheLowWatermarkFiresOnceWhenTheCountFallsBelowIt) {
   server_ia.async.stays_empty();
 }
 
-TEST_F(SharedQueue, TheLowWatermarkFiresAtEachSettingAboveTheCount) {
+OUR_CHOICE(SharedQueue, TheLowWatermarkFiresAtEachSettingAboveTheCount) {
   stock(1);
   for (int setting = 0; setting < 2; ++setting) {
     dat::srq_set_lw(srq, 2);
@@ -227,12 +229,12 @@ TEST_F(SharedQueue, TheLowWatermarkFiresAtEachSettingAboveTheCount) {
   }
 }
 
-TEST_F(SharedQueue, TheLowWatermarkMustFitTheQueue) {
+OPTIONAL(SharedQueue, TheLowWatermarkMustFitTheQueue) {
   dat::srq_set_lw(srq, srq.query().max_recv_dtos + 1).gives(bad_argument(2));
-  dat::srq_set_lw(srq, -1).gives(bad_argument(2));
+  if (beyond_dat()) dat::srq_set_lw(srq, -1).gives(bad_argument(2));
 }
 
-TEST_F(SharedQueue, TheSoftHighWatermarkMayBeAnAttribute) {
+OUR_CHOICE(SharedQueue, TheSoftHighWatermarkMayBeAnAttribute) {
   server = Ep(server_ia, {.attributes = with(&DAT_EP_ATTR::srq_soft_hw, 2), .srq = srq});
   connect();
   stock(8);
@@ -245,7 +247,7 @@ TEST_F(SharedQueue, TheSoftHighWatermarkMayBeAnAttribute) {
   EXPECT_EQ(server.state(), DAT_EP_STATE_CONNECTED);
 }
 
-TEST_F(SharedQueue, ExceedingTheHardHighWatermarkBreaksTheConnection) {
+OPTIONAL(SharedQueue, ExceedingTheHardHighWatermarkBreaksTheConnection) {
   dat::ep_set_watermark(server, DAT_WATERMARK_INFINITE, 2);
   connect();
   stock(8);
@@ -257,7 +259,7 @@ TEST_F(SharedQueue, ExceedingTheHardHighWatermarkBreaksTheConnection) {
 
 using OwnQueue = Connected;
 
-TEST_F(OwnQueue, BuffersAreHeldFromPostingToCompletion) {
+OPTIONAL(OwnQueue, BuffersAreHeldFromPostingToCompletion) {
   for (int n = 0; n < 3; ++n) server.recv(n);
   EXPECT_EQ(buffers_held(server), 3);
   client.send(0);
@@ -265,7 +267,7 @@ TEST_F(OwnQueue, BuffersAreHeldFromPostingToCompletion) {
   EXPECT_EQ(buffers_held(server), 2);
 }
 
-TEST_F(OwnQueue, TheSoftHighWatermarkFiresOncePerSetting) {
+OUR_CHOICE(OwnQueue, TheSoftHighWatermarkFiresOncePerSetting) {
   dat::ep_set_watermark(server, 1, DAT_WATERMARK_INFINITE);
   server.recv(1);
   server_ia.async.stays_empty();
@@ -277,7 +279,7 @@ TEST_F(OwnQueue, TheSoftHighWatermarkFiresOncePerSetting) {
   server_ia.reports(DAT_ASYNC_ERROR_EP_BROKEN, server, DAT_SRQ_SOFT_HIGH_WATERMARK_EVENT);
 }
 
-TEST_F(OwnQueue, AHardHighWatermarkThatIsAlreadyExceededBreaksTheConnection) {
+OPTIONAL(OwnQueue, AHardHighWatermarkThatIsAlreadyExceededBreaksTheConnection) {
   server.recv(1);
   server.recv(2);
   dat::ep_set_watermark(server, DAT_WATERMARK_INFINITE, 1);
@@ -285,7 +287,7 @@ TEST_F(OwnQueue, AHardHighWatermarkThatIsAlreadyExceededBreaksTheConnection) {
   server.receives.completes(1, kFlushed);
 }
 
-TEST_F(OwnQueue, WatermarksAreNotNegative) {
+OUR_CHOICE(OwnQueue, WatermarksAreNotNegative) {
   dat::ep_set_watermark(server, -5, DAT_WATERMARK_INFINITE).gives(bad_argument(2));
   dat::ep_set_watermark(server, DAT_WATERMARK_INFINITE, -5).gives(bad_argument(3));
 }

@@ -19,6 +19,7 @@ struct Stage : Pair {
     ep = client;
   }
   void enter_tentative() {
+    ia.needs_provided_endpoints();
     listener = Listener(server_ia, DAT_PSP_PROVIDER_FLAG);
     client.connect(listener);
     ep.handle = query_request(listener.next_request()).local_ep_handle;
@@ -46,7 +47,7 @@ struct Stage : Pair {
     connect();
     server.disconnect();
     server.hears(kDisconnected);
-    client.hears(kDisconnected);
+    client.hears_the_peer_leave();
   }
 
   static constexpr DAT_UINT64 kStuck = 99;
@@ -135,13 +136,23 @@ void can_be_freed(const StateRow& row) {
     dat::evd_free(evd);
 }
 
+// Two states are held open by means that DAT does not promise: an accept that waits for the peer,
+// and a send that waits for a receive.
+Tag tag_for(DAT_EP_STATE state) {
+  if (state == DAT_EP_STATE_COMPLETION_PENDING || state == DAT_EP_STATE_DISCONNECT_PENDING)
+    return kOurChoice;
+  return state == DAT_EP_STATE_TENTATIVE_CONNECTION_PENDING ? kOptional : kRequired;
+}
+
 const bool kStateTests = [] {
   for (const StateRow& row : kStateRows) {
     const std::string name = row.name;
-    add_test("States", name + "RefusesWhatItMust", [&] { refuses_what_it_must(row); });
-    if (row.allowed & kFree) add_test("States", name + "CanBeFreed", [&] { can_be_freed(row); });
+    const Tag tag = tag_for(row.state);
+    add_test(tag, "States", name + "RefusesWhatItMust", [&] { refuses_what_it_must(row); });
+    if (row.allowed & kFree)
+      add_test(tag, "States", name + "CanBeFreed", [&] { can_be_freed(row); });
     if (row.allowed & kDisconnect && row.state != DAT_EP_STATE_DISCONNECTED) {
-      add_test("States", name + "EndsAtAnAbruptDisconnect",
+      add_test(tag, "States", name + "EndsAtAnAbruptDisconnect",
                [&] { an_abrupt_disconnect_flushes(row); });
     }
   }
@@ -150,13 +161,13 @@ const bool kStateTests = [] {
 
 struct Transitions : testing::Test, Stage {};
 
-TEST_F(Transitions, AGracefulDisconnectAbortsASetupToo) {
+REQUIRED(Transitions, AGracefulDisconnectAbortsASetupToo) {
   enter_active();
   ep.disconnect(DAT_CLOSE_GRACEFUL_FLAG);
   ep.hears(kDisconnected);
 }
 
-TEST_F(Transitions, AGracefulDisconnectLetsRequestsFinish) {
+OUR_CHOICE(Transitions, AGracefulDisconnectLetsRequestsFinish) {
   enter_disconnect_pending();
   server.disconnect(DAT_CLOSE_GRACEFUL_FLAG);  // no effect
   server.connection.stays_empty();
@@ -167,40 +178,40 @@ TEST_F(Transitions, AGracefulDisconnectLetsRequestsFinish) {
   client.hears(kDisconnected);
 }
 
-TEST_F(Transitions, AnAbruptDisconnectFlushesRequestsInOrder) {
+OUR_CHOICE(Transitions, AnAbruptDisconnectFlushesRequestsInOrder) {
   connect();
   for (int n = 1; n <= 3; ++n) server.send(n);
   server.disconnect();
   for (int n = 1; n <= 3; ++n) server.requests.completes(n, kFlushed);
 }
 
-TEST_F(Transitions, ThePeerOfADisconnectIsFlushedAndTold) {
+REQUIRED(Transitions, ThePeerOfADisconnectIsFlushedAndTold) {
   client.recv(1);
   enter_disconnected();
   client.receives.completes(1, kFlushed);
 }
 
-TEST_F(Transitions, BothSidesMayDisconnectAtOnce) {
+REQUIRED(Transitions, BothSidesMayDisconnectAtOnce) {
   connect();
   for (const Ep& each : {client, server}) each.disconnect(DAT_CLOSE_GRACEFUL_FLAG);
   for (const Ep& each : {client, server}) each.hears(kDisconnected);
   for (const Ep& each : {client, server}) each.connection.stays_empty();
 }
 
-TEST_F(Transitions, DisconnectChecksItsFlags) {
+REQUIRED(Transitions, DisconnectChecksItsFlags) {
   connect();
   server.disconnect(kUndefined).gives(bad_argument(2));
   exchange();
 }
 
-TEST_F(Transitions, DisconnectingAgainDoesNothing) {
+REQUIRED(Transitions, DisconnectingAgainDoesNothing) {
   enter_disconnected();
   server.disconnect();
   server.disconnect(DAT_CLOSE_GRACEFUL_FLAG);
   server.connection.stays_empty();
 }
 
-TEST_F(Transitions, PostsAfterADisconnectAreFlushed) {
+REQUIRED(Transitions, PostsAfterADisconnectAreFlushed) {
   enter_disconnected();
   server.recv(1);
   server.send(2, DAT_COMPLETION_SUPPRESS_FLAG);
@@ -210,13 +221,13 @@ TEST_F(Transitions, PostsAfterADisconnectAreFlushed) {
   for (int n = 2; n <= 4; ++n) server.requests.completes(n, kFlushed);
 }
 
-TEST_F(Transitions, FreeingAConnectedEndpointDisconnectsThePeer) {
+REQUIRED(Transitions, FreeingAConnectedEndpointDisconnectsThePeer) {
   connect();
   dat::ep_free(server);
-  client.hears(kDisconnected);
+  client.hears_the_peer_leave();
 }
 
-TEST_F(Transitions, ResetMakesAnEndpointReadyForAnotherConnection) {
+REQUIRED(Transitions, ResetMakesAnEndpointReadyForAnotherConnection) {
   for (int round = 0; round < 3; ++round) {
     enter_disconnected();
     for (const Ep& each : {client, server}) dat::ep_reset(each);
@@ -226,7 +237,7 @@ TEST_F(Transitions, ResetMakesAnEndpointReadyForAnotherConnection) {
   exchange();
 }
 
-TEST_F(Transitions, ResettingAnUnconnectedEndpointKeepsItsReceives) {
+REQUIRED(Transitions, ResettingAnUnconnectedEndpointKeepsItsReceives) {
   server.recv(1);
   dat::ep_reset(server);
   connect();
@@ -234,7 +245,7 @@ TEST_F(Transitions, ResettingAnUnconnectedEndpointKeepsItsReceives) {
   server.receives.completes(1);
 }
 
-TEST_F(Transitions, AnAcceptFailsLaterIfTheInitiatorHasGone) {
+OUR_CHOICE(Transitions, AnAcceptFailsLaterIfTheInitiatorHasGone) {
   server.recv(1);
   enter_completion_pending();
   peer->kill();
@@ -242,7 +253,7 @@ TEST_F(Transitions, AnAcceptFailsLaterIfTheInitiatorHasGone) {
   server.hears(DAT_CONNECTION_EVENT_ACCEPT_COMPLETION_ERROR);
 }
 
-TEST_F(Transitions, APeerThatIsKilledHasDisconnected) {
+OUR_CHOICE(Transitions, APeerThatIsKilledHasDisconnected) {
   peer.emplace(Program::Options{{"echo", std::to_string(listener.qualifier)}});
   server.accept(listener.next_request());
   server.hears(kEstablished);

@@ -12,14 +12,14 @@ namespace {
 using Edge = Unconnected;
 using ConnectedEdge = Connected;
 
-TEST_F(Edge, AnIaWhoseAddressHasLostItsDeviceIsNotFound) {
+OUR_CHOICE(Edge, AnIaWhoseAddressHasLostItsDeviceIsNotFound) {
   const Fault fault("fail call=rdma_bind_addr errno=ENODEV");
   DAT_HANDLE async = nullptr;
   DAT_HANDLE opened = nullptr;
   dat::ia_open(8, &async, &opened).gives(DAT_PROVIDER_NOT_FOUND);
 }
 
-TEST_F(Edge, CallsThatNeedADescriptorSayWhenNoneIsLeft) {
+OUR_CHOICE(Edge, CallsThatNeedADescriptorSayWhenNoneIsLeft) {
   constexpr rlim_t kFew = 8;  // the limit also bounds how many a thread may poll
   // UBSan needs descriptors too, the first time that it checks the type of an object.
   dat::cno_free(ia.new_cno());
@@ -48,7 +48,7 @@ TEST_F(Edge, CallsThatNeedADescriptorSayWhenNoneIsLeft) {
   setrlimit(RLIMIT_NOFILE, &usual);
 }
 
-TEST_F(Edge, ALostDeviceRefusesWhatWouldUseItAndFreesTheRest) {
+OUR_CHOICE(Edge, ALostDeviceRefusesWhatWouldUseItAndFreesTheRest) {
   const Srq srq = ia.new_srq();
   DAT_RMR_HANDLE rmr = ia.new_rmr();
   const Fault fault("event type=DEVICE_FATAL");
@@ -73,7 +73,7 @@ TEST_F(Edge, ALostDeviceRefusesWhatWouldUseItAndFreesTheRest) {
   dat::pz_free(ia.pz);
 }
 
-TEST_F(ConnectedEdge, AnUnreadableEventQueueIsReportedOnceAndRecovers) {
+OUR_CHOICE(ConnectedEdge, AnUnreadableEventQueueIsReportedOnceAndRecovers) {
   {
     const Fault failing("fail call=ibv_get_async_event errno=EIO");
     const Fault event("event type=GID_CHANGE");
@@ -84,7 +84,9 @@ TEST_F(ConnectedEdge, AnUnreadableEventQueueIsReportedOnceAndRecovers) {
   ia.reports(DAT_ASYNC_ERROR_IA_CATASTROPHIC, ia, DAT_IA_CATASTROPHIC_ERROR);
 }
 
-TEST(Environment, AnInlineSizeAboveTheDevicesIsLowered) {
+using Environment = NoIa;
+
+OUR_CHOICE(Environment, AnInlineSizeAboveTheDevicesIsLowered) {
   setenv("DAPL_MAX_INLINE", "4096", 1);
   const Pair pair;
   pair.connect();
@@ -96,7 +98,7 @@ TEST(Environment, AnInlineSizeAboveTheDevicesIsLowered) {
   }
 }
 
-TEST(Environment, BadValuesAreNamedAndIgnored) {
+OUR_CHOICE(Environment, BadValuesAreNamedAndIgnored) {
   const char* const variables[] = {"DAPL_ACK_TIMER", "DAPL_ACK_RETRY", "DAPL_RNR_TIMER",
                                    "DAPL_RNR_RETRY"};
   const char* const values[] = {"32", "-1", "", "7x"};
@@ -109,7 +111,9 @@ TEST(Environment, BadValuesAreNamedAndIgnored) {
   pair.exchange();
 }
 
-TEST(SharedAsyncEvd, MayGoBeforeTheIaThatBorrowedIt) {
+using SharedAsyncEvd = NoIa;
+
+OUR_CHOICE(SharedAsyncEvd, MayGoBeforeTheIaThatBorrowedIt) {
   Ia owner;
   DAT_HANDLE async = owner.async;
   DAT_HANDLE borrower = nullptr;
@@ -146,7 +150,7 @@ struct OwnEntry : OneIa {
   int entries = 0;
 };
 
-TEST_F(OwnEntry, ParametersThatNameNothingAreExplained) {
+OUR_CHOICE(OwnEntry, ParametersThatNameNothingAreExplained) {
   const std::string device = ia.attr.adapter_name;
   const std::pair<std::string, const char*> complaints[] = {
       {device + " one", "not a port number"},
@@ -161,7 +165,7 @@ TEST_F(OwnEntry, ParametersThatNameNothingAreExplained) {
   }
 }
 
-TEST_F(OwnEntry, IsNotAddedForAnotherVersionOrWithoutMemory) {
+OUR_CHOICE(OwnEntry, IsNotAddedForAnotherVersionOrWithoutMemory) {
   open("", DAT_VERSION_MAJOR + 1).gives(DAT_PROVIDER_NOT_FOUND);
   const Fault fault("fail call=malloc");
   open("").gives(DAT_PROVIDER_NOT_FOUND);

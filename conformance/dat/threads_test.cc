@@ -13,9 +13,14 @@ void in_parallel(int count, const std::function<void(int)>& work) {
   for (std::thread& thread : threads) thread.join();
 }
 
-using Threads = Connected;
+struct Threads : Connected {
+  Threads() {
+    // Ours is thread-safe whatever its entry in dat.conf says.
+    needs(ia.provider.is_thread_safe || ia.provider.provider_name == kOurProvider, "thread safety");
+  }
+};
 
-TEST_F(Threads, SoftwareEventsOfEachPosterKeepTheirOrder) {
+OPTIONAL(Threads, SoftwareEventsOfEachPosterKeepTheirOrder) {
   constexpr int kEach = 200;
   const Evd evd = ia.new_evd(DAT_EVD_SOFTWARE_FLAG, kThreads * kEach);
   in_parallel(kThreads + 1, [&](int thread) {
@@ -32,7 +37,7 @@ TEST_F(Threads, SoftwareEventsOfEachPosterKeepTheirOrder) {
   });
 }
 
-TEST_F(Threads, SharingAnEndpointEachRequestCompletesOnce) {
+OPTIONAL(Threads, SharingAnEndpointEachRequestCompletesOnce) {
   constexpr int kEach = 40;
   std::atomic<int> completions[kThreads * kEach] = {};
   in_parallel(kThreads, [&](int thread) {
@@ -47,7 +52,7 @@ TEST_F(Threads, SharingAnEndpointEachRequestCompletesOnce) {
   for (const std::atomic<int>& count : completions) EXPECT_EQ(count, 1);
 }
 
-TEST_F(Threads, APingPongLosesNoWakeUp) {
+OPTIONAL(Threads, APingPongLosesNoWakeUp) {
   constexpr int kRounds = 100;
   for (const Ep& each : {client, server}) each.recv(0, Segments{});
   in_parallel(2, [&](int thread) {
@@ -62,7 +67,7 @@ TEST_F(Threads, APingPongLosesNoWakeUp) {
   });
 }
 
-TEST_F(Threads, MakeAndFreeObjectsOfOneIa) {
+OPTIONAL(Threads, MakeAndFreeObjectsOfOneIa) {
   in_parallel(kThreads, [&](int) {
     for (int n = 0; n < 10; ++n) {
       DAT_PZ_HANDLE pz = ia.new_pz();
@@ -81,7 +86,7 @@ TEST_F(Threads, MakeAndFreeObjectsOfOneIa) {
   exchange();
 }
 
-TEST_F(Threads, OpenConnectAndCloseTheirOwnIas) {
+OPTIONAL(Threads, OpenConnectAndCloseTheirOwnIas) {
   in_parallel(kThreads, [](int) {
     const Pair pair;
     pair.connect();
@@ -89,7 +94,7 @@ TEST_F(Threads, OpenConnectAndCloseTheirOwnIas) {
   });
 }
 
-TEST_F(Threads, ADisconnectUnderPostsCompletesThemAllInOrder) {
+OPTIONAL(Threads, ADisconnectUnderPostsCompletesThemAllInOrder) {
   constexpr int kPosts = 60;
   std::atomic<int> posted = 0;
   in_parallel(2, [&](int thread) {
@@ -113,7 +118,7 @@ TEST_F(Threads, ADisconnectUnderPostsCompletesThemAllInOrder) {
 }
 
 // These are libdat's own calls, because the harness writes what it sees, which could be cancelled.
-TEST_F(Threads, NoCallIsACancellationPoint) {
+OUR_CHOICE(Threads, NoCallIsACancellationPoint) {
   bool went_through = false;
   std::thread([&] {
     DAT_CONN_QUAL qualifier = 0;
@@ -151,7 +156,7 @@ void while_stalled(const std::string& call, const std::function<void()>& slow,
 
 using SlowCall = OneIa;
 
-TEST_F(SlowCall, UnpinningHoldsUpNobodyAndTheLmrIsAlreadyOutOfUse) {
+OUR_CHOICE(SlowCall, UnpinningHoldsUpNobodyAndTheLmrIsAlreadyOutOfUse) {
   Memory memory;
   while_stalled(
       "ibv_dereg_mr", [&] { dat::lmr_free((memory = ia.new_memory()).handle); },
@@ -165,7 +170,7 @@ TEST_F(SlowCall, UnpinningHoldsUpNobodyAndTheLmrIsAlreadyOutOfUse) {
       });
 }
 
-TEST_F(SlowCall, FindingTheDeviceOfANewIaHoldsUpNoOther) {
+OUR_CHOICE(SlowCall, FindingTheDeviceOfANewIaHoldsUpNoOther) {
   const Fault later_step("stall call=ibv_create_comp_channel by=1us");
   uint64_t opens = 0;
   while_stalled(
@@ -176,7 +181,9 @@ TEST_F(SlowCall, FindingTheDeviceOfANewIaHoldsUpNoOther) {
       });
 }
 
-TEST(ThreadSafeEntry, OpensAndSaysSo) {
+using ThreadSafeEntry = NoIa;
+
+OUR_CHOICE(ThreadSafeEntry, OpensAndSaysSo) {
   DAT_HANDLE async = nullptr;
   DAT_HANDLE ia = nullptr;
   ASSERT_EQ(dat_ia_openv(settings.ia.data(), 8, &async, &ia, DAT_VERSION_MAJOR, DAT_VERSION_MINOR,

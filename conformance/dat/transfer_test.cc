@@ -6,7 +6,7 @@ namespace {
 
 using Transfer = Connected;
 
-TEST_F(Transfer, BothCompletionsOfASendDescribeIt) {
+REQUIRED(Transfer, BothCompletionsOfASendDescribeIt) {
   server.recv(0xFEDCBA9876543210, {server.memory.local(0, 4096)});
   const std::string beyond(server.memory.bytes(100));
   client.send(2, {client.memory.local(0, 100)});
@@ -20,12 +20,12 @@ TEST_F(Transfer, BothCompletionsOfASendDescribeIt) {
   EXPECT_EQ(server.memory.bytes(100), beyond);
 }
 
-TEST_F(Transfer, ThePassiveSideMaySendFirst) {
+REQUIRED(Transfer, ThePassiveSideMaySendFirst) {
   std::swap(client, server);
   exchange();
 }
 
-TEST_F(Transfer, MessagesKeepTheirOrderAsTheQueuesWrap) {
+REQUIRED(Transfer, MessagesKeepTheirOrderAsTheQueuesWrap) {
   for (int first = 0; first < 48; first += 16) {
     for (int n = first; n < first + 16; ++n) server.recv(n, {server.memory.local(n * 64)});
     for (int n = first; n < first + 16; ++n) client.send(n, {client.memory.local(n * 64)});
@@ -35,7 +35,7 @@ TEST_F(Transfer, MessagesKeepTheirOrderAsTheQueuesWrap) {
   EXPECT_TRUE(server.memory.bytes(0, 48 * 64) == client.memory.bytes(0, 48 * 64));
 }
 
-TEST_F(Transfer, SegmentsAreGatheredAndFilledInOrder) {
+REQUIRED(Transfer, SegmentsAreGatheredAndFilledInOrder) {
   const Memory& from = client.memory;
   const Memory& into = server.memory;
   server.recv(1, {into.local(500, 10), into.local(0, 50)});
@@ -45,21 +45,21 @@ TEST_F(Transfer, SegmentsAreGatheredAndFilledInOrder) {
             std::string(from.bytes(900, 5)).append(from.bytes(300, 20)).append(from.bytes(0, 15)));
 }
 
-TEST_F(Transfer, AMessageMayHaveNoSegments) {
+REQUIRED(Transfer, AMessageMayHaveNoSegments) {
   server.recv(1, Segments{});
   client.send(2, Segments{});
   EXPECT_EQ(server.receives.completes(1).transfered_length, 0);
   client.requests.completes(2);
 }
 
-TEST_F(Transfer, AnEmptySegmentMayHoldGarbage) {
+REQUIRED(Transfer, AnEmptySegmentMayHoldGarbage) {
   const DAT_LMR_TRIPLET garbage = Memory{.lmr_context = 0xBAD}.local(1, 0);
   server.recv(1, {garbage, server.memory.local()});
   client.send(2, {client.memory.local(), garbage});
   EXPECT_EQ(server.receives.completes(1).transfered_length, 64);
 }
 
-TEST_F(Transfer, LargeUnalignedTransfersArriveWhole) {
+REQUIRED(Transfer, LargeUnalignedTransfersArriveWhole) {
   constexpr size_t kSize = 200'003;
   const Memory mine = ia.new_memory(2 * kSize + 1);
   const Memory theirs = server_ia.new_memory(2 * kSize);
@@ -73,7 +73,7 @@ TEST_F(Transfer, LargeUnalignedTransfersArriveWhole) {
   EXPECT_TRUE(mine.bytes(1 + kSize, kSize) == mine.bytes(1, kSize));
 }
 
-TEST_F(Transfer, AWriteNeedsNoReceiveAndTellsThePeerNothing) {
+REQUIRED(Transfer, AWriteNeedsNoReceiveAndTellsThePeerNothing) {
   server.recv(1);
   client.write(2, server.memory.remote(100, 1000),
                {client.memory.local(0, 30), client.memory.local(30, 34)});
@@ -82,7 +82,7 @@ TEST_F(Transfer, AWriteNeedsNoReceiveAndTellsThePeerNothing) {
   EXPECT_EQ(server.memory.bytes(100), client.memory.bytes());
 }
 
-TEST_F(Transfer, AReadFillsOnlyAsMuchAsTheRemoteBufferHolds) {
+REQUIRED(Transfer, AReadFillsOnlyAsMuchAsTheRemoteBufferHolds) {
   const std::string beyond(client.memory.bytes(64));
   client.read(1, server.memory.remote(100, 64),
               {client.memory.local(0, 30), client.memory.local(30, 500)});
@@ -91,7 +91,7 @@ TEST_F(Transfer, AReadFillsOnlyAsMuchAsTheRemoteBufferHolds) {
   EXPECT_EQ(client.memory.bytes(64), beyond);
 }
 
-TEST_F(Transfer, ASendWaitsForALateReceive) {
+OUR_CHOICE(Transfer, ASendWaitsForALateReceive) {
   client.send(1);
   client.requests.stays_empty();
   server.recv(2);
@@ -99,7 +99,7 @@ TEST_F(Transfer, ASendWaitsForALateReceive) {
   server.receives.completes(2);
 }
 
-TEST_F(Transfer, EndpointsMayShareAnEvd) {
+REQUIRED(Transfer, EndpointsMayShareAnEvd) {
   const Ep second_client(ia);
   const Ep second_server(server_ia, {.receives = server.receives});
   connect(second_client, second_server);
@@ -110,7 +110,7 @@ TEST_F(Transfer, EndpointsMayShareAnEvd) {
 }
 
 #if SUITE_DAT == 2
-TEST_F(Transfer, CompletionsNameTheirOperation) {
+REQUIRED(Transfer, CompletionsNameTheirOperation) {
   server.recv(1);
   client.send(2);
   client.write(3, server.memory.remote(64));
@@ -124,18 +124,19 @@ TEST_F(Transfer, CompletionsNameTheirOperation) {
 
 using Breakage = Connected;
 
-TEST_F(Breakage, AnOversizedMessageBreaksBothSides) {
+REQUIRED(Breakage, AnOversizedMessageBreaksBothSides) {
   server.recv(1, {server.memory.local(0, 8)});
   client.send(2);
   // Soft-RoCE blames the queue pair where an adapter blames the length.
   const auto status = server.receives.next().event_data.dto_completion_event_data.status;
   EXPECT_TRUE(status == DAT_DTO_ERR_LOCAL_LENGTH || status == DAT_DTO_ERR_LOCAL_EP) << status;
+  if (!beyond_dat()) return;
   client.requests.completes(2, DAT_DTO_ERR_REMOTE_RESPONDER);
   client.hears(kBroken);
   server.hears(kBroken);
 }
 
-TEST_F(Breakage, ABadRemoteKeyFailsTheRequestAndFlushesTheRest) {
+REQUIRED(Breakage, ABadRemoteKeyFailsTheRequestAndFlushesTheRest) {
   client.recv(1);
   client.write(2, server.memory.through(server.memory.rmr_context ^ 0xFF));
   client.write(3, server.memory.remote());
@@ -144,14 +145,14 @@ TEST_F(Breakage, ABadRemoteKeyFailsTheRequestAndFlushesTheRest) {
   client.receives.completes(1, kFlushed);
 }
 
-TEST_F(Breakage, IsReportedOnceWithoutTheConsumerReaping) {
+OUR_CHOICE(Breakage, IsReportedOnceWithoutTheConsumerReaping) {
   client.read(1, server.memory.remote(4090, 64));
   client.hears(kBroken);
   client.connection.stays_empty();
   client.requests.completes(1, DAT_DTO_ERR_REMOTE_ACCESS);
 }
 
-TEST_F(Breakage, ReachesAnIdlePeerOnce) {
+OUR_CHOICE(Breakage, ReachesAnIdlePeerOnce) {
   client.read(1, server.memory.remote(4090, 64));
   // Soft-RoCE raises no event at the target, which then learns only of the disconnect.
   const DAT_EVENT_NUMBER heard = server.connection.next().event_number;
@@ -160,7 +161,7 @@ TEST_F(Breakage, ReachesAnIdlePeerOnce) {
   server.connection.stays_empty();
 }
 
-TEST_F(Breakage, BrokenEndpointsCanBeResetAndUsedAgain) {
+OUR_CHOICE(Breakage, BrokenEndpointsCanBeResetAndUsedAgain) {
   client.read(1, server.memory.remote(4090, 64));
   client.requests.completes(1, DAT_DTO_ERR_REMOTE_ACCESS);
   for (const Ep& each : {client, server}) {
@@ -171,7 +172,9 @@ TEST_F(Breakage, BrokenEndpointsCanBeResetAndUsedAgain) {
   exchange();
 }
 
-TEST(RnrRetries, RunOutWhenTheEnvironmentLimitsThem) {
+using RnrRetries = NoIa;
+
+OUR_CHOICE(RnrRetries, RunOutWhenTheEnvironmentLimitsThem) {
   setenv("DAPL_RNR_RETRY", "1", 1);
   setenv("DAPL_RNR_TIMER", "1", 1);
   const Pair pair;

@@ -7,7 +7,7 @@ namespace {
 using Edge = Unconnected;
 using ConnectedEdge = Connected;
 
-TEST_F(Edge, ShrinkingBelowAWaitersThresholdIsRefused) {
+OUR_CHOICE(Edge, ShrinkingBelowAWaitersThresholdIsRefused) {
   const Evd evd = ia.new_evd();
   const Sleeper waiter([&] { wait_for_ever(evd, 2); });
   dat::evd_resize(evd, 1).gives(DAT_INVALID_STATE);
@@ -16,7 +16,7 @@ TEST_F(Edge, ShrinkingBelowAWaitersThresholdIsRefused) {
   evd.post(2);
 }
 
-TEST_F(Edge, AnAgentCannotCloseItsIa) {
+OUR_CHOICE(Edge, AnAgentCannotCloseItsIa) {
   static std::atomic<bool> refused;
   const auto close = [](void* handle, DAT_EVD_HANDLE evd) {
     if (evd) refused = dat::ia_close(handle, DAT_CLOSE_ABRUPT_FLAG).type() == DAT_INVALID_STATE;
@@ -25,7 +25,7 @@ TEST_F(Edge, AnAgentCannotCloseItsIa) {
   eventually([] { return refused.load(); });
 }
 
-TEST_F(ConnectedEdge, TwoThreadsMayWaitForCompletionsOfOneIa) {
+REQUIRED(ConnectedEdge, TwoThreadsMayWaitForCompletionsOfOneIa) {
   client.recv(1);
   server.recv(2);
   Sleeper first([&] { client.requests.completes(3); });
@@ -35,7 +35,7 @@ TEST_F(ConnectedEdge, TwoThreadsMayWaitForCompletionsOfOneIa) {
   server.send(4);
 }
 
-TEST_F(ConnectedEdge, ABusyEndpointIsHeardAmongManyCompletionQueues) {
+REQUIRED(ConnectedEdge, ABusyEndpointIsHeardAmongManyCompletionQueues) {
   const DAT_COUNT deep = std::min(ia.attr.max_dto_per_ep, 2000);
   client = Ep(ia, {.attributes = with(&DAT_EP_ATTR::max_recv_dtos, deep)});
   server = Ep(server_ia);

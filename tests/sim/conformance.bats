@@ -11,6 +11,18 @@ load ../lib/fabric
   contains "$output" "Coverage matrix: "
   lacks "$output" skipped
   contains "$(<results/conformance.json)" '"coverage": "provoked"'
+  run -0 jq -r '.matrix[] | select(.value | test("^DAT_(DTO_ERR_TRANSPORT|.*EVENT_UNREACHABLE)$")) |
+    .origin' results/conformance.json
+  equals "$output" $'link\nlink'
+}
+
+@test "a return that the catalogue does not list fails a run whose tests all pass" {
+  mkdir prefix && cp -RL "$PREFIX"/{bin,share} prefix && ln -s "$PREFIX"/{lib,libexec} prefix
+  run -0 as_user prefix/bin/fabric-sim conformance --filter Pz.IsHeldByAnLmr
+  sed -i '/^dat_pz_free /s/ INVALID_STATE//' prefix/share/fabric-sim/dat-matrix.txt
+  run -1 as_user prefix/bin/fabric-sim conformance --filter Pz.IsHeldByAnLmr
+  contains "$output" "unlisted     dat_pz_free DAT_INVALID_STATE"
+  contains "$output" "DAT 2.0: 1 of 1 passed"
 }
 
 @test "it passes with Soft-RoCE's quirks" {
@@ -29,6 +41,18 @@ load ../lib/fabric
   contains "$output" "dat_rmr_create gave DAT_"
   contains "$output" "DAT 1.2: not run"
   contains "$output" "DAT 2.0: 1 of 2 passed, 1 failed"
+}
+
+@test "another provider is held to DAT alone on a required test, and may lack an optional feature" {
+  # OFA's timeouts lack the error class, and it has no watermarks.
+  run -0 fabric-sim conformance --ia ofa --tag required --filter 'Evds.AWait*'
+  contains "$output" "  required: 4 of 4 passed"
+  lacks "$output" our-choice
+  run -0 fabric-sim conformance --ia ofa --filter SharedQueue.TheLowWatermarkMustFitTheQueue
+  contains "$output" "the provider lacks dat_srq_set_lw"
+  contains "$output" "  optional: 0 of 1 passed, 1 skipped"
+  run -125 fabric-sim conformance --tag needed
+  contains "$output" "required, optional or our-choice"
 }
 
 # provider_that STATEMENT: writes dat.conf, with the IA `bad`, whose library does that when opened.

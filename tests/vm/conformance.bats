@@ -7,5 +7,7 @@ load ../lib/fabric
   XDG_CACHE_HOME=$FABRIC_BUILD/tests/cache run -0 timeout 1400 \
     "$PREFIX/bin/fabric-sim" conformance --backend vm 3>&-
   # docs/conformance.md says which.
-  [[ $output =~ "DAT 2.0: "[0-9]+" of "[0-9]+" passed, 7 skipped" ]] || fail "$output"
+  for version in 1.2 2.0; do
+    [[ $output =~ "DAT $version: "[0-9]+" of "[0-9]+" passed, 9 skipped" ]] || fail "$output"
+  done
 }

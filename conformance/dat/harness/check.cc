@@ -7,18 +7,18 @@
 
 #include "harness/names.h"
 #include "harness/settings.h"
+#include "harness/tags.h"
 
 namespace conformance {
 namespace {
 
-class TableTest : public testing::Test {
- public:
-  explicit TableTest(std::function<void()> body) : body_(std::move(body)) {}
-  void TestBody() override { body_(); }
-
- private:
-  std::function<void()> body_;
-};
+// DAT's two ways to say that a feature is left out.
+void skip_if_left_out(const char* call, DAT_RETURN status, Where where) {
+  if (beyond_dat() || present_tag() != kOptional) return;
+  const DAT_RETURN type = DAT_GET_TYPE(status);
+  needs(type != DAT_MODEL_NOT_SUPPORTED && type != DAT_GET_TYPE(DAT_NOT_IMPLEMENTED),
+        std::string(call) + ", which gave " + describe_return(status), where);
+}
 
 }  // namespace
 
@@ -42,6 +42,7 @@ void eventually(const std::function<bool()>& condition, Where where) {
 
 Result::~Result() {
   if (!examined_ && status_ != DAT_SUCCESS) {
+    skip_if_left_out(call_, status_, where_);
     fail(std::string(call_) + " gave " + describe_return(status_), where_);
   }
 }
@@ -49,11 +50,12 @@ Result::~Result() {
 void Result::gives(Error expected) {
   const bool any_subtype = expected.subtype == Error::kAnySubtype;
   const DAT_RETURN wanted = DAT_CLASS_ERROR | expected.type | (any_subtype ? 0 : expected.subtype);
-  const DAT_RETURN compared = settings.lenient ? DAT_TYPE_MASK
-                              : any_subtype    ? ~DAT_RETURN{DAT_SUBTYPE_MASK}
-                                               : ~DAT_RETURN{0};
+  const DAT_RETURN compared = !beyond_dat() ? DAT_TYPE_MASK
+                              : any_subtype ? ~DAT_RETURN{DAT_SUBTYPE_MASK}
+                                            : ~DAT_RETURN{0};
   examined_ = true;
   if ((status_ & compared) != (wanted & compared)) {
+    skip_if_left_out(call_, status_, where_);
     fail(std::string(call_) + " gave " + describe_return(status_) + ", not " +
              describe_return(wanted),
          where_);
@@ -63,12 +65,6 @@ void Result::gives(Error expected) {
 DAT_RETURN_TYPE Result::type() {
   examined_ = true;
   return static_cast<DAT_RETURN_TYPE>(DAT_GET_TYPE(status_));
-}
-
-void add_test(const char* topic, const std::string& name, std::function<void()> body, Where where) {
-  testing::RegisterTest(
-      topic, name.c_str(), nullptr, nullptr, where.file, where.line,
-      [body = std::move(body)]() -> testing::Test* { return new TableTest(body); });
 }
 
 }  // namespace conformance

@@ -57,8 +57,4 @@ class Result {
   bool examined_ = false;
 };
 
-// Adds a test at start-up, for those that come from a table.
-void add_test(const char* topic, const std::string& name, std::function<void()> body,
-              Where where = {});
-
 }  // namespace conformance

@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "harness/names.h"
+#include "harness/tags.h"
 
 namespace conformance {
 namespace {
@@ -185,6 +186,13 @@ DAT_CONNECTION_EVENT_DATA Ep::hears(DAT_EVENT_NUMBER number, Where where) const 
     fail("the event did not leave the endpoint DISCONNECTED", where);
   }
   return got;
+}
+
+void Ep::hears_the_peer_leave(Where where) const {
+  if (beyond_dat()) return void(hears(DAT_CONNECTION_EVENT_DISCONNECTED, where));
+  const DAT_EVENT_NUMBER heard = connection.next(where).event_number;
+  if (heard != DAT_CONNECTION_EVENT_DISCONNECTED && heard != DAT_CONNECTION_EVENT_BROKEN)
+    fail("got " + name_of("DAT_EVENT_NUMBER", heard) + ", not the end of the connection", where);
 }
 
 DAT_EP_STATE Ep::state(Where where) const {

@@ -91,6 +91,8 @@ struct Ep {
 
   // The next connection event must be this one, and must leave the state that goes with it.
   DAT_CONNECTION_EVENT_DATA hears(DAT_EVENT_NUMBER number, Where where = {}) const;
+  // DAT does not say whether the peer of a disconnect hears DISCONNECTED, as with us, or BROKEN.
+  void hears_the_peer_leave(Where where = {}) const;
   DAT_EP_STATE state(Where where = {}) const;
   DAT_EP_PARAM query(Where where = {}) const;
 

@@ -1,4 +1,5 @@
-// Keeps the coverage matrix honest: no forged result, and everything after a fault is "provoked".
+// Keeps the coverage matrix honest: no forged DAT result, and what follows a fault is put down to
+// it.
 #include "harness/fault.h"
 
 #include "harness/check.h"
@@ -12,10 +13,11 @@ const std::string& admitted(const std::string& rule) {
   if (rule.find("call=dat_") != rule.npos) fail("'" + rule + "' would forge a DAT result");
   const int refusal = fabric_sim_check(rule.c_str());
   if (refusal == -ENOTCONN || refusal == -EOPNOTSUPP) skip(fabric_sim_error());
-  if (rule.starts_with("drop") && fabric_sim_backend() != std::string_view("sim")) {
+  const bool on_the_link = rule.starts_with("drop");
+  if (on_the_link && fabric_sim_backend() != std::string_view("sim")) {
     skip("both ends are on one node, and only sim puts the link between those");
   }
-  mark_provoked();
+  mark_provoked(on_the_link ? Origin::kLink : Origin::kForged);
   return rule;
 }
 

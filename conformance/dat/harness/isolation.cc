@@ -14,6 +14,7 @@
 #include "harness/observations.h"
 #include "harness/program.h"
 #include "harness/settings.h"
+#include "harness/tags.h"
 
 namespace conformance {
 namespace {
@@ -48,7 +49,7 @@ class FirstFailure : public testing::EmptyTestEventListener {
       RUN_ALL_TESTS() == 0 && testing::UnitTest::GetInstance()->successful_test_count() == 1;
   const int status = passed ? kPassedStatus : kFailedStatus;
   // exit() lets the sanitizers look for leaks, and unloads a provider whose IAs are all closed.
-  if (settings.lenient) _exit(status);
+  if (!beyond_dat()) _exit(status);
   std::exit(status);
 }
 

@@ -1,13 +1,14 @@
 // The suite's program. It prints records, one a line with tabs between the fields, which
 // `fabric-sim conformance` turns into a report:
 //   suite VERSION COUNT      tests follow        absent VERSION   dat.conf has no such entry
-//   value ENUMERATION NAME   from the headers    seen GROUP VALUE natural|provoked
+//   value ENUMERATION NAME   from the headers    seen GROUP VALUE natural|link|forged
 //   test NAME VERDICT MILLISECONDS               said LINE        output of the test that follows
-//   end VERSION
+//   end VERSION                                  tag TAG          of the test that follows
 #include <dlfcn.h>
 #include <fnmatch.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <set>
 #include <sstream>
 
@@ -15,23 +16,37 @@
 #include "harness/names.h"
 #include "harness/program.h"
 #include "harness/settings.h"
+#include "harness/tags.h"
 
 namespace conformance {
 namespace {
 
 constexpr const char* kUsage =
     "The DAT conformance suite. `fabric-sim conformance` runs it, and reads its records.\n"
-    "  --ia=NAME  --filter=GLOB  --timeout-ms=N  --lenient\n"
+    "  --ia=NAME  --tag=TAG  --timeout-ms=N  --lenient\n"
+    "  --filter=GLOB  a test must match each of these\n"
     "  --no-fork  run the tests in this process, for a debugger\n";
 
-std::vector<std::string> tests_matching(const std::string& pattern) {
+struct Selection {
+  std::vector<std::string> patterns;
+  std::string tag;
+
+  bool has(const std::string& test) const {
+    const auto matches = [&](const std::string& pattern) {
+      return fnmatch(pattern.c_str(), test.c_str(), FNM_EXTMATCH) == 0;
+    };
+    return (tag == name_of(tag_of(test)) || tag.empty()) && std::ranges::all_of(patterns, matches);
+  }
+};
+
+std::vector<std::string> tests_matching(const Selection& selection) {
   std::vector<std::string> names;
   const testing::UnitTest& all = *testing::UnitTest::GetInstance();
   for (int i = 0; i < all.total_test_suite_count(); ++i) {
     const testing::TestSuite& topic = *all.GetTestSuite(i);
     for (int j = 0; j < topic.total_test_count(); ++j) {
       std::string name = std::string(topic.name()) + '.' + topic.GetTestInfo(j)->name();
-      if (fnmatch(pattern.c_str(), name.c_str(), 0) == 0) names.push_back(std::move(name));
+      if (selection.has(name)) names.push_back(std::move(name));
     }
   }
   return names;
@@ -48,6 +63,7 @@ bool run_and_print(const std::string& test, std::set<std::string>& known) {
   }
   std::istringstream output(outcome.verdict == Verdict::kPassed ? "" : outcome.output);
   for (std::string line; std::getline(output, line);) std::cout << "said\t" << line << '\n';
+  std::cout << "tag\t" << name_of(tag_of(test)) << '\n';
   std::cout << "test\t" << test << '\t' << name_of(outcome.verdict) << '\t' << elapsed << std::endl;
   return outcome.verdict == Verdict::kPassed || outcome.verdict == Verdict::kSkipped;
 }
@@ -62,12 +78,12 @@ void load_verbs_drivers() {
   if (void** const devices = list(nullptr)) release(devices);
 }
 
-int run_suite(const std::string& pattern) {
+int run_suite(const Selection& selection) {
   if (!is_listed(kVersion)) {
     std::cout << "absent\t" << kVersion << '\n';
     return 1;
   }
-  const std::vector<std::string> tests = tests_matching(pattern);
+  const std::vector<std::string> tests = tests_matching(selection);
   std::cout << "suite\t" << kVersion << '\t' << tests.size() << '\n';
   for (const Name& name : all_names()) {
     std::cout << "value\t" << name.enumeration << '\t' << name.text << '\n';
@@ -85,7 +101,7 @@ int run_suite(const std::string& pattern) {
 
 int main(int argc, char** argv) try {
   using namespace conformance;
-  std::string pattern = "*";
+  Selection selection;
   bool isolated = true;
   std::vector<std::string> role;
   for (const std::string word : std::span(argv + 1, argv + argc)) {
@@ -94,7 +110,9 @@ int main(int argc, char** argv) try {
     if (word.starts_with("--ia=")) {
       settings.ia = value;
     } else if (word.starts_with("--filter=")) {
-      pattern = value;
+      selection.patterns.push_back(value);
+    } else if (word.starts_with("--tag=")) {
+      selection.tag = value;
     } else if (word.starts_with("--timeout-ms=")) {
       settings.timeout = std::chrono::milliseconds(std::stol(value));
     } else if (word == "--lenient") {
@@ -110,8 +128,10 @@ int main(int argc, char** argv) try {
   if (!role.empty()) return play_role(role);
   // Tests keep a send outstanding by posting no receive for it, for however long they need.
   setenv("DAPL_RNR_RETRY", "7", 1);
-  if (isolated) return run_suite(pattern);
-  testing::GTEST_FLAG(filter) = pattern;
+  if (isolated) return run_suite(selection);
+  std::string chosen;
+  for (const std::string& test : tests_matching(selection)) chosen += test + ':';
+  testing::GTEST_FLAG(filter) = chosen + "none";
   return RUN_ALL_TESTS();
 } catch (const std::exception& error) {
   std::cerr << argv[0] << ": " << error.what() << '\n';

@@ -8,6 +8,9 @@ namespace conformance {
 std::span<const Name> all_names() {
   static constexpr Name kNames[] = {
 #include "names.inc"
+#if SUITE_DAT == 2
+    {"DAT_EVENT_NUMBER", "DAT_IB_DTO_EVENT", DAT_IB_DTO_EVENT},  // the IB extension's
+#endif
   };
   return kNames;
 }

@@ -8,6 +8,7 @@
 
 #include "harness/names.h"
 #include "harness/settings.h"
+#include "harness/tags.h"
 
 namespace conformance {
 namespace {
@@ -164,11 +165,12 @@ DAT_SRQ_PARAM Srq::query(Where where) const {
 Ia::Ia(DAT_COUNT async_qlen, Where where) {
   dat::ia_open(async_qlen, &async.handle, &handle, where);
   dat::ia_query(handle, nullptr, DAT_IA_FIELD_ALL, &attr, DAT_PROVIDER_FIELD_ALL, &provider, where);
+  meet_provider({provider.provider_name, strnlen(provider.provider_name, DAT_NAME_MAX_LENGTH)});
   pz = new_pz(where);
 }
 
 Ia::~Ia() {
-  if (settings.lenient) {
+  if (!beyond_dat()) {
     // The IA stays open, and may still write to its memory.
     new (std::nothrow) auto(std::move(buffers_));
   } else if (handle) {
@@ -205,6 +207,23 @@ DAT_RMR_HANDLE Ia::new_rmr(Where where) const {
   return rmr;
 }
 
+void Ia::needs_rmrs(Where where) const {
+  if (beyond_dat()) return;
+  DAT_RMR_HANDLE rmr = nullptr;
+  needs(dat::rmr_create(pz, &rmr, where).type() == DAT_SUCCESS, "RMRs", where);
+  dat::rmr_free(rmr, where);
+}
+
+void Ia::needs_notification_flags(Where where) const {
+  constexpr auto kBoth = DAT_COMPLETION_UNSIGNALLED_FLAG | DAT_COMPLETION_SOLICITED_WAIT_FLAG;
+  needs((provider.completion_flags_supported & kBoth) == kBoth,
+        "unsignalled completions or solicited waits", where);
+}
+
+void Ia::needs_provided_endpoints(Where where) const {
+  needs(provider.ep_creator != DAT_PSP_CREATES_EP_NEVER, "PSPs that make endpoints", where);
+}
+
 Srq Ia::new_srq(DAT_COUNT buffers, Where where) {
   Srq srq{.memory = new_memory(4096, DAT_MEM_PRIV_ALL_FLAG, pz, where)};
   DAT_SRQ_ATTR wanted{buffers, 2, DAT_SRQ_LW_DEFAULT};
@@ -230,7 +249,7 @@ void Ia::reports(DAT_EVENT_NUMBER number, DAT_HANDLE about, DAT_COUNT reason, Wh
   if (got.dat_handle != about) fail("the async event names another object", where);
   const char* const reasons = reasons_for(about, where);
   observe(reasons, name_of(reasons, got.reason));
-  if (got.reason != reason && !settings.lenient) {
+  if (got.reason != reason && beyond_dat()) {
     fail("the reason is " + name_of(reasons, got.reason) + ", not " + name_of(reasons, reason),
          where);
   }

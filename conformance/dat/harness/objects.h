@@ -90,6 +90,11 @@ class Ia {
   Memory new_memory(size_t size = 4096, DAT_MEM_PRIV_FLAGS privileges = DAT_MEM_PRIV_ALL_FLAG,
                     DAT_PZ_HANDLE zone = nullptr, Where where = {});
 
+  // For optional tests, as needs().
+  void needs_rmrs(Where where = {}) const;
+  void needs_notification_flags(Where where = {}) const;
+  void needs_provided_endpoints(Where where = {}) const;
+
   // The next event on the async EVD must be this one.
   void reports(DAT_EVENT_NUMBER number, DAT_HANDLE about, DAT_COUNT reason, Where where = {}) const;
 

@@ -11,7 +11,7 @@ namespace conformance {
 namespace {
 
 int observations_fd = -1;
-std::atomic<bool> provoked = false;
+std::atomic<Origin> present_origin = Origin::kNatural;
 
 // Most calls repeat an earlier outcome. Those must cost neither a lock, which would hide the
 // provider's races from ThreadSanitizer, nor a search for names.
@@ -24,12 +24,13 @@ bool first_in_this_thread(const void* source, DAT_UINT64 value) {
 
 void send_observations_to(int fd) { observations_fd = fd; }
 
-void mark_provoked() { provoked = true; }
+void mark_provoked(Origin origin) { present_origin = std::max(present_origin.load(), origin); }
 
 void observe(const char* group, const std::string& value) {
   if (observations_fd < 0) return;
+  constexpr const char* kOrigins[] = {"natural", "link", "forged"};
   dprintf(observations_fd, "seen\t%s\t%s\t%s\n", group, value.c_str(),
-          provoked ? "provoked" : "natural");
+          kOrigins[static_cast<int>(present_origin.load())]);
 }
 
 void observe_return(const char* call, DAT_RETURN status) {

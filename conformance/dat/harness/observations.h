@@ -10,8 +10,12 @@ namespace conformance {
 // Names where a test's process writes its `seen` records. Without it, none is kept.
 void send_observations_to(int fd);
 
-// From now on a fault has been at work, so whatever is seen counts as provoked.
-void mark_provoked();
+// From the most real to the least: no fault, a packet or message lost on the link, and anything
+// else that a test brings about beneath the provider.
+enum class Origin { kNatural, kLink, kForged };
+
+// From now on such a fault has been at work. What is seen is put down to the least real so far.
+void mark_provoked(Origin origin = Origin::kForged);
 
 // The group is a call or an enumeration.
 void observe(const char* group, const std::string& value);

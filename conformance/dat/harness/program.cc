@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "harness/connection.h"
 #include "harness/settings.h"
+#include "harness/tags.h"
 
 namespace conformance {
 namespace {
@@ -67,7 +68,7 @@ int play_role(const std::vector<std::string>& words) {
 Program::Program(const Options& options) : output_(memory_file()) {
   std::vector<std::string> words = {program_for(options.version), "--ia=" + settings.ia,
                                     "--timeout-ms=" + std::to_string(settings.timeout.count())};
-  if (settings.lenient) words.emplace_back("--lenient");
+  if (!beyond_dat()) words.emplace_back("--lenient");
   words.insert(words.end(), options.role.begin(), options.role.end());
 
   std::vector<std::string> environment = options.environment;  // the first of a name wins

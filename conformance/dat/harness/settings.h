@@ -9,7 +9,7 @@ namespace conformance {
 struct Settings {
   std::string ia = "fabric";
   std::chrono::milliseconds timeout{60'000};  // for one test
-  // Judge a return by its type alone, and leave IAs open at the end of a test.
+  // Makes beyond_dat() false for every provider and test.
   bool lenient = false;
 
   // How long to wait for something that should happen. Only a failing test waits so long.

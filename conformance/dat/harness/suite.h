@@ -1,4 +1,4 @@
-// All that a file of tests includes. A topic is an alias of one of the three fixtures.
+// All that a file of tests includes. A topic is an alias of one of the four fixtures.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -8,8 +8,15 @@
 #include "harness/program.h"
 #include "harness/settings.h"
 #include "harness/sleeper.h"
+#include "harness/tags.h"
+
+// These would make a test without a tag.
+#undef TEST
+#undef TEST_F
 
 namespace conformance {
+
+struct NoIa : testing::Test {};
 
 struct OneIa : testing::Test {
   Ia ia;

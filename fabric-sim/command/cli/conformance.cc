@@ -26,6 +26,7 @@ struct ConformanceRequest {
   std::string dat_conf;
   std::string dat;
   std::string filter = "*";
+  std::string tag;
   Duration timeout = std::chrono::minutes(1);
   std::string out;
   bool lenient = false;
@@ -33,19 +34,21 @@ struct ConformanceRequest {
   bool matrix = false;
 
   // The catalogue's reasons are about our provider, and only the whole suite can fill the matrix.
-  bool must_fill_matrix() const {
-    return ia == "fabric" && dat_conf.empty() && dat.empty() && filter == "*";
-  }
+  bool is_ours() const { return ia == "fabric" && dat_conf.empty(); }
+  bool must_fill_matrix() const { return is_ours() && dat.empty() && tag.empty() && filter == "*"; }
 };
 
 // Both programs go in one run, so that a guest boots once.
-launch::Words suite_command(const ConformanceRequest& request) {
+launch::Words suite_command(const ConformanceRequest& request, const std::string& part) {
   std::string script;
   for (const std::string version : {"2.0", "1.2"}) {
     if (!request.dat.empty() && request.dat != version) continue;
     launch::Words words{
-        launch::installed("libexec/fabric-sim/conformance-dat-" + version), "--ia=" + request.ia,
+        launch::installed("libexec/fabric-sim/conformance-dat-" + version),
+        "--ia=" + request.ia,
         "--filter=" + request.filter,
+        "--filter=" + part,
+        "--tag=" + request.tag,
         fmt::format("--timeout-ms={}", request.timeout / std::chrono::milliseconds(1))};
     if (request.lenient) words.emplace_back("--lenient");
     script += launch::shell_join(words) + "; ";
@@ -74,9 +77,11 @@ void follow_records(const Fd& pipe, bool verbose, scorecard::Records& records) {
   fmt::print("{}", erase);
 }
 
-scorecard::Records run_suite(const ConformanceRequest& request) {
+void run_part(const ConformanceRequest& request, const std::string& part, double time_scale,
+              scorecard::Records& records) {
   launch::Options options = request.options;
-  options.command = suite_command(request);
+  options.command = suite_command(request, part);
+  options.time_scale = time_scale;
   int ends[2];
   checked(::pipe2(ends, O_CLOEXEC), "pipe");
   const Fd reader(ends[0]);
@@ -84,7 +89,7 @@ scorecard::Records run_suite(const ConformanceRequest& request) {
   supervisor::RunHandle run(options, {.in = launch::Streams::kNull, .out = writer.get()});
   writer.reset();
 
-  scorecard::Records records;
+  records.ended = records.absent = {};
   follow_records(reader, request.verbose, records);
   const supervisor::Outcome outcome = run.wait();
   if (outcome.ending == supervisor::Ending::kError) throw launch::Refusal(outcome.error);
@@ -92,6 +97,14 @@ scorecard::Records run_suite(const ConformanceRequest& request) {
     throw launch::Refusal(
         fmt::format("the suite stopped early, with status {}\n{}", outcome.status, records.said));
   }
+}
+
+scorecard::Records run_suite(const ConformanceRequest& request) {
+  scorecard::Records records;
+  // The tests of Loss wait for retransmissions to run out. Other back ends skip them.
+  const bool on_sim = request.options.backend == "sim";
+  run_part(request, on_sim ? "!(Loss.*)" : "*", 1, records);
+  if (on_sim) run_part(request, "Loss.*", 1000, records);
   if (records.ended.empty()) {
     throw launch::Refusal(fmt::format("dat.conf has no IA '{}'{}; --dat-conf names another file",
                                       request.ia,
@@ -116,15 +129,21 @@ int judge_provider(const ConformanceRequest& request) {
     launch::write_file(request.out + '/' + scorecard::kResultsFile, to_json(results));
 
   const bool judged = request.must_fill_matrix();
-  if (!results.matrix.empty() && (judged || request.matrix)) {
+  const bool shown = !results.matrix.empty() && (judged || request.matrix);
+  if (shown)
     fmt::print("{}", describe(results.matrix, request.matrix ? Detail::kEveryCell : Detail::kGaps));
+  bool failed = judged && !records.absent.empty();
+  for (const scorecard::Cell& cell : results.matrix) {
+    if (!cell.is_gap() ||
+        !(cell.coverage == scorecard::Coverage::kEmpty ? judged : request.is_ours()))
+      continue;
+    if (!shown) fmt::print("{}", describe(cell));
+    failed = true;
   }
   for (const std::string& version : records.absent)
     fmt::print("DAT {}: not run; dat.conf has no such entry for '{}'\n", version, request.ia);
   fmt::print("{}", score(results.tests));
-  return std::ranges::any_of(results.tests, &scorecard::TestResult::is_failure) ||
-         (judged && (!records.absent.empty() ||
-                     std::ranges::any_of(results.matrix, &scorecard::Cell::is_gap)));
+  return failed || std::ranges::any_of(results.tests, &scorecard::TestResult::is_failure);
 }
 
 }  // namespace
@@ -135,6 +154,12 @@ Subcommand conformance_subcommand() {
     if (version != "1.2" && version != "2.0")
       throw launch::Refusal("it is 1.2 or 2.0, not " + rules::quoted_word(version));
     request->dat = version;
+  };
+  const auto set_tag = [request](const std::string& tag) {
+    if (tag != "required" && tag != "optional" && tag != "our-choice")
+      throw launch::Refusal("it is required, optional or our-choice, not " +
+                            rules::quoted_word(tag));
+    request->tag = tag;
   };
   const auto set_timeout = [request](const std::string& text) {
     store(request->timeout)(text);
@@ -150,19 +175,20 @@ Subcommand conformance_subcommand() {
       .details = R"(Each test has a process of its own, so a crash or a hang is one result.
 
   fabric-sim conformance --backend vm
-  fabric-sim conformance --ia ofa --lenient --timeout 3s
+  fabric-sim conformance --ia ofa --tag required --timeout 3s
   fabric-sim conformance --filter 'Rsp.*' --verbose
 
-The exit status is 1 if a test fails, crashes or hangs or, when the whole suite
-runs on the IA `fabric`, if the coverage matrix has a gap.)",
+The exit status is 1 if a test fails, crashes or hangs or, on the IA `fabric`,
+if the coverage matrix has an unlisted return or the whole suite leaves a gap.)",
       .options = {{"--ia", "NAME", "The IA to test (default fabric)", store(request->ia)},
                   {"--dat-conf", "FILE", "Look it up there, not in the run's own dat.conf",
                    store(request->dat_conf)},
                   {"--dat", "1.2|2.0", "Only this version of DAT", set_version},
                   {"--filter", "GLOB", "Only the tests whose names match", store(request->filter)},
+                  {"--tag", "TAG", "Only those tagged required, optional or our-choice", set_tag},
                   {"--timeout", "DUR", "The limit for each test (default 60s)", set_timeout},
                   {"--lenient", "",
-                   "Ignore class bits, subtypes and async reasons, and leave IAs open",
+                   "Ignore subtypes and the like in every test, and leave IAs open",
                    store(request->lenient)},
                   {"--verbose", "", "Name the tests that pass too", store(request->verbose)},
                   {"--matrix", "", "Print every cell of the coverage matrix",

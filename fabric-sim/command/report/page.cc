@@ -30,7 +30,7 @@ const char* colour_of(Verdict verdict) {
 
 const char* colour_of(Coverage coverage) {
   if (coverage == Coverage::kNatural) return "good";
-  if (coverage == Coverage::kProvoked) return "fine";
+  if (coverage <= Coverage::kProvoked) return "fine";
   return coverage == Coverage::kUnreachable ? "idle" : "bad";
 }
 

@@ -4,5 +4,6 @@ target_compile_options(fabric_scorecard PRIVATE -O0) # optimising the JSON libra
 
 fabric_unit_test(scorecard SOURCES scorecard_test.cc LINKS fabric_scorecard)
 if(FABRIC_TESTS)
-  target_compile_definitions(scorecard_test PRIVATE SAMPLE="${CMAKE_CURRENT_SOURCE_DIR}/sample-1.json")
+  target_compile_definitions(scorecard_test PRIVATE SAMPLE="${CMAKE_CURRENT_SOURCE_DIR}/sample-1.json"
+                             SAMPLE_2="${CMAKE_CURRENT_SOURCE_DIR}/sample-2.json")
 endif()

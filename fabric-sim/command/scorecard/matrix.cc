@@ -15,14 +15,14 @@ namespace {
 class Matrix {
  public:
   // Keeps the cells of a group together, in the order of their first mention.
-  Cell& at(const Place& place) {
+  Cell& at(const Place& place, Coverage if_new = Coverage::kEmpty) {
     auto after = cells_.end();
     for (auto cell = cells_.begin(); cell != cells_.end(); ++cell) {
       if (cell->group != place.first) continue;
       if (cell->value == place.second) return *cell;
       after = cell + 1;
     }
-    return *cells_.insert(after, {place.first, place.second});
+    return *cells_.insert(after, {place.first, place.second, if_new});
   }
 
   // The pattern is a value of an enumeration, or CALL/TYPE. Returns whether any cell matched.
@@ -73,8 +73,9 @@ std::vector<Cell> build_matrix(const std::string& catalogue, const Records& reco
   for (const std::string& line : launch::split(catalogue, '\n'))
     read_catalogue_line(line, reason, matrix);
   for (const auto& [place, coverage] : records.seen) {
-    Cell& cell = matrix.at(place);
-    cell.coverage = cell.coverage == Coverage::kUnreachable ? Coverage::kContradicted : coverage;
+    Cell& cell = matrix.at(place, Coverage::kUnlisted);
+    if (cell.coverage == Coverage::kEmpty) cell.coverage = coverage;
+    if (cell.coverage == Coverage::kUnreachable) cell.coverage = Coverage::kContradicted;
   }
   return std::move(matrix).cells();
 }

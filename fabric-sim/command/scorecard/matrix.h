@@ -5,8 +5,8 @@
 
 namespace fabric::scorecard {
 
-// There is a cell for each value in DAT's headers, each return type that the catalogue lists for a
-// call, and anything else that was seen. conformance/dat/matrix.txt describes the catalogue.
+// There is a cell for each value in DAT's headers, and each return type that the catalogue,
+// conformance/dat/matrix.txt, lists for a call. Anything else that was seen is an unlisted cell.
 // Throws launch::Refusal for a line of it that is malformed, or names nothing in the headers.
 std::vector<Cell> build_matrix(const std::string& catalogue, const Records& records);
 

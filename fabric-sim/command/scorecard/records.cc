@@ -15,12 +15,13 @@ const TestResult* Records::take(const std::string& line) {
 
   if (is("test", 4) && !started.empty()) {
     return &tests.emplace_back(TestResult{started.back(), fields[1], fields[2],
-                                          std::stoi(fields[3]), std::exchange(said, {})});
+                                          std::stoi(fields[3]), std::exchange(said, {}), tag});
   }
   if (is("seen", 4)) {
-    Coverage& coverage =
-        seen.try_emplace({fields[1], fields[2]}, Coverage::kProvoked).first->second;
-    if (fields[3] == "natural") coverage = Coverage::kNatural;
+    Coverage& best = seen.try_emplace({fields[1], fields[2]}, Coverage::kEmpty).first->second;
+    best = std::min(best, coverage_named(fields[3]));
+  } else if (is("tag", 2)) {
+    tag = fields[1];
   } else if (is("value", 3)) {
     header_values.emplace_back(fields[1], fields[2]);
   } else if (is("suite", 3)) {

@@ -24,6 +24,7 @@ struct Records {
   std::vector<TestResult> tests;
   std::vector<Place> header_values;
   std::map<Place, Coverage> seen;
+  std::string tag;   // of the next test
   std::string said;  // output that no test has claimed yet
 };
 

@@ -11,17 +11,17 @@ namespace fabric::scorecard {
 namespace {
 
 constexpr const char* kFormat = "fabric-sim conformance";
-constexpr int kFormatVersion = 1;
-constexpr std::array kCoverageNames = {"natural", "provoked", "unreachable", "empty",
-                                       "contradicted"};
+constexpr int kFormatVersion = 2;
+constexpr std::array kCoverageNames = {"natural",     "link",  "forged",       "provoked",
+                                       "unreachable", "empty", "contradicted", "unlisted"};
+
+}  // namespace
 
 Coverage coverage_named(const std::string& name) {
   const auto* const found = std::ranges::find(kCoverageNames, name);
   if (found == kCoverageNames.end()) throw launch::Refusal("unknown coverage '" + name + "'");
   return static_cast<Coverage>(found - kCoverageNames.begin());
 }
-
-}  // namespace
 
 const char* name_of(Coverage coverage) { return kCoverageNames.at(static_cast<size_t>(coverage)); }
 
@@ -31,16 +31,19 @@ std::string to_json(const Results& results) {
   for (const TestResult& test : results.tests) {
     tests.push_back({{"dat", test.dat},
                      {"name", test.name},
+                     {"tag", test.tag},
                      {"verdict", test.verdict},
                      {"milliseconds", test.milliseconds},
                      {"output", test.output}});
   }
   Json matrix = Json::array();
   for (const Cell& cell : results.matrix) {
+    const bool provoked = cell.coverage == Coverage::kLink || cell.coverage == Coverage::kForged;
     matrix.push_back({{"group", cell.group},
                       {"value", cell.value},
-                      {"coverage", name_of(cell.coverage)},
+                      {"coverage", provoked ? "provoked" : name_of(cell.coverage)},
                       {"reason", cell.reason}});
+    if (provoked) matrix.back()["origin"] = name_of(cell.coverage);
   }
   const Json json{{"format", kFormat},
                   {"version", kFormatVersion},
@@ -57,18 +60,19 @@ std::string to_json(const Results& results) {
 Results parse_results(const std::string& text) try {
   const auto json = nlohmann::ordered_json::parse(text);
   if (json.at("format") != kFormat) throw launch::Refusal("these are not conformance results");
-  if (json.at("version") != kFormatVersion) {
-    throw launch::Refusal("it has version " + json.at("version").dump() + ", and we read version " +
+  if (json.at("version") != 1 && json.at("version") != kFormatVersion) {
+    throw launch::Refusal("it has version " + json.at("version").dump() + ", and we read 1 to " +
                           std::to_string(kFormatVersion));
   }
   Results results{json.at("ia"), json.at("backend"), json.at("profile"), json.at("lenient")};
   for (const auto& test : json.at("tests")) {
     results.tests.push_back({test.at("dat"), test.at("name"), test.at("verdict"),
-                             test.at("milliseconds"), test.at("output")});
+                             test.at("milliseconds"), test.at("output"), test.value("tag", "")});
   }
   for (const auto& cell : json.at("matrix")) {
     results.matrix.push_back({cell.at("group"), cell.at("value"),
-                              coverage_named(cell.at("coverage")), cell.at("reason")});
+                              coverage_named(cell.value("origin", cell.at("coverage"))),
+                              cell.at("reason")});
   }
   return results;
 } catch (const nlohmann::json::exception& error) {

@@ -12,6 +12,7 @@ struct TestResult {
   std::string verdict;  // passed, failed, crashed, hung or skipped
   int milliseconds = 0;
   std::string output;  // unless it passed
+  std::string tag;     // required, optional or our-choice; empty in a file of version 1
 
   bool is_failure() const { return verdict != "passed" && verdict != "skipped"; }
   bool operator==(const TestResult&) const = default;
@@ -19,12 +20,17 @@ struct TestResult {
 
 enum class Coverage {
   kNatural,       // seen with no fault at work
-  kProvoked,      // seen only after a fault beneath the provider
+  kLink,          // seen only after a real loss on the link
+  kForged,        // seen only after a forged call, completion or event beneath the provider
+  kProvoked,      // one of those two, in a file of version 1
   kUnreachable,   // not seen, for the reason given
   kEmpty,         // not seen, and nothing says why
   kContradicted,  // said to be unreachable, yet seen
+  kUnlisted,      // seen, though neither the catalogue nor the headers have it
 };
 const char* name_of(Coverage coverage);
+// Throws launch::Refusal.
+Coverage coverage_named(const std::string& name);
 
 struct Cell {
   std::string group;  // a call, such as dat_pz_free, or an enumeration, such as DAT_EVENT_NUMBER
@@ -32,9 +38,7 @@ struct Cell {
   Coverage coverage = Coverage::kEmpty;
   std::string reason;  // why it is said to be unreachable
 
-  bool is_gap() const {
-    return coverage == Coverage::kEmpty || coverage == Coverage::kContradicted;
-  }
+  bool is_gap() const { return coverage >= Coverage::kEmpty; }
   bool operator==(const Cell&) const = default;
 };
 

@@ -10,7 +10,8 @@
 namespace fabric::scorecard {
 
 std::string describe(const TestResult& test) {
-  std::string text = fmt::format("{:<7} DAT {} {}\n", test.verdict, test.dat, test.name);
+  std::string text = fmt::format("{:<7} DAT {} {}{}\n", test.verdict, test.dat, test.name,
+                                 test.tag.empty() ? "" : " (" + test.tag + ')');
   for (const std::string& line : launch::split(test.output, '\n')) {
     if (!line.empty()) text += fmt::format("        {}\n", line);
   }
@@ -18,20 +19,28 @@ std::string describe(const TestResult& test) {
 }
 
 std::string score(const std::vector<TestResult>& tests) {
-  std::map<std::string, std::map<std::string, int>> counts;
-  for (const TestResult& test : tests) {
-    ++counts[test.dat][test.verdict];
-    ++counts[test.dat]["all"];
-  }
   std::string text;
-  for (auto& [dat, count] : counts) {
-    text += fmt::format("DAT {}: {} of {} passed", dat, count["passed"], count["all"]);
-    for (const char* verdict : {"failed", "crashed", "hung", "skipped"}) {
-      if (count[verdict] > 0) text += fmt::format(", {} {}", count[verdict], verdict);
+  for (const std::string dat : {"1.2", "2.0"}) {
+    for (const std::string tag : {"", "required", "optional", "our-choice"}) {
+      std::map<std::string, int> count;
+      for (const TestResult& test : tests) {
+        if (test.dat == dat && (tag.empty() || test.tag == tag)) ++count[test.verdict], ++count[""];
+      }
+      if (count.empty()) continue;
+      text += tag.empty() ? "DAT " + dat : "  " + tag;
+      text += fmt::format(": {} of {} passed", count["passed"], count[""]);
+      for (const char* verdict : {"failed", "crashed", "hung", "skipped"}) {
+        if (count[verdict] > 0) text += fmt::format(", {} {}", count[verdict], verdict);
+      }
+      text += '\n';
     }
-    text += '\n';
   }
   return text;
+}
+
+std::string describe(const Cell& cell) {
+  return fmt::format("{:<12} {} {}{}{}\n", name_of(cell.coverage), cell.group, cell.value,
+                     cell.reason.empty() ? "" : ": ", cell.reason);
 }
 
 std::string describe(const std::vector<Cell>& matrix, Detail detail) {
@@ -39,10 +48,7 @@ std::string describe(const std::vector<Cell>& matrix, Detail detail) {
   std::map<Coverage, int> counts;
   for (const Cell& cell : matrix) {
     ++counts[cell.coverage];
-    if (detail == Detail::kEveryCell || (detail == Detail::kGaps && cell.is_gap())) {
-      text += fmt::format("{:<12} {} {}{}{}\n", name_of(cell.coverage), cell.group, cell.value,
-                          cell.reason.empty() ? "" : ": ", cell.reason);
-    }
+    if (detail == Detail::kEveryCell || cell.is_gap()) text += describe(cell);
   }
   text += fmt::format("Coverage matrix: {} cells", matrix.size());
   for (const auto& [coverage, count] : counts)
