@@ -55,6 +55,9 @@ set(CPACK_DEB_COMPONENT_INSTALL ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+# Where the system has a libdat2.so.2 too, dpkg-shlibdeps would make ours depend on its package.
+file(WRITE ${generated}/cpack.cmake "set(SHLIBDEPS_EXECUTABLE dpkg-shlibdeps -xlibdapl2)")
+set(CPACK_PROJECT_CONFIG_FILE ${generated}/cpack.cmake)
 
 set(CPACK_DEBIAN_PROVIDER_PACKAGE_NAME libdaplrxe)
 set(CPACK_DEBIAN_PROVIDER_PACKAGE_SECTION libs)

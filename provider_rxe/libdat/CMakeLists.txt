@@ -58,6 +58,8 @@ fabric_unit_test(libdat SOURCES conf.cc conf_test.cc registry_test.cc LINKS dat 
 target_compile_definitions(libdat_test PRIVATE TEST_PROVIDER="$<TARGET_FILE:libdat_test_provider>")
 add_dependencies(libdat_test libdat_test_provider)
 
+fabric_unit_test(libdat2 SOURCES dat2_test.cc LINKS dat2 dat2_inside)
+
 if(CMAKE_SIZEOF_VOID_P EQUAL 8)
   include(abi_checks.cmake)
   fabric_test_program(libdat_abi_test SOURCES abi_test.c LINKS dat ${CMAKE_DL_LIBS})

@@ -41,12 +41,58 @@ setup_file() {
   provider=$(dpkg-deb -c "$PACKAGES"/libdaplrxe_*.deb)
   contains "$provider" usr/lib/libdaplrxe.so.2
   contains "$provider" usr/lib/libdat.so.1
+  contains "$provider" usr/lib/libdat2.so.2
   lacks "$provider" fabric-sim
   contains "$(dpkg-deb -f "$PACKAGES"/libdaplrxe_*.deb Depends)" libibverbs1
   contains "$(dpkg-deb -f "$PACKAGES"/fabric-sim_*.deb Depends)" libdaplrxe
   lacks "$(dpkg-deb -f "$PACKAGES"/libdaplrxe_*.deb Description)" fault
   run -0 fabric-sim --version
   equals "$output" "fabric-sim $(dpkg-deb -f "$PACKAGES"/fabric-sim_*.deb Version)"
+}
+
+# files PACKAGE.deb...
+files() { for package; do dpkg-deb --fsys-tarfile "$package" | tar -t | sed -n 's|^\.\(.*[^/]\)$|\1|p'; done; }
+
+@test "the packages neither need a dapl package nor have a file where one does" {
+  for package in "$PACKAGES"/*.deb; do
+    run -1 grep -E 'libdapl(2|-dev)|libdat2|dapl2-' <(dpkg-deb -f "$package" Depends Conflicts Breaks Replaces)
+  done
+  ours=$(files "$PACKAGES"/*.deb)
+  contains "$ours" /usr/include/daplrxe/dat2/udat.h
+  run -1 grep -E '^/usr/include/dat2/|^/usr/lib/[^/]*-linux-[^/]*/|^/etc/' <<<"$ours"
+  needs_dapl libdapl-dev
+  run -1 grep -Fx "$ours" <(dpkg-query --listfiles libdapl-dev libdapl2)
+}
+
+# uses_ours PREFIX HEADERS_READ: ./program was made from that tree, and runs on it, in a run or not.
+uses_ours() {
+  equals "$(grep -F /dat2/ <<<"$2" | xargs -d '\n' dirname | xargs -d '\n' realpath | sort -u)" \
+    "$1/include/daplrxe/dat2"
+  equals "$(realpath "$(ldd program | sed -n 's/.*libdat2.so.2 => \(.*\) (.*/\1/p')")" \
+    "$(realpath "$1/lib/libdat2.so.2")"
+  run -0 as_user "$1/bin/fabric-sim" run --out out -- ./program
+  equals "$(records out '"leak"')" ''
+}
+
+@test "a DAT 2.0 program builds with pkg-config, as strict C and as C++" {
+  flags=$(PKG_CONFIG_PATH="$MOVED/lib/pkgconfig" pkg-config --cflags --libs dat2)
+  cp "$BATS_TEST_DIRNAME/dat2/program.c" .
+  strict=(-Wall -Wextra -pedantic -Werror)
+  xargs c++ "${strict[@]}" -o program -x c++ program.c <<<"$flags"
+  xargs cc "${strict[@]}" -std=c99 -H -o program program.c <<<"$flags" 2>headers
+  uses_ours "$MOVED" "$(sed -n 's/^\.\.* //p' headers)"
+  # Rules reach the calls that only our registry exports.
+  run -1 as_user "$MOVED/bin/fabric-sim" run --fault 'fail call=dat_cno_fd_create' -- ./program
+  contains "$output" 'dat_cno_fd_create(ia, &fd, &cno) gave DAT_INSUFFICIENT_RESOURCES'
+}
+
+@test "a DAT 2.0 program builds with CMake, against the packages" {
+  for package in "$PACKAGES"/*.deb; do dpkg-deb -x "$package" root; done
+  cp -R "$BATS_TEST_DIRNAME/dat2" source
+  as_user cmake -S source -B build -G Ninja -DCMAKE_PREFIX_PATH="$PWD/root/usr"
+  as_user cmake --build build
+  cp build/program .
+  uses_ours "$PWD/root/usr" "$(as_user ninja -C build -t deps | sed -n 's/^  *//p')"
 }
 
 @test "the example project builds against the packages, and passes" {

@@ -57,13 +57,13 @@ transact() {
 # As in docker/compose.yaml, where they share nothing but a volume.
 @test "a container joins the run that another holds" {
   mkdir volume
-  transfer=/opt/fabric/libexec/fabric-sim/transfer
+  inside=/opt/fabric/libexec/fabric-sim/transfer
   node=(podman run --rm --network none --cap-drop all --ulimit nofile=1024 --ulimit nproc=1024
     --volume "$PREFIX:/opt/fabric:ro" --volume "$PWD/volume:/tmp" "$IMAGE" /opt/fabric/bin/fabric-sim)
-  "${node[@]}" run --timeout 5m --fault 'drop nth=9' --time-scale 100 --server "$transfer" -- \
+  "${node[@]}" run --timeout 5m --fault 'drop nth=9' --time-scale 100 --server "$inside" -- \
     sh -c 'touch /tmp/up; until test -e /tmp/over; do sleep 0.1; done' 3>&- &
   eventually test -e volume/up
-  run "${node[@]}" on 1 -- "$transfer" '{server}'
+  run "${node[@]}" on 1 -- "$inside" '{server}'
   touch volume/over
   wait $!
   contains "$output" '100 of 100 messages were acknowledged'

@@ -217,4 +217,4 @@ static __inline__ DAT_RETURN dat_strerror_ext_status(DAT_IB_STATUS status, const
   dat_extension_op(DAT_HANDLE_NULL, DAT_IB_OPEN_QUERY_OP, (const char*)(name),                 \
                    (DAT_IA_HANDLE*)(ia), (DAT_IA_ATTR_MASK)(ia_mask), (DAT_IA_ATTR*)(ia_attr), \
                    (DAT_PROVIDER_ATTR_MASK)(provider_mask), (DAT_PROVIDER_ATTR*)(provider_attr))
-#define dat_ib_close_query(ia) dat_extension_op((DAT_IA_HANDLE)(ia), DAT_IB_CLOSE_QUERY_OP)
+#define dat_ib_close_query(ia) dat_extension_op((DAT_HANDLE)(ia), DAT_IB_CLOSE_QUERY_OP)
