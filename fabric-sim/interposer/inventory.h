@@ -15,13 +15,13 @@ namespace fabric::interposer {
 // clang-format off
 enum class Object : std::uint8_t {
   kContext, kPd, kMr, kMw, kAh, kChannel, kCq, kQp, kSrq, kCmChannel, kCmId,
-  kIa, kPz, kLmr, kRmr, kCno, kEvd, kEp, kPsp, kRsp, kDatSrq,
+  kIa, kPz, kLmr, kRmr, kCno, kEvd, kEp, kPsp, kRsp, kDatSrq, kCsp,
 };
 inline constexpr auto kObjectNames = std::to_array<std::string_view>({
     "ibv_context", "ibv_pd", "ibv_mr", "ibv_mw", "ibv_ah", "ibv_comp_channel", "ibv_cq", "ibv_qp",
     "ibv_srq", "rdma_event_channel", "rdma_cm_id",
     "dat_ia", "dat_pz", "dat_lmr", "dat_rmr", "dat_cno", "dat_evd", "dat_ep", "dat_psp", "dat_rsp",
-    "dat_srq"});
+    "dat_srq", "dat_csp"});
 // clang-format on
 
 struct Item {

@@ -312,6 +312,26 @@ FABRIC_DAT_HOOK(dat_srq_post_recv, (Handle srq, Count count, Data iov, Cookie co
 FABRIC_DAT_HOOK(dat_srq_resize, (Handle srq, Count length), call(srq, length))
 FABRIC_DAT_HOOK(dat_srq_set_lw, (Handle srq, Count mark), call(srq, mark))
 FABRIC_DAT_HOOK(dat_srq_free, (Handle srq), unmake(Object::kDatSrq, call, srq))
+
+// The calls that 2.0 added. Only our own registry exports them.
+FABRIC_DAT2_HOOK(dat_cno_fd_create, (Handle ia, void* fd, Handle* out),
+                 make(Object::kCno, out, call, ia, fd, out))
+FABRIC_DAT2_HOOK(dat_cno_trigger, (Handle cno, Handle* out), call(cno, out))
+FABRIC_DAT2_HOOK(dat_rmr_create_for_ep, (Handle pz, Handle* out), make_rmr(call, pz, out))
+FABRIC_DAT2_HOOK(dat_csp_create, (Handle ia, Data comm, Data address, Handle evd, Handle* out),
+                 make_service_point(Object::kCsp, evd, out, call, ia, comm, address, evd, out))
+FABRIC_DAT2_HOOK(dat_csp_query, (Handle csp, Mask mask, void* out), call(csp, mask, out))
+FABRIC_DAT2_HOOK(dat_csp_free, (Handle csp), unmake(Object::kCsp, call, csp))
+FABRIC_DAT2_HOOK(dat_ep_common_connect, (Handle ep, Data address, DAT_TIMEOUT timeout, Count size,
+                                         Data data),
+                 on_ep(ep, kConnection, call, ep, address, timeout, size, data))
+FABRIC_DAT2_HOOK(dat_ep_post_send_with_invalidate, (Handle ep, Count count, Data iov, Cookie cookie,
+                                                    unsigned flags, unsigned invalidates,
+                                                    DAT_UINT32 rkey),
+                 on_ep(ep, kRequests, call, ep, count, iov, cookie, flags, invalidates, rkey))
+FABRIC_DAT2_HOOK(dat_ep_post_rdma_read_to_rmr, (Handle ep, Data local, Cookie cookie, Data remote,
+                                                unsigned flags),
+                 on_ep(ep, kRequests, call, ep, local, cookie, remote, flags))
 // clang-format on
 
 // No function takes its arguments as a va_list, so we pass on as many words as any operation has.
