@@ -56,8 +56,7 @@ TEST(NodeAction, CrashIsSilence) {
       verbs_server(1));
 }
 
-// The wait is many times what the retries would last, if a stopped peer were packet loss.
-TEST(NodeAction, PauseIsOnlyDelay) {
+TEST(NodeAction, PauseLeavesTheAdapterAnswering) {
   play_alone(
       {"--time-scale", "1000"},
       [](Partner& server) {
@@ -67,11 +66,9 @@ TEST(NodeAction, PauseIsOnlyDelay) {
         await("node 2 to stop", [&] { return is_stopped(server.pid()); });
         end.stays_empty();  // its other threads stop meanwhile
         end.send(1, 2);
-        // On sim the process is its own adapter. Any other goes on answering for it.
-        on_sim() ? end.stays_empty() : end.completes(1, 2);
+        end.completes(1, 2);
         EXPECT_TRUE(is_stopped(server.pid()));
         pause.remove();
-        if (on_sim()) end.completes(1, 2);
         server.meet();
       },
       takes_two_messages);

@@ -10,5 +10,6 @@ target_link_libraries(verbs_bench PUBLIC PkgConfig::ibverbs)
 fabric_test_program(verbs_suite
   SOURCES main.cc transfer_test.cc datagram_test.cc error_test.cc window_test.cc queue_test.cc
           state_test.cc object_test.cc cm_test.cc process_test.cc pinning_test.cc
+          stopped_test.cc
   LINKS verbs_bench PkgConfig::rdmacm GTest::gtest)
 fabric_test_program(verbs_walk SOURCES walk.cc LINKS verbs_bench)

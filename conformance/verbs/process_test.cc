@@ -14,6 +14,7 @@
 #include <filesystem>
 #include <thread>
 
+#include "children.h"
 #include "suite.h"
 
 namespace verbs_suite {
@@ -51,25 +52,6 @@ class Process : public Verbs {
     if (ibv_get_cq_event(channel, &which, &cookie) != 0) return errno;
     ibv_ack_cq_events(which, 1);
     return 0;
-  }
-
-  static pid_t fork_to(const std::function<bool()>& body) {
-    std::fflush(nullptr);
-    const pid_t child = fork();
-    if (child != 0) return child;
-    alarm(2 * kPatience / std::chrono::seconds(1));  // Ends a child that hangs.
-    try {
-      _exit(body() ? 0 : 1);
-    } catch (const std::exception& error) {
-      std::fprintf(stderr, "in the child: %s\n", error.what());
-      _exit(1);
-    }
-  }
-
-  static int status_of(pid_t child) {
-    int status = -1;
-    waitpid(child, &status, 0);
-    return status;
   }
 
   // A child with a QP connected to `own_end`, which then does nothing, unless it is given a cue.
@@ -255,23 +237,6 @@ TEST_F(Process, AChildServesOneSidedOperationsWithoutACallAndDiesInSilence) {
   kill(target.pid, SIGKILL);
   status_of(target.pid);
   EXPECT_EQ(c.run(read), IBV_WC_RETRY_EXC_ERR);
-}
-
-// An adapter answers for a stopped process. sim cannot, but charges no retries for the wait.
-TEST_F(Process, AStoppedPeerIsNotALostOne) {
-  const End c = end();
-  const Target target =
-      start_target(c, {.timeout = static_cast<std::uint8_t>(on_kernel() ? 19 : 8)});
-  kill(target.pid, SIGSTOP);
-  ASSERT_EQ(waitpid(target.pid, nullptr, WUNTRACED), target.pid);
-  c.post(c.work(IBV_WR_RDMA_WRITE).at(target.address, target.key));
-  if (!on_kernel()) {
-    EXPECT_FALSE(try_completion(c.send_cq, Milliseconds(100)));
-    kill(target.pid, SIGCONT);
-  }
-  EXPECT_EQ(c.sent().status, IBV_WC_SUCCESS);
-  kill(target.pid, SIGKILL);
-  status_of(target.pid);
 }
 
 // What only a device inside the process can get wrong.

@@ -48,8 +48,10 @@ constexpr Duration kLateReceiveScan = milliseconds(10);
 Progress::Progress(const board::Run& run)
     : run_(run),
       alarm_(checked(::timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), "making a timer")),
-      engine_(run, *this) {
+      engine_(run, *this),
+      standby_(sources(), lock_, [this] { run_round(POLLIN, POLLIN); }) {
   start_thread("fabric-sim", [this] { serve(); });
+  standby_.start();
 }
 
 Duration Progress::scaled(Duration wait) const {
@@ -60,10 +62,12 @@ void Progress::wind_down() {
   if (is_interrupted()) return;
   const Turn turn(*this);
   hand_over();
+  standby_.stop();
 }
 
 void Progress::abandon() {
   alarm_.reset();
+  standby_.abandon();
   engine_.link().abandon();
 }
 
@@ -88,9 +92,9 @@ FABRIC_HOT void Progress::finish_turn() noexcept {
 }
 
 void Progress::hand_over() {
-  polls_ = 0;
+  polls_.set(0);
   reaps_.store(false, std::memory_order_relaxed);
-  if (std::exchange(attended_, false)) engine_.link().set_asleep(true);
+  if (attended_.exchange(false)) engine_.link().set_asleep(true);
 }
 
 FABRIC_RARE void Progress::attend() {
@@ -107,45 +111,54 @@ void Progress::note_doorbell() {
   writes_at_doorbell_ = engine_.writes_landed();
   const bool counts =
       attended_ || (engine_.armed_cqs() == 0 && reaps_.load(std::memory_order_relaxed));
-  if (counts && ++polls_ >= kPollsToAttend && !attended_) attend();
+  if (counts && polls_.add() >= kPollsToAttend && !attended_) attend();
 }
 
+// A poll that has nothing to do takes no lock. A debugger would often stop it holding that.
 bool Progress::on_empty_poll() {
+  if (attended_ && engine_.link().is_quiet()) {
+    polls_.add();
+  } else if (poll_under_lock()) {
+    busy_polls_.add();
+    idle_polls_.set(0);
+    return true;
+  }
+  busy_polls_.set(0);
+  if (const std::uint32_t idle = idle_polls_.add(); idle % kIdlePolls == 0) yield_or_sleep(idle);
+  return false;
+}
+
+bool Progress::poll_under_lock() {
   if (!lock_.try_lock()) {
     // Whoever has the lock, or wants it, may need this core.
     static constinit thread_local std::uint32_t misses = 0;
     if (++misses % kIdlePolls != 0 || is_interrupted()) return false;
     lock();
-    polls_ += kIdlePolls;
+    polls_.add(kIdlePolls);
     unlock();
     return true;
   }
-  if (++polls_ >= kPollsToAttend && !attended_) attend();
+  if (polls_.add() >= kPollsToAttend && !attended_) attend();
   // To learn that no frame follows this one costs a cache miss, which a program that keeps up with
   // its peer would wait for at every message.
-  const bool progressed = step(attended_ && busy_polls_ < kPollsToBatch ? 1 : link::Link::kBatch);
-  busy_polls_ = progressed ? busy_polls_ + 1 : 0;
-  idle_polls_ = progressed ? 0 : idle_polls_ + 1;
-  if (progressed && !attended_) {
-    finish_turn();
-  } else if (!progressed && idle_polls_ % kIdlePolls == 0) {
-    yield_or_sleep();
-  } else {
-    unlock();
-  }
+  const bool progressed =
+      step(attended_ && busy_polls_.get() < kPollsToBatch ? 1 : link::Link::kBatch);
+  progressed && !attended_ ? finish_turn() : unlock();
   return progressed;
 }
 
-// Gives up the lock, and for a moment the core.
-FABRIC_RARE void Progress::yield_or_sleep() {
+// Gives up the core for a moment.
+FABRIC_RARE void Progress::yield_or_sleep(std::uint32_t idle_polls) {
   static constinit thread_local Crowding crowding;
-  if (idle_polls_ % kPollsToNudge == 0 || crowding.is_crowded()) engine_.link().nudge_peers();
-  engine_.link().flush();
-  if (crowding.is_crowded()) {
-    crowding.on_sleep();
-    return nap();
+  if ((idle_polls % kPollsToNudge == 0 || crowding.is_crowded()) && lock_.try_lock()) {
+    engine_.link().nudge_peers();
+    engine_.link().flush();
+    if (crowding.is_crowded()) {
+      crowding.on_sleep();
+      return nap();
+    }
+    unlock();
   }
-  unlock();
   const Instant start = now();
   ::sched_yield();
   crowding.on_yield(now() - start);
@@ -175,7 +188,7 @@ FABRIC_RARE void Progress::linger() {
     }
     step();
   }
-  polls_ += kPollsPerTick;
+  polls_.add(kPollsPerTick);
   lingers_ = kVainLingers;
 }
 
@@ -199,44 +212,54 @@ void Progress::set_alarm(Instant deadline) {
   ::timerfd_settime(alarm_.get(), TFD_TIMER_ABSTIME, &when, nullptr);
 }
 
+std::array<pollfd, 2> Progress::sources() {
+  return {{{engine_.link().descriptor(), POLLIN}, {alarm_.get(), POLLIN}}};
+}
+
 void Progress::serve() {
-  std::array<pollfd, 2> sources = {{{engine_.link().descriptor(), POLLIN}, {alarm_.get(), POLLIN}}};
-  for (;;) {
-    ::syscall(SYS_ppoll, sources.data(), sources.size(), nullptr, nullptr, 0);
-    lock();
-    try {
-      if (((sources[0].revents | sources[1].revents) & POLLNVAL) != 0) {
-        throw_errno("the program closed a descriptor that belongs to the device", EBADF);
-      }
-      if (sources[1].revents != 0) {
-        const itimerspec never{};
-        ::timerfd_settime(alarm_.get(), 0, &never, nullptr);
-        alarm_time_ = Instant::max();
-      }
-      const std::uint64_t writes = engine_.writes_landed();
-      const bool served = sources[0].revents == 0 || engine_.link().serve();
-      work_until_idle();
-      if (attended_ && sources[0].revents != 0 && engine_.writes_landed() == writes + 1) {
-        lingers_ = kVainLingers;
-      }
-      prepare_sleep();
-      if (!served) throw_errno("answering a peer", EMFILE);
-      const bool awaited = std::exchange(napping_, false);
-      unlock();
-      if (awaited) futex_advance(rounds_, INT_MAX);
-    } catch (const std::exception& error) {
-      link::complain(error);
-      set_alarm(now());
-      unlock();
-      std::this_thread::sleep_for(kLateReceiveScan);  // Until the program frees what we lack.
+  for (std::array<pollfd, 2> ready = sources();;) {
+    ::syscall(SYS_ppoll, ready.data(), ready.size(), nullptr, nullptr, 0);
+    standby_.on_round_start();
+    run_round(ready[0].revents, ready[1].revents);
+    standby_.on_round_end();
+  }
+}
+
+void Progress::run_round(short link_events, short alarm_events) {
+  lock();
+  try {
+    if (((link_events | alarm_events) & POLLNVAL) != 0) {
+      throw_errno("the program closed a descriptor that belongs to the device", EBADF);
     }
+    if (alarm_events != 0) {
+      const itimerspec never{};
+      ::timerfd_settime(alarm_.get(), 0, &never, nullptr);
+      alarm_time_ = Instant::max();
+    }
+    const std::uint64_t writes = engine_.writes_landed();
+    const bool served = link_events == 0 || engine_.link().serve();
+    work_until_idle();
+    if (attended_ && link_events != 0 && engine_.writes_landed() == writes + 1) {
+      lingers_ = kVainLingers;
+    }
+    prepare_sleep();
+    if (!served) throw_errno("answering a peer", EMFILE);
+    const bool awaited = std::exchange(napping_, false);
+    unlock();
+    if (awaited) futex_advance(rounds_, INT_MAX);
+  } catch (const std::exception& error) {
+    link::complain(error);
+    set_alarm(now());
+    unlock();
+    std::this_thread::sleep_for(kLateReceiveScan);  // Until the program frees what we lack.
   }
 }
 
 void Progress::work_until_idle() {
   link::Link& link = engine_.link();
   if (attended_ && now() >= next_tick_) {
-    if (std::exchange(polls_, 0) < kPollsPerTick * (tick_ / kTick)) hand_over();
+    if (polls_.get() < kPollsPerTick * (tick_ / kTick)) hand_over();
+    polls_.set(0);
     tick_ = std::min(2 * tick_, kLongestTick);
     next_tick_ = now() + tick_;
   }

@@ -3,10 +3,12 @@
 // A program that polls a CQ does the work inside its own calls, and peers leave it alone: the
 // process is "attended". Otherwise one sleeping thread does it, and peers wake that thread. The
 // thread also runs the timers, and looks in once a tick to see whether the program still polls.
+// While the whole process is stopped, the standby does that thread's rounds.
 #pragma once
 
 #include "base/owned_lock.h"
 #include "device/engine/engine.h"
+#include "device/engine/standby.h"
 #include "device/engine/waiting.h"
 
 namespace fabric::engine {
@@ -61,12 +63,15 @@ class Progress final : TimerQueue {
   bool step(std::size_t batch = link::Link::kBatch) noexcept;
   void finish_turn() noexcept;
   void attend();
-  void yield_or_sleep();
+  bool poll_under_lock();
+  void yield_or_sleep(std::uint32_t idle_polls);
   void nap();
   void linger();
   void flush_late_receives(wire::QpNumber qp);
   void set_alarm(Instant deadline);
+  std::array<pollfd, 2> sources();
   [[noreturn]] void serve();
+  void run_round(short link_events, short alarm_events);
   void work_until_idle();
   void prepare_sleep();
 
@@ -81,16 +86,30 @@ class Progress final : TimerQueue {
   bool napping_ = false;                   // A poller waits for the thread's next round.
   std::atomic<std::uint32_t> rounds_ = 0;  // Those that one waited for.
 
-  bool attended_ = false;
-  std::uint32_t polls_ = 0;          // Since the last tick or hand_over().
+  // Counted without the lock, and without a locked instruction. Threads may lose each other's
+  // counts.
+  struct Tally {
+    std::uint32_t get() const { return value.load(std::memory_order_relaxed); }
+    std::uint32_t set(std::uint32_t count) {
+      value.store(count, std::memory_order_relaxed);
+      return count;
+    }
+    std::uint32_t add(std::uint32_t count = 1) { return set(get() + count); }
+    std::atomic<std::uint32_t> value = 0;
+  };
+
+  std::atomic<bool> attended_ = false;
+  Tally polls_;                      // Since the last tick or hand_over().
   std::atomic<bool> reaps_ = false;  // A poll has found something since the last hand_over().
-  std::uint32_t idle_polls_ = 0;
-  std::uint32_t busy_polls_ = 0;
+  Tally idle_polls_;
+  Tally busy_polls_;
   Duration tick_{};
   Instant next_tick_;
   std::atomic<int> lingers_ = 0;  // How many more may be in vain.
   std::uint64_t writes_at_doorbell_ = 0;
   std::atomic<bool> receive_hook_ = false;
+
+  Standby standby_;
 };
 
 }  // namespace fabric::engine

@@ -23,6 +23,12 @@ class Channel {
   ProcessId peer() const { return peer_; }
   int socket() const { return socket_.get(); }
   RingReader& reader() { return reader_; }
+  // Nothing has arrived, and nobody here waits for room. It needs no lock.
+  bool is_quiet() const {
+    const std::uint64_t next = in_.consumed.load(std::memory_order_relaxed) & -kLine;
+    return in_.size_at(next).load(std::memory_order_relaxed) == 0 &&
+           !out_.writer_wants_room.load(std::memory_order_relaxed);
+  }
 
   void set_wide(bool wide) {
     writer_.set_wide(wide);

@@ -176,6 +176,13 @@ bool Link::poll(std::size_t batch) {
   return progressed;
 }
 
+bool Link::is_quiet() {
+  ++onlookers_;
+  const bool quiet = std::ranges::all_of(*published_.load(), &Channel::is_quiet);
+  onlookers_.fetch_sub(1, std::memory_order_release);
+  return quiet;
+}
+
 void Link::flush() {
   ++turn_;
   if (!std::exchange(touched_, false)) return;

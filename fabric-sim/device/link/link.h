@@ -2,6 +2,7 @@
 // them. Its owner calls it under one lock.
 #pragma once
 
+#include <list>
 #include <memory>
 
 #include "device/link/capture.h"
@@ -82,6 +83,8 @@ class Link {
 
   // Delivers up to `batch` frames from each ring, and resumes senders. True if anything happened.
   bool poll(std::size_t batch);
+  // Whether poll() would find nothing to do. Unlike the rest, it needs no lock.
+  bool is_quiet();
   // Ends a turn: wakes the peers that sleep through what it gave them.
   void flush();
   // Whether peers are to wake our descriptor. Poll once more after setting it.
@@ -112,6 +115,7 @@ class Link {
   void watch(int socket);
   bool accept_callers();
   void bury(ProcessId id);
+  void publish_channels();
   bool drain(Channel& channel, std::size_t most);
   void resume(Peer& peer);
 
@@ -131,7 +135,12 @@ class Link {
   Fd own_wakeups_;             // The far end of the socket of the channel to ourselves.
   std::vector<Fd> ungreeted_;  // Accepted, but their first message has not come.
   std::map<ProcessId, Peer> peers_;
-  std::vector<std::unique_ptr<Channel>> channels_;
+  using Channels = std::vector<std::shared_ptr<Channel>>;
+  Channels channels_;
+  // Copies of that list, for is_quiet(). The last is current; the others stay while anyone looks.
+  std::list<Channels> copies_;
+  std::atomic<const Channels*> published_ = nullptr;
+  std::atomic<std::uint32_t> onlookers_ = 0;
   std::optional<Capture> capture_;
   std::uint64_t turn_ = 1;
   bool asleep_ = true;

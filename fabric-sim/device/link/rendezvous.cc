@@ -60,13 +60,20 @@ FABRIC_RARE bool Link::open_channel(Peer& peer) noexcept try {
 
 void Link::add_channel(ProcessId id, Channel::Role role, Fd socket, const Fd& memory) {
   Channel& channel =
-      *channels_.emplace_back(std::make_unique<Channel>(id, role, std::move(socket), memory));
+      *channels_.emplace_back(std::make_shared<Channel>(id, role, std::move(socket), memory));
   channel.set_asleep(asleep_);
+  publish_channels();
   Peer& other = peer(id);
   if (other.channel_ != nullptr) return;
   other.channel_ = &channel;
   other.large_packets_ = 0;
   other.crashes_ = run_.board().node(id.node).crashes;
+}
+
+// Either an onlooker finds the new copy, or it is counted here.
+void Link::publish_channels() {
+  published_ = &copies_.emplace_back(channels_);
+  if (onlookers_ == 0) copies_.erase(copies_.begin(), std::prev(copies_.end()));
 }
 
 bool Link::accept_callers() {
@@ -119,7 +126,7 @@ bool Link::serve() {
 
 void Link::bury(ProcessId id) {
   // A new process may have the slot already, so only channels that have hung up are closed.
-  std::vector<std::unique_ptr<Channel>> closed;
+  Channels closed;
   for (std::size_t i = 0; i < channels_.size();) {
     Channel& channel = *channels_[i];
     if (channel.peer() != id || (!has_hung_up(channel.socket()) && !channel.reader().corrupt())) {
@@ -128,11 +135,13 @@ void Link::bury(ProcessId id) {
     }
     drain(channel, RingMemory::kSize / kLine);
     ::epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, channel.socket(), nullptr);
+    channel.abandon();
     closed.push_back(std::move(channels_[i]));
     channels_.erase(channels_.begin() + static_cast<std::ptrdiff_t>(i));
   }
+  publish_channels();
   Peer& other = peer(id);
-  if (std::ranges::find(closed, other.channel_, &std::unique_ptr<Channel>::get) == closed.end())
+  if (std::ranges::find(closed, other.channel_, &std::shared_ptr<Channel>::get) == closed.end())
     return;
   other.channel_ = nullptr;
   other.pacer_.stop();

@@ -15,7 +15,7 @@ namespace fabric::uabi {
 namespace {
 
 constinit std::atomic<Kernel*> the_kernel = nullptr;
-constinit std::mutex creation;
+constinit OwnedLock creation;
 constinit std::atomic<bool> locked_for_fork = false;
 constinit std::atomic<pid_t> owner = 0;
 

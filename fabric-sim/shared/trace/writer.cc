@@ -12,10 +12,6 @@
 #include "base/thread.h"
 #include "shared/trace/line.h"
 
-// clone(), by the name that sanitizers leave alone: they would take the call for a fork.
-extern "C" int raw_clone(int (*body)(void*), void* stack, int flags, void* argument,
-                         ...) asm("__clone");
-
 namespace fabric::trace {
 namespace {
 
@@ -89,7 +85,7 @@ void Writer::append(Record record) const noexcept {
   const int callers_errno = errno;
   record.time = Clock::now() - origin_;
   if (record.node == 0) record.node = node_;
-  if (record.pid == 0) record.pid = static_cast<std::uint32_t>(::getpid());
+  if (record.pid == 0) record.pid = on_behalf_of != 0 ? on_behalf_of : ::getpid();
   const Line line(record);
   budget_.used += line.text().size();
   int error = append_to(path_, line.text());

@@ -9,6 +9,9 @@
 
 namespace fabric::trace {
 
+// The process that this thread's records are about, if not its own.
+inline constinit thread_local std::uint32_t on_behalf_of = 0;
+
 enum class Level : std::uint8_t {
   kRare,    // faults, failures, listens, connection and async events
   kDetail,  // also state changes, connection messages and successful completions

@@ -1,0 +1,75 @@
+#include "device/engine/tasks.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+#include <cstdio>
+
+#include "base/fd.h"
+
+namespace fabric::engine {
+namespace {
+
+// libc tells a thread's ID only as part of the number of its clock.
+pid_t id_of(const void* thread) {
+  const auto distance = static_cast<const char*>(thread) - static_cast<const char*>(this_thread());
+  clockid_t clock = 0;
+  return ::pthread_getcpuclockid(::pthread_self() + distance, &clock) == 0 ? ~(clock >> 3) : 0;
+}
+
+template <typename Data = long>
+bool trace(long request, pid_t thread, Data data = 0, long address = 0) {
+  return ::syscall(SYS_ptrace, request, static_cast<long>(thread), address, data) == 0;
+}
+
+// The signal that the thread has stopped to take, zero for any other stop, or -1 if it has died.
+long next_stop(pid_t thread) {
+  int status = 0;
+  if (::syscall(SYS_wait4, thread, &status, __WALL, nullptr) < 0 || !WIFSTOPPED(status)) return -1;
+  const bool is_event = status >> 16 != 0 || WSTOPSIG(status) == (SIGTRAP | 0x80);
+  return is_event ? 0 : WSTOPSIG(status);
+}
+
+}  // namespace
+
+Task::Task(pid_t id) {
+  std::array<char, 64> text;
+  std::snprintf(text.data(), text.size(), "/proc/%d/task/%d/stat", id, id);
+  const Fd file(
+      static_cast<int>(::syscall(SYS_openat, AT_FDCWD, text.data(), O_RDONLY | O_CLOEXEC)));
+  const long size = ::syscall(SYS_read, file.get(), text.data(), text.size());
+  const std::string_view line(text.data(), size > 0 ? size : 0);  // ID (NAME) STATE ...
+  const std::size_t name_end = line.rfind(") ");
+  if (name_end == std::string_view::npos || name_end + 2 >= line.size()) return;
+  line.substr(0, name_end).copy(name_.data(), name_.size() - 1, line.find('(') + 1);
+  state_ = line[name_end + 2];
+}
+
+void let_stopped_holder_finish(const OwnedLock& lock) {
+  const void* holder = lock.holder();
+  // Only while the process is stopped is the holder sure to exist.
+  if (holder == nullptr || !Task(::getppid()).is_stopped()) return;
+  const pid_t thread = id_of(holder);
+  if (!Task(thread).is_stopped_by_signal() ||
+      !trace(PTRACE_SEIZE, thread, 0L + PTRACE_O_TRACESYSGOOD)) {
+    return;
+  }
+  trace(PTRACE_INTERRUPT, thread);
+  long signal = next_stop(thread);
+
+  // Signals that were sent to the stopped process must go on waiting.
+  std::uint64_t blocked = 0;
+  const std::uint64_t all = ~std::uint64_t{0};
+  const bool masked = trace(PTRACE_GETSIGMASK, thread, &blocked, sizeof blocked) &&
+                      trace(PTRACE_SETSIGMASK, thread, &all, sizeof all);
+  while (masked && lock.holder() == holder && (signal == 0 || signal == SIGSTOP) &&
+         trace(PTRACE_SYSCALL, thread, signal)) {
+    signal = next_stop(thread);
+  }
+  if (masked) trace(PTRACE_SETSIGMASK, thread, &blocked, sizeof blocked);
+  trace(PTRACE_DETACH, thread, signal);  // It stops again, with the rest of its process.
+}
+
+}  // namespace fabric::engine
