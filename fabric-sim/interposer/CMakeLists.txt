@@ -1,6 +1,6 @@
 fabric_preload(inject EXPORTS exports.map
   SOURCES addresses.cc agent.cc calls.cc inventory.cc process.cc socket_hooks.cc sources.cc
-          waits.cc
+          crash_hooks.cc waits.cc
           loader/callers.cc loader/dlsym_hooks.cc loader/next.cc
           verbs/async_events.cc verbs/backlog.cc verbs/completions.cc verbs/contexts.cc
           verbs/device_faults.cc verbs/extended_cq.cc verbs/gids.cc verbs/ioctl_hook.cc

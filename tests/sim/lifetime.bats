@@ -62,8 +62,7 @@ status_of() { wait "$1" && status=0 || status=$?; }
   eventually nothing_left
 }
 
-@test "SIGKILL of the supervisor is reported, and leaves nothing that the run can be known by" {
-  SPRAWL=${SPRAWL/env -i/}
+@test "SIGKILL of the supervisor is reported, and leaves nothing" {
   start_sprawl
   kill -KILL "$(<supervisor)"
   status_of "$command"
@@ -72,7 +71,6 @@ status_of() { wait "$1" && status=0 || status=$?; }
 }
 
 @test "what is left when both are killed is removed by the next run" {
-  SPRAWL=${SPRAWL/env -i/}
   start_sprawl
   kill -STOP "$command" "$(<supervisor)"
   kill -KILL "$(<supervisor)" "$command"

@@ -1,5 +1,6 @@
 // `fabric-sim on`: becomes a command on one node of a live run.
 #include <cstdio>
+#include <cstdlib>
 #include <memory>
 
 #include "command/cli/subcommands.h"
@@ -8,6 +9,7 @@
 #include "command/launch/members.h"
 #include "command/launch/node.h"
 #include "command/launch/status.h"
+#include "shared/board/process_notice.h"
 
 namespace fabric::cli {
 namespace {
@@ -24,6 +26,9 @@ int become_command(const OnRequest& request) {
   const std::string directory = launch::find_run(request.run);
   const launch::Node node = launch::load_node(directory, request.node);
   launch::announce_visit(directory);
+  if (const char* inside = std::getenv("FABRIC_RUN"); inside == nullptr || inside != directory) {
+    ::setenv(board::kVisitorVariable, std::to_string(::getpid()).c_str(), 1);
+  }
   if (const auto warning = launch::check_linkage(node, request.command[0])) {
     std::fprintf(stderr, "fabric-sim: %s\n", warning->c_str());
   }

@@ -58,7 +58,7 @@ device. DAT programs open the IA `fabric`.
 
 The exit status is that of CMD (128+n for a signal), or:
 
-  123  a rule never fired, an expected event was not seen, or the server crashed
+  123  a rule never fired, an expected event was not seen, or a process crashed
   124  the time ran out
   125  an error of fabric-sim's own, such as a bad rule
   126  CMD cannot be executed

@@ -10,6 +10,8 @@
 #include <stdexcept>
 
 #include "command/launch/process.h"
+#include "shared/board/process_notice.h"
+#include "shared/rules/names.h"
 #include "shared/rules/quantity.h"
 #include "shared/rules/spelling.h"
 
@@ -141,6 +143,11 @@ void set_option(Options& options, std::string_view name, const std::string& valu
     names.push_back(spec.name);
   }
   throw std::invalid_argument(rules::unknown_word("option", name, names));
+}
+
+std::vector<std::string_view> event_names(std::string_view word) {
+  const auto* crash = std::ranges::find(board::kCrashSignals, word, &board::CrashSignal::name);
+  return crash != board::kCrashSignals.end() ? std::vector{crash->name} : rules::event_names(word);
 }
 
 Words to_arguments(const Options& options) {

@@ -12,6 +12,8 @@
 
 namespace fabric::launch {
 
+inline constexpr int kCommandNode = 1;
+inline constexpr int kServerNode = 2;
 inline constexpr int kMostNodes = 250;
 inline constexpr int kMostDevices = 4;
 
@@ -53,6 +55,10 @@ std::span<const OptionSpec> option_specs();
 // Sets the option that the flag --NAME stands for, or adds to it if it repeats.
 // Throws std::invalid_argument if there is no such option or the value does not suit it.
 void set_option(Options& options, std::string_view name, const std::string& value);
+
+// The full names that a word of --expect or --until stands for: events, statuses, or the signal of
+// a crash. Throws std::invalid_argument if there are none.
+std::vector<std::string_view> event_names(std::string_view word);
 
 // What follows `fabric-sim run` to ask for these options. Defaults are left out.
 Words to_arguments(const Options& options);

@@ -19,6 +19,7 @@
 #include "command/launch/files.h"
 #include "command/launch/memory_file.h"
 #include "command/launch/status.h"
+#include "shared/board/mark.h"
 
 namespace fabric::launch {
 namespace {
@@ -50,6 +51,7 @@ void execute(const Launch& launch) {
     ::_exit(kOwnError);
   }
   for (const auto& [name, value] : launch.environment) ::setenv(name.c_str(), value.c_str(), 1);
+  board::mark_from_environment();  // as the interposer will, unless the program is a static one
 
   std::vector<char*> arguments;
   for (const std::string& word : launch.words) arguments.push_back(const_cast<char*>(word.c_str()));

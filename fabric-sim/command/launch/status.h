@@ -5,7 +5,7 @@
 
 namespace fabric::launch {
 
-inline constexpr int kUnmet = 123;  // a rule never fired, an event was not seen, the server crashed
+inline constexpr int kUnmet = 123;  // a rule never fired, an event was not seen, a process crashed
 inline constexpr int kTimedOut = 124;
 inline constexpr int kOwnError = 125;
 inline constexpr int kCannotExecute = 126;

@@ -37,6 +37,8 @@ std::optional<Line> line_of(const Entry& entry) {
     case Kind::kRun: return std::nullopt;
     case Kind::kStart: return line(Tone::kPlain, entry.name + " starts");
     case Kind::kExit:
+      if (entry.name == "process")
+        return line(Tone::kTrouble, entry.detail + " dies of " + entry.status);
       return line(entry.value == 0 ? Tone::kPlain : Tone::kTrouble,
                   fmt::format("{} exits with status {}", entry.name, entry.value));
     case Kind::kRule:

@@ -12,7 +12,6 @@
 #include "command/launch/files.h"
 #include "command/launch/status.h"
 #include "shared/rules/language.h"
-#include "shared/rules/names.h"
 #include "shared/rules/quantity.h"
 #include "shared/rules/spelling.h"
 
@@ -122,7 +121,7 @@ class Loader {
     const std::string value = scalar(spec.name, node);
     try {
       if (spec.name == "fault") rules::parse_rule(value);
-      if (spec.name == "expect" || spec.name == "until") rules::event_names(value);
+      if (spec.name == "expect" || spec.name == "until") launch::event_names(value);
       spec.set(scenario_.options, value);
     } catch (const std::invalid_argument& error) {
       refuse(node, fmt::format("{}: {}", spec.name, error.what()));

@@ -13,13 +13,21 @@ NodeFaults::NodeFaults(const board::Run& run, Processes& processes,
 
 Instant NodeFaults::perform(Instant now) {
   for (const board::Due& due : timed_.take(now)) {
+    if (due.timed && clock_stopped_) continue;
     for (std::uint32_t node = 1; node <= run_.settings().nodes; ++node) {
       if (!due.firing.rule->where.node.has(node)) continue;
-      if (strike(due, static_cast<int>(node)) && due.timed)
-        run_.fire(due.firing.id, {.node = node});
+      if (!strike(due, static_cast<int>(node))) continue;
+      struck_.insert(due.firing.id);
+      if (due.timed) run_.fire(due.firing.id, {.node = node});
     }
   }
   return timed_.next();
+}
+
+bool NodeFaults::struck_nobody(board::RuleId id) const {
+  const board::RuleSlot* const slot = run_.board().rules().find(id);
+  return slot != nullptr && !struck_.contains(id) &&
+         rules::actions_of(rules::Performer::kSupervisor).has(slot->rule.action);
 }
 
 // True if a process was hit: a rule that finds its node empty has not fired.

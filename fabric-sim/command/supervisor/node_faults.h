@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 
 #include "command/supervisor/processes.h"
 #include "shared/board/timed_rules.h"
@@ -17,6 +18,13 @@ class NodeFaults {
   // Does what is due. Returns when to call again, unless the board changes first.
   Instant perform(Instant now);
 
+  // For when CMD has ended. A rule that a completion sets off is still carried out.
+  void stop_clock() { clock_stopped_ = true; }
+
+  // Whether it is one of our rules, and has met no process. The board counts a rule that a
+  // completion sets off at once, and the node may be empty by the time that we hear of it.
+  bool struck_nobody(board::RuleId id) const;
+
  private:
   bool strike(const board::Due& due, int node);
 
@@ -24,6 +32,8 @@ class NodeFaults {
   Processes& processes_;
   std::function<void()> before_crash_;
   board::TimedRules timed_;
+  bool clock_stopped_ = false;
+  std::set<board::RuleId> struck_;
   std::map<int, int> pauses_;  // by node: how many rules hold it
 };
 

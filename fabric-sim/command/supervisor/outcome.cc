@@ -13,6 +13,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Ending, {{Ending::kError, "error"},
                                       {Ending::kInterrupted, "interrupted"},
                                       {Ending::kNoServer, "no-server"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Exit, status, signal, injected)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Crash, node, pid, name, signal)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RuleResult, text, matched, fired, live)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EventResult, text, seen)
 
@@ -60,6 +61,7 @@ Outcome outcome_from(const json& object) {
   object.at("status").get_to(outcome.status);
   object.at("ending").get_to(outcome.ending);
   object.at("error").get_to(outcome.error);
+  if (object.contains("crashes")) object.at("crashes").get_to(outcome.crashes);
   object.at("rules").get_to(outcome.rules);
   object.at("expected").get_to(outcome.expected);
   object.at("until").get_to(outcome.until);
@@ -70,7 +72,7 @@ Outcome outcome_from(const json& object) {
 }  // namespace
 
 std::string to_json(const Outcome& outcome) {
-  const json object{
+  json object{
       {"format", kOutcomeFormat},
       {"version", kOutcomeVersion},
       {"options", options_object(outcome.options)},
@@ -86,6 +88,7 @@ std::string to_json(const Outcome& outcome) {
       {"remarks", outcome.remarks},
       {"elapsed_ns", outcome.elapsed.count()},
   };
+  if (!outcome.crashes.empty()) object["crashes"] = outcome.crashes;
   // An argument may be any bytes, and JSON holds only UTF-8.
   return object.dump(2, ' ', false, json::error_handler_t::replace) + '\n';
 }

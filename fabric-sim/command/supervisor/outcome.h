@@ -31,6 +31,18 @@ std::string exit_in_words(const Exit& exit);
 // By a signal that was no rule's doing.
 bool crashed(const std::optional<Exit>& exit);
 
+// Of a process other than CMD and the server.
+struct Crash {
+  int node = 0;
+  int pid = 0;       // 0 if it is not known
+  std::string name;  // "rping", or "a child of rping" if it started no program of its own
+  int signal = 0;
+};
+
+// "rping on node 2 died of SIGSEGV"
+std::string crash_in_words(const Crash& crash);
+std::string signal_name(int signal);
+
 struct RuleResult {
   std::string text;
   std::uint64_t matched = 0;
@@ -50,6 +62,7 @@ struct Outcome {
   std::string error;            // with Ending::kError
   std::optional<Exit> command;  // absent if it never started, or if we stopped it
   std::optional<Exit> server;   // likewise
+  std::vector<Crash> crashes;
   std::vector<RuleResult> rules;
   std::vector<EventResult> expected;
   std::vector<EventResult> until;
@@ -63,6 +76,9 @@ std::string to_json(const Outcome& outcome);
 
 // Throws launch::Refusal if the text is not an outcome of a version that we read.
 Outcome parse_outcome(const std::string& text);
+
+// Those whose signal --expect does not name.
+std::vector<Crash> unexpected_crashes(const Outcome& outcome);
 
 // Why the status is 123, one reason each: none if all that was asked for happened.
 std::vector<std::string> shortfalls(const Outcome& outcome);

@@ -63,7 +63,7 @@ board::Settings settings_of(const launch::Options& options) {
 bool awaits_routine_event(const launch::Words& words) {
   bool routine = false;
   for (const std::string& word : words) {
-    routine |= std::ranges::any_of(rules::event_names(word), rules::is_routine);
+    routine |= std::ranges::any_of(launch::event_names(word), rules::is_routine);
   }
   return routine;
 }

@@ -1,10 +1,11 @@
 #include "command/supervisor/processes.h"
 
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <algorithm>
 #include <csignal>
-#include <set>
+#include <utility>
 
 #include "command/launch/status.h"
 
@@ -20,7 +21,8 @@ bool has_children() {
 
 }  // namespace
 
-Processes::Processes(std::string directory) : directory_(std::move(directory)) {
+Processes::Processes(std::string directory)
+    : directory_(std::move(directory)), roster_(directory_) {
   for (const launch::Member& member : members()) spared_.push_back({member.pid, launch::kSpared});
 }
 
@@ -46,23 +48,37 @@ std::vector<launch::Member> Processes::members() const {
   return may_have_any() ? launch::find_members(directory_, roots()) : std::vector<launch::Member>{};
 }
 
+// By the bare system call: inside another run, its hooks would take our crashes for its own.
 void Processes::reap() {
-  int status = 0;
-  for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG)) > 0;) {
-    Child* child = pid == command_.pid ? &command_ : pid == server_.pid ? &server_ : nullptr;
-    if (child == nullptr) continue;
-    child->pid = 0;
-    if (stopping_) continue;
-    Exit exit{.status = launch::shell_status(status)};
-    // A shell or a container's launcher in between turns a signal into a status. But the statuses
-    // beyond that of SIGPIPE come more often from a main() that returns -ETIMEDOUT or its like.
-    if (exit.status > launch::kSignalled &&
-        (WIFSIGNALED(status) || exit.status <= launch::kSignalled + SIGPIPE)) {
-      exit.signal = exit.status - launch::kSignalled;
-    }
-    exit.injected = child->struck && exit.signal == SIGKILL;
-    child->exit = exit;
+  for (;;) {
+    siginfo_t end{};
+    ::syscall(SYS_waitid, P_ALL, 0, &end, WEXITED | WNOHANG | WNOWAIT, nullptr);
+    if (end.si_pid == 0) return;
+    note_end(end);  // while /proc still has it
+    ::syscall(SYS_waitid, P_PID, end.si_pid, &end, WEXITED | WNOHANG, nullptr);
   }
+}
+
+void Processes::note_end(const siginfo_t& end) {
+  const pid_t pid = end.si_pid;
+  const int signal = end.si_code == CLD_EXITED ? 0 : end.si_status;
+  Child* child = pid == command_.pid ? &command_ : pid == server_.pid ? &server_ : nullptr;
+  if (child != nullptr) child->pid = 0;
+  if (child == nullptr || (stopping_ && !had_ended(pid))) {
+    if (!board::is_crash(signal)) return;
+    if (const auto zombie = launch::identify_zombie(directory_, pid)) {
+      roster_.add_crash(*zombie, signal);
+    }
+    return;
+  }
+  Exit exit{.status = signal != 0 ? launch::kSignalled + signal : end.si_status, .signal = signal};
+  // A shell or a container's launcher in between turns a signal into a status. But the statuses
+  // beyond that of SIGPIPE come more often from a main() that returns -ETIMEDOUT or its like.
+  if (exit.status > launch::kSignalled && exit.status <= launch::kSignalled + SIGPIPE) {
+    exit.signal = exit.status - launch::kSignalled;
+  }
+  exit.injected = child->struck && exit.signal == SIGKILL;
+  child->exit = exit;
 }
 
 bool Processes::signal_node(int node, int signal) {
@@ -99,20 +115,27 @@ bool Processes::await_none(Duration timeout) {
   return false;
 }
 
-void Processes::stop_all() noexcept {
-  if (stopping_) return;
-  reap();
-  stopping_ = true;
-  const std::vector<launch::Member> left = members();
-  // A child that is neither a member nor spared is a standby on its way out, and ours to reap.
-  if (left.empty() && (!spared_.empty() || !has_children())) return;
+std::vector<launch::Member> Processes::stop_all() noexcept {
+  if (std::exchange(stopping_, true) || !may_have_any()) return {};
+  std::vector<launch::Member> left;
+  for (launch::Member& member : launch::find_members_and_zombies(directory_, roots())) {
+    if (member.ended) {
+      zombies_.insert(member.pid);
+    } else {
+      left.push_back(std::move(member));
+    }
+  }
   for (const launch::Member& member : left) {
     ::kill(member.pid, SIGTERM);
     ::kill(member.pid, SIGCONT);
   }
-  if (await_none(2s)) return;
+  reap();
+  // A child that is neither a member nor spared is a standby on its way out, and ours to reap.
+  if (left.empty() && (!spared_.empty() || !has_children())) return left;
+  if (await_none(2s)) return left;
   launch::kill_members(directory_, roots());
   await_none(10s);  // one that became another user may be beyond us
+  return left;
 }
 
 }  // namespace fabric::supervisor

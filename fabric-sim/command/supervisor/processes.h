@@ -4,12 +4,14 @@
 #include <sys/types.h>
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "command/launch/members.h"
 #include "command/launch/process.h"
 #include "command/supervisor/outcome.h"
+#include "command/supervisor/roster.h"
 
 namespace fabric::supervisor {
 
@@ -34,6 +36,8 @@ class Processes {
   const Child& command() const { return command_; }
   const Child& server() const { return server_; }
 
+  Roster& roster() { return roster_; }
+
   // Collects the children that have ended.
   void reap();
 
@@ -47,17 +51,24 @@ class Processes {
   // Signals every process of the node, and those that they fork meanwhile. False if it has none.
   bool signal_node(int node, int signal);
 
-  // SIGTERM, then SIGKILL for those that take too long. Their endings are not recorded.
-  void stop_all() noexcept;
+  // SIGTERM, then SIGKILL for those that take too long. Returns those that it found alive. If
+  // CMD or the server is among them, it gets no `exit`.
+  std::vector<launch::Member> stop_all() noexcept;
+
+  // Once stop_all() has been called: whether the process had ended before that, unreaped.
+  bool had_ended(pid_t pid) const { return zombies_.contains(pid); }
 
  private:
   std::vector<launch::Member> roots() const;
+  void note_end(const siginfo_t& end);
   bool await_none(Duration timeout);
 
   std::string directory_;
+  Roster roster_;
   std::vector<launch::Member> spared_;
-  Child command_{.node = 1};
-  Child server_{.node = 2};
+  std::set<pid_t> zombies_;
+  Child command_{.node = launch::kCommandNode};
+  Child server_{.node = launch::kServerNode};
   bool stopping_ = false;
 };
 

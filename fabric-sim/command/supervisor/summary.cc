@@ -15,11 +15,6 @@ std::string times(std::uint64_t count) {
   return count == 1 ? "once" : fmt::format("{} times", count);
 }
 
-std::string signal_name(int signal) {
-  const char* name = ::sigabbrev_np(signal);
-  return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
-}
-
 std::string ending_in_words(const Outcome& outcome) {
   const double seconds = std::chrono::duration<double>(outcome.elapsed).count();
   const std::string after = seconds == 0  ? "before the command started"
@@ -54,7 +49,37 @@ void add_rule_lines(const Outcome& outcome, launch::Words& lines) {
   if (count > kMost) lines.push_back(fmt::format("{} more rules", count - kMost));
 }
 
+// All the ranks of a job may crash alike.
+void add_crash_lines(const Outcome& outcome, launch::Words& lines) {
+  constexpr std::size_t kMost = 8;
+  const std::vector<Crash> crashes = unexpected_crashes(outcome);
+  for (std::size_t i = 0; i < std::min(crashes.size(), kMost); ++i) {
+    lines.push_back(crash_in_words(crashes[i]));
+    if (crashes[i].pid != 0) lines.back() += fmt::format(" (process {})", crashes[i].pid);
+  }
+  if (crashes.size() > kMost)
+    lines.push_back(fmt::format("{} more crashed", crashes.size() - kMost));
+}
+
 }  // namespace
+
+std::string signal_name(int signal) {
+  const char* name = ::sigabbrev_np(signal);
+  return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
+}
+
+std::string crash_in_words(const Crash& crash) {
+  const std::string where = crash.node != 0 ? fmt::format(" on node {}", crash.node) : "";
+  return fmt::format("{}{} died of {}", crash.name, where, signal_name(crash.signal));
+}
+
+std::vector<Crash> unexpected_crashes(const Outcome& outcome) {
+  std::vector<Crash> crashes = outcome.crashes;
+  std::erase_if(crashes, [&](const Crash& crash) {
+    return std::ranges::count(outcome.options.expect, signal_name(crash.signal)) != 0;
+  });
+  return crashes;
+}
 
 std::string exit_in_words(const Exit& exit) {
   if (exit.injected) return "was killed by a rule";
@@ -107,6 +132,7 @@ std::string summary(const Outcome& outcome) {
   if (outcome.ending == Ending::kUntil && crashed(outcome.command)) {
     lines.push_back("the command " + exit_in_words(outcome.command.value_or(Exit{})));
   }
+  add_crash_lines(outcome, lines);
   for (std::string& reason : shortfalls(outcome)) lines.push_back(std::move(reason));
 
   lines.push_back(fmt::format("{}; seed {}, exit status {}", ending_in_words(outcome),

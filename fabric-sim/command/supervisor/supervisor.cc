@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <map>
 #include <utility>
 
 #include "command/launch/files.h"
@@ -14,6 +15,7 @@
 #include "command/launch/status.h"
 #include "command/supervisor/board_bell.h"
 #include "command/supervisor/equip.h"
+#include "command/supervisor/grace.h"
 #include "command/supervisor/hang.h"
 #include "command/supervisor/node_faults.h"
 #include "command/supervisor/processes.h"
@@ -45,12 +47,22 @@ class Supervisor {
       outcome_.remarks.emplace_back("the server never listened, so CMD was not started");
     }
     if (outcome_.ending == Ending::kTimeout) record_hang(run_);
-    processes_.stop_all();
-    note_exits();
+    stop_processes();
     monitor_.catch_up();
     // Whether the event or the end of CMD reached us first must make no difference.
     if (outcome_.ending == Ending::kFinished && monitor_.until_met())
       outcome_.ending = Ending::kUntil;
+  }
+
+  void count_rules() {
+    board::RuleTable& table = run_.board().rules();
+    for (board::RuleId id = 1; id <= table.size(); ++id) {
+      const board::RuleSlot* slot = table.find(id);
+      if (slot == nullptr) continue;
+      outcome_.rules.push_back({rules::format_rule(slot->rule), slot->matched,
+                                node_faults_.struck_nobody(id) ? 0 : slot->fired.load(),
+                                id > plan_.rules.size()});
+    }
   }
 
  private:
@@ -103,34 +115,79 @@ class Supervisor {
   }
 
   // The other nodes may have the last packets of CMD still to act on, and a crash or an expected
-  // event may come of it. Lets them run until they are idle, or for a short while if they spin.
+  // event may come of it. Lets them run until they are idle, or their grace is over.
   void settle() {
+    using enum Grace::Activity;
     deadline_ = rules::kNever;
-    ending_ = true;
+    node_faults_.stop_clock();
+    monitor_.catch_up();
     const bool command_ended = processes_.command().exit.has_value();
+    Grace grace(monitor_.server_listeners(), !plan_.options.image.empty());
     // A search of /proc is dear, so it is made only to confirm that the known ones are all.
     std::vector<launch::Member> known = processes_.children();
     bool was_idle = known.empty();
-    for (const Instant end = Clock::now() + 1s; Clock::now() < end && processes_.may_have_any();) {
+    while (processes_.may_have_any()) {
       monitor_.catch_up();
       if (!command_ended && monitor_.expectations_met()) return;
-      const bool idle = std::ranges::none_of(known, launch::is_busy, &launch::Member::pid);
-      Duration pause = 2ms;
-      if (std::exchange(was_idle, idle) && idle) {
+      Grace::Activity activity = grace.look_at(known);
+      bool all_idle = false;
+      if (std::exchange(was_idle, activity == kIdle) && activity == kIdle) {
         const std::vector<launch::Member> watched = std::exchange(known, processes_.members());
         if (known.empty()) return;
-        was_idle =
-            std::ranges::includes(watched, known, {}, &launch::Member::pid, &launch::Member::pid);
-        if (was_idle && monitor_.expectations_met()) return;
-        if (was_idle) pause = 50ms;  // only a timer of theirs can bring the event now
+        activity = grace.look_at(known);  // the search took time
+        was_idle = all_idle =
+            activity == kIdle &&
+            std::ranges::equal(watched, known, {}, &launch::Member::pid, &launch::Member::pid);
+        if (all_idle && monitor_.expectations_met()) return;
       }
-      if (!serve(Clock::now() + pause)) return;
+      const bool sure = all_idle || activity != kIdle;
+      if (Clock::now() >= (sure ? grace.end() : grace.limit())) {
+        cut_short_ = activity != kIdle;
+        return;
+      }
+      // When all are idle, only a timer of theirs can bring the expected event.
+      if (!serve(Clock::now() + (all_idle ? 50ms : activity == kSleeping ? 10ms : 2ms))) return;
+    }
+  }
+
+  // A crash that follows our SIGTERM may well come of it, so it is mentioned and is no finding.
+  void stop_processes() {
+    node_faults_.stop_clock();
+    node_faults_.perform(Clock::now());
+    processes_.reap();
+    note_exits();
+    const bool command_ended = outcome_.ending == Ending::kFinished && outcome_.command;
+    const std::vector<launch::Member> stopped = processes_.stop_all();
+    if (command_ended) name_stopped(stopped);
+    for (const Crash& crash : processes_.roster().take_crashes()) {
+      if (processes_.had_ended(crash.pid)) {
+        note_crash(crash);
+      } else {
+        note(crash_in_words(crash) + " while it was being stopped");
+      }
+    }
+    note_exits();
+  }
+
+  void name_stopped(const std::vector<launch::Member>& stopped) {
+    std::map<int, std::set<std::string>> names;
+    for (const launch::Member& member : stopped) {
+      if (member.node != 0) names[member.node].insert(processes_.roster().name_of(member));
+    }
+    for (const auto& [node, own] : names) {
+      const std::string list = launch::join({own.begin(), own.end()}, ", ");
+      if (node != launch::kServerNode || plan_.options.server.empty()) {
+        note(fmt::format("stopped what was left running on node {}: {}", node, list));
+      } else {
+        note(fmt::format("stopped the server, which was {}: {}",
+                         cut_short_ ? "still at work" : "idle", list));
+      }
     }
   }
 
   // Waits for anything to happen, and deals with it. False if that ends the run.
   bool serve(Instant latest = rules::kNever) {
-    const Instant node_due = ending_ ? rules::kNever : node_faults_.perform(Clock::now());
+    const Instant node_due = node_faults_.perform(Clock::now());
     latest = std::min(latest, Clock::now() + 1s);  // nothing wakes us for may_wait_in_vain()
     sleep_until(behind_ ? Clock::now() : std::min({latest, deadline_, backend_due_, node_due}));
 
@@ -153,10 +210,11 @@ class Supervisor {
   }
 
   void sleep_until(Instant when) {
-    std::array<pollfd, 4> sources{{{post_.channel, POLLIN},
+    std::array<pollfd, 5> sources{{{post_.channel, POLLIN},
                                    {post_.signals.fd(), POLLIN},
                                    {monitor_.fd(), POLLIN},
-                                   {bell_.fd(), POLLIN}}};
+                                   {bell_.fd(), POLLIN},
+                                   {processes_.roster().fd(), POLLIN}}};
     const timespec limit = to_timespec(std::clamp<Duration>(when - Clock::now(), 0s, 1h));
     if (::ppoll(sources.data(), sources.size(), &limit, nullptr) < 0 && errno != EINTR) {
       throw_errno("cannot wait for the run");
@@ -207,7 +265,24 @@ class Supervisor {
                         .value = child.exit->status});
   }
 
+  void note(const std::string& text) {
+    run_.trace().write({.kind = trace::Kind::kNote, .detail = text});
+  }
+
+  void note_crash(const Crash& crash) {
+    outcome_.crashes.push_back(crash);
+    run_.trace().write({.kind = trace::Kind::kExit,
+                        .node = static_cast<std::uint32_t>(crash.node),
+                        .pid = static_cast<std::uint32_t>(crash.pid),
+                        .name = "process",
+                        .status = signal_name(crash.signal),
+                        .value = launch::kSignalled + crash.signal,
+                        .detail = crash.name});
+  }
+
+  // A crash comes first, since CMD may have ended because of it.
   void note_exits() {
+    for (const Crash& crash : processes_.roster().take_crashes()) note_crash(crash);
     note_exit("command", processes_.command(), outcome_.command);
     note_exit("server", processes_.server(), outcome_.server);
   }
@@ -223,8 +298,8 @@ class Supervisor {
   Instant deadline_;
   Instant backend_due_ = rules::kNever;
   Instant last_keyboard_ = Instant::min();
-  bool ending_ = false;
-  bool behind_ = false;  // with the trace
+  bool cut_short_ = false;  // the grace ended while a process was at work
+  bool behind_ = false;     // with the trace
 };
 
 void check_programs(const launch::Options& options, const launch::Node& node, Outcome& outcome) {
@@ -247,15 +322,6 @@ std::unique_ptr<board::Run> make_board(const Plan& plan, const std::vector<launc
                       .value = static_cast<std::int64_t>(settings.seed)});
   for (const rules::Rule& rule : plan.rules) run->add_rule(rule);
   return run;
-}
-
-void count_rules(const Plan& plan, board::RuleTable& table, Outcome& outcome) {
-  for (board::RuleId id = 1; id <= table.size(); ++id) {
-    const board::RuleSlot* slot = table.find(id);
-    if (slot == nullptr) continue;
-    outcome.rules.push_back(
-        {rules::format_rule(slot->rule), slot->matched, slot->fired, id > plan.rules.size()});
-  }
 }
 
 void keep_files(const launch::Options& options, const board::Run& run, Outcome& outcome) {
@@ -283,7 +349,11 @@ int exit_status(const Outcome& outcome) {
   const int own = (no_server ? outcome.server : outcome.command).value_or(Exit{}).status;
   if (own == launch::kCannotExecute || own == launch::kNotFound) return own;
   if (!shortfalls(outcome).empty()) return launch::kUnmet;
-  return outcome.ending == Ending::kUntil ? 0 : own;
+  if (own != 0 && outcome.ending != Ending::kUntil) return own;
+  // A run in which anything crashed has not passed.
+  const bool crash = board::is_crash(outcome.command.value_or(Exit{}).signal) ||
+                     !unexpected_crashes(outcome).empty();
+  return crash ? launch::kUnmet : 0;
 }
 
 }  // namespace
@@ -294,12 +364,13 @@ void supervise(const Plan& plan, const Post& post, Outcome& outcome) {
   const std::unique_ptr<board::Run> run = make_board(plan, nodes, post.directory);
   equip_nodes(nodes, plan.options, post.directory);
 
-  Supervisor(plan, post, *run, outcome).conduct(nodes);
+  Supervisor supervisor(plan, post, *run, outcome);
+  supervisor.conduct(nodes);
 
   for (std::string& remark : plan.backend->finish(*run)) {
     outcome.remarks.push_back(std::move(remark));
   }
-  count_rules(plan, run->board().rules(), outcome);
+  supervisor.count_rules();
   outcome.status = exit_status(outcome);
   keep_files(plan.options, *run, outcome);
 }

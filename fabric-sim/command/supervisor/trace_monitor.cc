@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "shared/rules/names.h"
-
 namespace fabric::supervisor {
 namespace {
 
@@ -18,11 +16,11 @@ TraceMonitor::TraceMonitor(const std::string& trace_path, Outcome& outcome)
   const launch::Options& options = outcome.options;
   for (const std::string& word : options.expect) {
     outcome.expected.push_back({word});
-    expected_names_.push_back(rules::event_names(word));
+    expected_names_.push_back(launch::event_names(word));
   }
   for (const std::string& word : options.until) {
     outcome.until.push_back({word});
-    until_names_.push_back(rules::event_names(word));
+    until_names_.push_back(launch::event_names(word));
   }
   if (options.server.empty() && options.until.empty()) trace_.stop_following();
 }
@@ -49,6 +47,9 @@ bool TraceMonitor::expectations_met() const {
 void TraceMonitor::observe(const trace::Entry& entry) {
   if (entry.kind == trace::Kind::kListen) {
     heard_listener_ = true;
+    if (entry.node == launch::kServerNode && !outcome_.options.server.empty()) {
+      server_listeners_.insert(static_cast<pid_t>(entry.pid));
+    }
     // The rest can wait, so a busy program need not share its processor with us.
     if (until_names_.empty()) trace_.stop_following();
   }

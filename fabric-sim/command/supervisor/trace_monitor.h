@@ -1,6 +1,7 @@
 // Follows a run's trace for what the supervisor acts on: listeners, awaited events and notes.
 #pragma once
 
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,6 +23,7 @@ class TraceMonitor {
   bool catch_up(std::size_t most = SIZE_MAX);
 
   bool heard_listener() const { return heard_listener_; }
+  const std::set<pid_t>& server_listeners() const { return server_listeners_; }
   bool until_met() const;
   bool expectations_met() const;
 
@@ -37,6 +39,7 @@ class TraceMonitor {
   std::vector<Names> until_names_;
   trace::Follower trace_;
   bool heard_listener_ = false;
+  std::set<pid_t> server_listeners_;
   std::size_t leakers_ = 0;
 };
 

@@ -109,9 +109,11 @@ launch::Words pinned_faults(const Recording& recording) {
       throw launch::Refusal("the trace was cut short, so which faults fired is not known");
     }
     const bool given = entry.rule <= recording.outcome.options.faults.size();
-    if (entry.kind == trace::Kind::kFault && given && seen.insert(entry.pin).second) {
-      pins.push_back(entry.pin);
-    }
+    if (entry.kind != trace::Kind::kFault || !given) continue;
+    // A rule for a whole node is traced when it is due, and may then have found nobody to strike.
+    const auto& rules = recording.outcome.rules;
+    const bool in_vain = entry.rule - 1 < rules.size() && rules[entry.rule - 1].fired == 0;
+    if (!in_vain && seen.insert(entry.pin).second) pins.push_back(entry.pin);
   }
   if (!is_whole(recording)) {
     throw launch::Refusal("the trace lacks part of its run, so which faults fired is not known");

@@ -8,13 +8,12 @@
 namespace fabric::sweep {
 namespace {
 
+using launch::kCommandNode;
+using launch::kServerNode;
 using supervisor::Ending;
 using supervisor::Exit;
 using trace::Entry;
 using trace::Kind;
-
-constexpr std::uint32_t kCommandNode = 1;
-constexpr std::uint32_t kServerNode = 2;
 
 bool mentions(std::string_view text, std::initializer_list<std::string_view> parts) {
   return std::ranges::any_of(parts, [&](auto part) { return text.find(part) != text.npos; });
@@ -105,6 +104,9 @@ Symptom ending_of(const Recording& recording) {
   };
   if (crashed(command)) return of_exit(Verdict::kCrash, command, kCommandNode);
   if (crashed(server)) return of_exit(Verdict::kCrash, server, kServerNode);
+  if (const auto crashes = unexpected_crashes(outcome); !crashes.empty()) {
+    return {Verdict::kCrash, crash_in_words(crashes[0]), last_trouble(recording, crashes[0].node)};
+  }
   if (outcome.ending == Ending::kTimeout) return hang_of(recording);
   if (outcome.ending == Ending::kUntil) return {Verdict::kPassed, "--until stopped the run"};
   if (command.status != 0) return of_exit(Verdict::kHandled, command, kCommandNode);

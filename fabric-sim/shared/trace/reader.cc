@@ -80,8 +80,8 @@ Entry parse_entry(std::string_view line) {
 }
 
 bool reports(const Entry& entry, std::span<const std::string_view> names) {
-  if (entry.kind != Kind::kEvent && entry.kind != Kind::kCompletion && entry.kind != Kind::kCall)
-    return false;
+  constexpr std::array kReporting{Kind::kEvent, Kind::kCompletion, Kind::kCall, Kind::kExit};
+  if (std::ranges::count(kReporting, entry.kind) == 0) return false;
   std::string_view event = entry.name;
   if (entry.kind == Kind::kCompletion && entry.name == "dat") {
     event = entry.op == "bind" ? "DAT_RMR_BIND_COMPLETION_EVENT" : "DAT_DTO_COMPLETION_EVENT";

@@ -20,7 +20,7 @@ class FormatError : public std::runtime_error {
 // One line after the header. Throws FormatError.
 Entry parse_entry(std::string_view line);
 
-// Whether the entry reports one of the events, statuses or errors that rules::event_names() gave.
+// Whether the entry reports one of these events, statuses, errors or signals.
 bool reports(const Entry& entry, std::span<const std::string_view> names);
 
 class Reader {

@@ -17,7 +17,8 @@ inline constexpr int kVersion = 1;
 enum class Kind : std::uint8_t {
   kRun,         // name: the back end; value: the seed
   kStart,       // name: "command" or "server"; detail: its command line
-  kExit,        // name: likewise; value: its exit status
+  kExit,        // name: likewise; value: its exit status. Or "process", which crashed:
+                // status is the signal, and detail its program
   kRule,        // name: "added", "removed" or "released"; rule; detail: the rule
   kFault,       // name: the action; rule; pin; the site's fields
   kListen,      // name: "rdma_cm" or "tcp"; value: the port
@@ -37,7 +38,7 @@ inline constexpr auto kKindNames = std::to_array<std::string_view>(
 constexpr std::string_view name_of(Kind kind) { return kKindNames[static_cast<std::size_t>(kind)]; }
 
 // Fields that are zero or empty are left out of the line. Events, statuses and errors go by their
-// full names (faults/names.h).
+// full names (rules/names.h).
 template <typename Text>
 struct BasicRecord {
   Kind kind = Kind::kNote;

@@ -1,0 +1,77 @@
+#include "command/supervisor/grace.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "command/launch/options.h"
+#include "command/launch/task_status.h"
+
+namespace fabric::supervisor {
+namespace {
+
+constexpr Duration kUsualGrace = std::chrono::seconds(1);
+constexpr Duration kLongestGrace = std::chrono::seconds(5);
+
+}  // namespace
+
+Grace::Grace(std::set<pid_t> listeners, bool in_containers)
+    : listeners_(std::move(listeners)), in_containers_(in_containers), end_(began_ + kUsualGrace) {}
+
+Instant Grace::limit() const { return began_ + kLongestGrace; }
+
+Grace::Activity Grace::look_at(std::span<const launch::Member> members) {
+  const Instant now = Clock::now();
+  const bool listening = in_containers_ || std::ranges::any_of(listeners_, [](pid_t pid) {
+                           return !launch::threads_of(pid).empty();
+                         });
+  Activity activity = Activity::kIdle;
+  for (const launch::Member& member : members) {
+    const std::vector<launch::Thread> threads = launch::threads_of(member.pid);
+    const bool of_server = member.node == launch::kServerNode && !listeners_.empty();
+    const bool only_sleeps = std::ranges::all_of(
+        threads, [](const launch::Thread& thread) { return thread.ours || thread.sleep; });
+    const bool finishing =
+        of_server && (!listening || (listeners_.contains(member.pid) && only_sleeps));
+    const bool moved_on = has_reaped(member.pid);
+
+    for (const launch::Thread& thread : threads) {
+      const bool busy = thread.busy || moved_on;
+      const bool sleeps = of_server && thread.sleep && !thread.ours &&
+                          thread.sleep->longest < (finishing ? kLongestGrace : kUsualGrace) &&
+                          (!listening || sleeps_for_first_time(member, *thread.sleep));
+      if (!sleeps && !busy) continue;
+      activity = std::max(activity, busy ? Activity::kBusy : Activity::kSleeping);
+      if (finishing || sleeps || (of_server && is_starved(member.pid))) {
+        end_ = std::max(end_, std::min(now + kUsualGrace / 10, limit()));
+      }
+    }
+  }
+  return activity;
+}
+
+// Since the last look. A shell looks idle all through its script, and the commands that it starts
+// may come and go unseen.
+bool Grace::has_reaped(pid_t pid) {
+  const auto status = launch::task_status("/proc/" + std::to_string(pid));
+  if (!status) return false;
+  auto& known = childrens_faults_.try_emplace(pid, status->childrens_faults).first->second;
+  return std::exchange(known, status->childrens_faults) != status->childrens_faults;
+}
+
+// On a busy machine, a second can pass in which the process has hardly run.
+bool Grace::is_starved(pid_t pid) {
+  clockid_t clock{};
+  timespec time{};
+  if (::clock_getcpuclockid(pid, &clock) != 0 || ::clock_gettime(clock, &time) != 0) return false;
+  const Duration used = std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
+  return used - used_at_first_.try_emplace(pid, used).first->second < kUsualGrace / 10;
+}
+
+// Once a sleep must have ended, one of the same length in the same program is its repetition.
+bool Grace::sleeps_for_first_time(const launch::Member& member, const launch::Sleep& sleep) {
+  const Instant now = Clock::now();
+  const std::pair kind(member.name, sleep.to_deadline ? Duration::zero() : sleep.longest);
+  return now < wakings_.try_emplace(kind, now + sleep.longest).first->second;
+}
+
+}  // namespace fabric::supervisor

@@ -1,0 +1,64 @@
+#include "command/supervisor/roster.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <utility>
+
+#include "base/error.h"
+#include "command/launch/files.h"
+
+namespace fabric::supervisor {
+
+Roster::Roster(const std::string& directory) {
+  const std::string path = directory + std::string(board::kNoticePipe);
+  if (::mkfifo(path.c_str(), 0600) != 0) throw_errno("cannot make " + path);
+  pipe_ = launch::open_file(path, O_RDWR | O_NONBLOCK);
+  // Room for a burst of starts while we wait for a processor. The usual size will mostly do.
+  ::fcntl(pipe_.get(), F_SETPIPE_SZ, 256 << 10);
+}
+
+void Roster::read_notices() {
+  for (board::ProcessNotice notice; ::read(fd(), &notice, sizeof notice) == sizeof notice;) {
+    notice.name.back() = '\0';
+    take_notice(notice);
+  }
+}
+
+void Roster::take_notice(const board::ProcessNotice& notice) {
+  if (notice.signal == 0) {
+    starts_[notice.pid] = notice;
+    dead_.erase(notice.pid);
+    return;
+  }
+  // A start under another parent is that of an earlier process with the same ID.
+  const auto start = starts_.find(notice.pid);
+  if (start != starts_.end() &&
+      (notice.pid == notice.writer || start->second.parent == notice.writer)) {
+    add({start->second.node, notice.pid, start->second.name.data(), notice.signal});
+  } else if (!notice.may_be_thread) {
+    add({notice.node, notice.pid, std::string("a child of ") + notice.name.data(), notice.signal});
+  }
+}
+
+void Roster::add_crash(const launch::Member& process, int signal) {
+  read_notices();
+  add({process.node, process.pid, name_of(process), signal});
+}
+
+void Roster::add(Crash crash) {
+  if (crash.pid == 0 || dead_.insert(crash.pid).second) crashes_.push_back(std::move(crash));
+}
+
+std::vector<Crash> Roster::take_crashes() {
+  read_notices();
+  return std::exchange(crashes_, {});
+}
+
+std::string Roster::name_of(const launch::Member& process) const {
+  const auto start = starts_.find(process.pid);
+  const std::string full = start != starts_.end() ? start->second.name.data() : "";
+  return full.starts_with(process.name) ? full : process.name;
+}
+
+}  // namespace fabric::supervisor

@@ -1,0 +1,47 @@
+// What the supervisor is told of processes that are not its children: their names, and their
+// crashes.
+#pragma once
+
+#include <sys/types.h>
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/fd.h"
+#include "command/launch/members.h"
+#include "command/supervisor/outcome.h"
+#include "shared/board/process_notice.h"
+
+namespace fabric::supervisor {
+
+class Roster {
+ public:
+  // Makes the pipe for notices in the run's directory.
+  explicit Roster(const std::string& directory);
+
+  // Readable when there are notices.
+  int fd() const { return pipe_.get(); }
+  void read_notices();
+
+  // For a process that the supervisor has reaped itself.
+  void add_crash(const launch::Member& process, int signal);
+
+  // Each crash is given once.
+  std::vector<Crash> take_crashes();
+
+  // Of its program. The kernel's is cut to 15 characters.
+  std::string name_of(const launch::Member& process) const;
+
+ private:
+  void take_notice(const board::ProcessNotice& notice);
+  void add(Crash crash);
+
+  Fd pipe_;
+  std::map<pid_t, board::ProcessNotice> starts_;
+  std::set<pid_t> dead_;  // a process may tell of its crash, and then its parent does
+  std::vector<Crash> crashes_;
+};
+
+}  // namespace fabric::supervisor
