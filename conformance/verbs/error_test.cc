@@ -275,6 +275,85 @@ TEST_F(Errors, AReceivePostedAfterTheErrorIsFlushedOnlyByHardware) {
   }
 }
 
+// A flush races with the program's next call, and on a busy machine it can win many times over.
+class Flushes : public Verbs {
+ protected:
+  // Whether, in any round, the flush had not come. Each begins with a send and a receive waiting.
+  bool sometimes(const std::function<bool(const End&)>& finds_nothing, const Shape& shape = {}) {
+    for (int round = 0; round < 200; ++round) {
+      const auto [a, b] = pair(shape, {}, Shape{});
+      a.receive(1);
+      a.post(a.work().id(2));
+      if (finds_nothing(a)) return true;
+    }
+    return false;
+  }
+  static bool is_empty(ibv_cq* cq) {
+    ibv_wc wc{};
+    return ibv_poll_cq(cq, 1, &wc) == 0;
+  }
+  static bool is_flushed(const ibv_wc& wc, std::uint64_t id) {
+    return wc.status == IBV_WC_WR_FLUSH_ERR && wc.wr_id == id;
+  }
+};
+
+TEST_F(Flushes, ComeAfterTheCallHasReturned) {
+  EXPECT_TRUE(sometimes([](const End& a) {
+    a.move_to(IBV_QPS_ERR);
+    if (!is_empty(a.receive_cq) || !is_empty(a.send_cq)) return false;
+    EXPECT_TRUE(is_flushed(a.received(), 1));
+    EXPECT_TRUE(is_flushed(a.sent(), 2));
+    return true;
+  }));
+}
+
+TEST_F(Flushes, OfWhatIsPostedAfterTheErrorComeLaterToo) {
+  EXPECT_TRUE(sometimes([](const End& a) {
+    a.move_to(IBV_QPS_ERR);
+    a.post(a.work().id(3));
+    EXPECT_TRUE(is_flushed(a.received(), 1));
+    for (const int id : {2, 3}) EXPECT_TRUE(is_flushed(a.sent(), id));
+    if (like_soft_roce()) return true;  // Which flushes a send in the call, and a receive never
+    a.receive(4);
+    a.post(a.work().id(5));
+    return is_empty(a.receive_cq) && is_empty(a.send_cq) && is_flushed(a.received(), 4) &&
+           is_flushed(a.sent(), 5);
+  }));
+}
+
+TEST_F(Flushes, WakeAProgramThatSleeps) {
+  ibv_comp_channel* channel = completion_channel();
+  const auto [a, b] = pair({.channel = channel});
+  a.receive(1);
+  ASSERT_EQ(ibv_req_notify_cq(a.receive_cq, 0), 0);
+  a.move_to(IBV_QPS_ERR);
+  EXPECT_TRUE(is_readable(channel->fd, kPatience));
+  EXPECT_TRUE(is_flushed(a.received(), 1));
+}
+
+TEST_F(Flushes, AreLostToAResetOrADestroyThatComesFirst) {
+  for (const bool destroys : {false, true}) {
+    EXPECT_TRUE(sometimes([&](const End& a) {
+      a.move_to(IBV_QPS_ERR);
+      destroys ? must(destroy(a.qp), "ibv_destroy_qp") : a.move_to(IBV_QPS_RESET);
+      return !try_completion(a.receive_cq) && is_empty(a.send_cq);
+    }));
+  }
+}
+
+TEST_F(Flushes, ComeBeforeLastWqeReached) {
+  EXPECT_TRUE(sometimes(
+      [&](const End& a) {
+        a.move_to(IBV_QPS_ERR);
+        const bool later = !is_readable(context->async_fd, Milliseconds(0));
+        if (like_soft_roce()) return is_flushed(a.sent(), 2) && raises_nothing();
+        EXPECT_TRUE(raises(IBV_EVENT_QP_LAST_WQE_REACHED, a.qp));
+        EXPECT_FALSE(is_empty(a.send_cq));
+        return later;
+      },
+      {.srq = srq(256)}));
+}
+
 TEST_F(Errors, AFailedCompletionHasOnlyItsIdStatusAndQp) {
   const auto [a, b] = pair();
   a.receive(9);

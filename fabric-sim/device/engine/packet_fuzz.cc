@@ -46,6 +46,9 @@ class Transfers {
     std::size_t completed = 0;
     for (transport::End* end : {&bench_.a, &bench_.b}) {
       end->qp.modify({.qp_state = IBV_QPS_ERR}, IBV_QP_STATE);
+    }
+    while (bench_.clock.advance()) continue;
+    for (const transport::End* end : {&bench_.a, &bench_.b}) {
       completed += end->sent.size() + end->received.size();
     }
     if (completed != posted_) std::abort();

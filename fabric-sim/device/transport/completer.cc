@@ -186,17 +186,21 @@ void Requester::complete(const Work& work, ibv_wc_status status) {
 FABRIC_RARE void Requester::fail(ibv_wc_status status) {
   complete(works_.front(), status);
   works_.pop();
-  if (qp_.reliable()) return qp_.enter_error();
   // An unreliable QP goes on receiving.
-  qp_.attributes.qp_state = IBV_QPS_SQE;
-  flush();
+  qp_.reliable() ? qp_.enter_error() : qp_.enter_send_error();
+}
+
+FABRIC_RARE void Requester::halt() {
+  for (; !works_.empty(); works_.pop()) halted_.push(works_.front().request.id);
+  unacked_ = next_psn_ = sent_;
+  go_back();
 }
 
 FABRIC_RARE void Requester::flush() {
-  for (; !works_.empty(); works_.pop()) complete(works_.front(), IBV_WC_WR_FLUSH_ERR);
+  for (; !halted_.empty(); halted_.pop()) {
+    complete({.request = {.id = halted_.front()}}, IBV_WC_WR_FLUSH_ERR);
+  }
   for (Work work; qp_.setup.sends.fetch(work.request);) complete(work, IBV_WC_WR_FLUSH_ERR);
-  unacked_ = next_psn_ = sent_;
-  go_back();
 }
 
 // Every packet behind a gap reports it. Going back once is enough; the timer covers a second loss.

@@ -156,7 +156,6 @@ class Flow {
       check_effect(planned);
     }
     RC_ASSERT(arrived >= acknowledged);
-    to_.qp.look_at_receives();
     RC_ASSERT(to_.received.size() == (to_.qp.state() == IBV_QPS_ERR ? posted_ : arrived));
   }
 
@@ -185,6 +184,8 @@ void converse(bool endless_retries) {
     RC_ASSERT(steps < 1'000'000);
     if (storm.chance(10)) (storm.chance(50) ? there : back).post_a_receive();
   }
+  for (End* end : {&bench.a, &bench.b}) end->qp.look_at_receives();
+  bench.clock.advance();
   there.check(endless_retries);
   back.check(endless_retries);
 }

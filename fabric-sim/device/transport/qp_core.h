@@ -10,8 +10,10 @@ class QpCore {
   explicit QpCore(const Setup& surroundings) : setup(surroundings) {}
   virtual ~QpCore() = default;
 
-  // Puts the QP in the error state, and flushes both of its queues.
+  // Puts the QP in the error state. Both of its queues are flushed a moment later.
   virtual void enter_error() = 0;
+  // The same for SQE and the send queue alone.
+  virtual void enter_send_error() = 0;
 
   ibv_qp_state state() const { return attributes.qp_state; }
   bool reliable() const { return setup.service == wire::Service::kRc; }

@@ -9,12 +9,15 @@ void QueuePair::modify(const ibv_qp_attr& wanted, unsigned mask) {
   const ibv_qp_state to = mask & IBV_QP_STATE ? wanted.qp_state : from;
   if (to == IBV_QPS_ERR) return enter_error();
   if (to == IBV_QPS_RESET) {
+    flush_timer_.stop();
+    receives_due_ = last_wqe_due_ = false;
     requester_.reset();
     responder_.reset();
     attributes = {.path_mtu = IBV_MTU_4096};
     return;
   }
 
+  if (from == IBV_QPS_SQE) flush();  // Or what was posted meanwhile would be sent.
   if (from == IBV_QPS_RTS) attributes.en_sqd_async_notify = 0;
   copy_attributes(wanted, mask, attributes);
   attributes.qp_state = to;
@@ -43,12 +46,30 @@ void QueuePair::enter_error() {
   attributes.sq_draining = 0;
   // Before the flush: from here on, whoever posts a receive must see that it needs one.
   if (first) setup.host.on_error();
-  if (setup.quirks.flushes_receives_first) responder_.flush();
+  requester_.halt();
+  responder_.halt();
+  receives_due_ = true;
+  last_wqe_due_ |= first && setup.shared_receives && setup.quirks.reports_last_wqe;
+  flush_soon();
+}
+
+void QueuePair::enter_send_error() {
+  attributes.qp_state = IBV_QPS_SQE;
+  requester_.halt();
+  flush_soon();
+}
+
+void QueuePair::flush_soon() {
+  if (!flush_timer_.running()) flush_timer_.start(kFlushDelay);
+}
+
+void QueuePair::flush() {
+  flush_timer_.stop();
+  const bool receives = std::exchange(receives_due_, false);
+  if (receives && setup.quirks.flushes_receives_first) responder_.flush();
   requester_.flush();
-  responder_.flush();
-  if (first && setup.shared_receives && setup.quirks.reports_last_wqe) {
-    setup.host.raise(IBV_EVENT_QP_LAST_WQE_REACHED);
-  }
+  if (receives) responder_.flush();
+  if (std::exchange(last_wqe_due_, false)) setup.host.raise(IBV_EVENT_QP_LAST_WQE_REACHED);
 }
 
 bool QueuePair::ring_doorbell() {
@@ -56,13 +77,16 @@ bool QueuePair::ring_doorbell() {
     case IBV_QPS_RTS: requester_.run(); return true;
     case IBV_QPS_SQD: return true;
     case IBV_QPS_SQE:
-    case IBV_QPS_ERR: requester_.flush(); return true;
+    case IBV_QPS_ERR: flush_soon(); return true;
     default: requester_.discard_posted(); return false;
   }
 }
 
 void QueuePair::look_at_receives() {
-  if (state() == IBV_QPS_ERR && setup.quirks.flushes_late_receives) responder_.flush();
+  if (state() != IBV_QPS_ERR || !setup.quirks.flushes_late_receives) return;
+  if (!responder_.has_receive_to_flush()) return;
+  receives_due_ = true;
+  flush_soon();
 }
 
 void QueuePair::resume() {

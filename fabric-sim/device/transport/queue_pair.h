@@ -1,4 +1,7 @@
 // An RC, UC or UD queue pair: its state, and which of its halves gets each event.
+//
+// An error stops both halves at once, but what they hold is flushed by a timer, as an adapter does
+// it after the call has returned. A reset that comes first discards it without completions.
 #pragma once
 
 #include "device/transport/requester.h"
@@ -8,12 +11,16 @@ namespace fabric::transport {
 
 class QueuePair final : public QpCore {
  public:
+  // Not scaled: it is a lead that the program's next call must have.
+  static constexpr Duration kFlushDelay = std::chrono::microseconds(200);
+
   explicit QueuePair(const Setup& surroundings) : QpCore(surroundings) {}
 
   // The caller has had the change checked by find_fault().
   void modify(const ibv_qp_attr& wanted, unsigned mask);
   ibv_qp_attr query() const;
   void enter_error() override;
+  void enter_send_error() override;
 
   // The program posted sends. False, and they are discarded, in a state that takes none.
   bool ring_doorbell();
@@ -33,8 +40,13 @@ class QueuePair final : public QpCore {
 
  private:
   bool can_receive(const wire::Header& header) const;
+  void flush_soon();
+  void flush();
 
   bool announce_ = false;
+  bool receives_due_ = false;  // For the next flush, which otherwise takes only sends.
+  bool last_wqe_due_ = false;
+  Timer flush_timer_{setup.timers, [this] { flush(); }};
   Requester requester_{*this};
   Responder responder_{*this};
 };

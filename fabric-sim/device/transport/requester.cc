@@ -71,8 +71,9 @@ Requester::Requester(QpCore& qp) : qp_(qp), timer_(qp.setup.timers, [this] { on_
 void Requester::start(wire::Psn first_psn) { unacked_ = sent_ = next_psn_ = first_psn; }
 
 void Requester::reset() {
-  held_slots_ += static_cast<std::uint32_t>(works_.size());
+  held_slots_ += static_cast<std::uint32_t>(works_.size() + halted_.size());
   works_.clear();
+  halted_.clear();
   go_back();
   discard_posted();
   messages_ = retries_ = rnr_retries_ = 0;

@@ -21,7 +21,9 @@ class Requester {
   void reset();
   // Sends whatever can be sent now.
   void run();
-  // Completes every request, posted or under way, as flushed.
+  // Gives up the requests under way.
+  void halt();
+  // Completes those, and all that are only posted, as flushed.
   void flush();
   // Throws away what was posted in a state that takes no requests.
   void discard_posted();
@@ -75,7 +77,8 @@ class Requester {
 
   QpCore& qp_;
   Timer timer_;
-  Fifo<Work> works_;  // Fetched and not completed, oldest first.
+  Fifo<Work> works_;            // Fetched and not completed, oldest first.
+  Fifo<std::uint64_t> halted_;  // The ids of those that await their flush.
 
   // The next packet to send, and how many reads and atomics lie before it.
   std::size_t cursor_ = 0;

@@ -20,12 +20,13 @@ void Responder::reset() {
   while (!qp_.setup.shared_receives && qp_.setup.receives.take(receive_)) continue;
 }
 
+// An SRQ's buffers stay for its other QPs, but for the one that this QP has taken.
+bool Responder::has_receive_to_flush() {
+  return has_receive_ || (!qp_.setup.shared_receives && take_receive());
+}
+
 void Responder::flush() {
-  responses_.abandon();
-  // An SRQ's buffers stay for its other QPs, but for the one that this QP has taken.
-  while (has_receive_ || (!qp_.setup.shared_receives && take_receive())) {
-    fail_receive(IBV_WC_WR_FLUSH_ERR);
-  }
+  while (has_receive_to_flush()) fail_receive(IBV_WC_WR_FLUSH_ERR);
 }
 
 void Responder::receive(const wire::Packet& request, Round round) {

@@ -13,6 +13,8 @@ class Responder {
 
   void start(wire::Psn first_psn) { expected_ = first_psn; }
   void reset();
+  void halt() { responses_.abandon(); }
+  bool has_receive_to_flush();
   void flush();
   // Sends the answers that waited for room.
   void run() { responses_.run(); }

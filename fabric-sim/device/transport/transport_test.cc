@@ -215,7 +215,7 @@ TEST(Loss, APartitionExhaustsTheRetriesThenFlushesInOrder) {
   bench.a.post_receive(0, 8);
   for (int i = 0; i < 3; ++i) bench.a.post(kWrite, 0, 8);
   bench.settle(everything);
-  EXPECT_EQ(bench.elapsed(), 8 * wire::timeout_duration(14));
+  EXPECT_EQ(bench.elapsed(), 8 * wire::timeout_duration(14) + QueuePair::kFlushDelay);
   EXPECT_EQ(statuses(bench.a.sent), (Statuses{IBV_WC_RETRY_EXC_ERR, kFlushed, kFlushed}));
   EXPECT_EQ(bench.a.sent[2].wr_id, 3U);
   EXPECT_EQ(statuses(bench.a.received), Statuses{kFlushed});
@@ -224,6 +224,8 @@ TEST(Loss, APartitionExhaustsTheRetriesThenFlushesInOrder) {
   bench.a.post(kWrite, 0, 8);
   bench.a.post_receive(8, 8);
   bench.a.qp.look_at_receives();
+  EXPECT_EQ(bench.a.sent.size() + bench.a.received.size(), 4U);
+  bench.clock.advance();
   EXPECT_EQ(bench.a.sent.size(), 4U);
   EXPECT_EQ(bench.a.received.size(), 2U);
 }
@@ -264,7 +266,7 @@ TEST(NotReady, FewerThanSevenRetriesRunOut) {
   Bench bench(usual_with(&ibv_qp_attr::rnr_retry, 2));
   bench.a.post(kWriteImmediate, 0, 8);
   bench.settle(nothing);
-  EXPECT_EQ(bench.elapsed(), 2 * wire::rnr_duration(12));
+  EXPECT_EQ(bench.elapsed(), 2 * wire::rnr_duration(12) + QueuePair::kFlushDelay);
   EXPECT_EQ(statuses(bench.a.sent), Statuses{IBV_WC_RNR_RETRY_EXC_ERR});
 }
 
@@ -387,6 +389,42 @@ TEST(Unreliable, ASendErrorStopsOnlyTheSendQueue) {
   bench.b.post(kSend, 0, 8);
   bench.carry();
   EXPECT_EQ(statuses(bench.a.received), Statuses{kOk});
+}
+
+TEST(Unreliable, WhatWasPostedInSqeIsFlushedHoweverSoonTheQpRecovers) {
+  Bench bench(Bench::kUsual, {}, wire::Service::kUc);
+  bench.a.post(kRead, 0, 8);
+  bench.a.post(kWrite, 0, 8);
+  bench.a.qp.modify({.qp_state = IBV_QPS_RTS}, IBV_QP_STATE);
+  bench.a.post(kWrite, 0, 8);
+  bench.settle(nothing);
+  EXPECT_EQ(statuses(bench.a.sent), (Statuses{IBV_WC_LOC_QP_OP_ERR, kFlushed, kOk}));
+}
+
+TEST(States, AnErrorStopsTheQpAtOnceAndFlushesItLater) {
+  Bench bench;
+  bench.a.room = 1;
+  bench.a.post_receive(0, 8);
+  for (int i = 0; i < 2; ++i) bench.a.post(kWrite, 0, 8);
+  bench.a.qp.modify({.qp_state = IBV_QPS_ERR}, IBV_QP_STATE);
+  bench.carry();
+  EXPECT_TRUE(bench.a.sent.empty() && bench.a.received.empty());
+  EXPECT_EQ(bench.b.qp.query().rq_psn, Bench::kFirstPsn + 1);
+  bench.settle(nothing);
+  EXPECT_EQ(statuses(bench.a.sent), (Statuses{kFlushed, kFlushed}));
+  EXPECT_EQ(statuses(bench.a.received), Statuses{kFlushed});
+}
+
+TEST(States, AResetThatOvertakesTheFlushFreesTheSlotsAndCompletesNothing) {
+  Bench bench;
+  bench.a.post_receive(0, 8);
+  bench.a.post(kWrite, 0, 8);
+  bench.a.qp.modify({.qp_state = IBV_QPS_ERR}, IBV_QP_STATE);
+  bench.a.post(kWrite, 0, 8);
+  bench.a.qp.modify({.qp_state = IBV_QPS_RESET}, IBV_QP_STATE);
+  EXPECT_FALSE(bench.clock.advance());
+  EXPECT_TRUE(bench.a.sent.empty() && bench.a.received.empty());
+  EXPECT_EQ(bench.a.slots_released, 2U);
 }
 
 TEST(States, DrainingFinishesWhatHasStartedAndHoldsTheRest) {
