@@ -87,10 +87,16 @@ TEST_F(Datagram, AFailedSendStopsOnlyTheSendQueue) {
   EXPECT_EQ(a.run(message()), IBV_WC_SUCCESS);
 }
 
-TEST_F(Datagram, AReceiveWithoutRoomForTheGrhFails) {
+TEST_F(Datagram, AReceiveWithoutRoomForTheGrhGetsNothing) {
+  const auto before = b.copy(64);
   b.receive(1, 64);
   EXPECT_EQ(a.run(message(64)), IBV_WC_SUCCESS);
-  EXPECT_EQ(b.received().status, like_soft_roce() ? IBV_WC_LOC_QP_OP_ERR : IBV_WC_LOC_LEN_ERR);
+  if (like_soft_roce()) {
+    EXPECT_EQ(b.received().status, IBV_WC_LOC_QP_OP_ERR);
+  } else {
+    EXPECT_FALSE(try_completion(b.receive_cq));
+    EXPECT_EQ(b.copy(64), before);
+  }
 }
 
 TEST_F(Datagram, AnAddressHandleOfAnotherDomainIsRefused) {

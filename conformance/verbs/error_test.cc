@@ -14,6 +14,7 @@ struct OneSided {
 
 constexpr OneSided kOneSided[] = {{IBV_WR_RDMA_WRITE, IBV_ACCESS_REMOTE_WRITE, 3000},
                                   {IBV_WR_RDMA_WRITE_WITH_IMM, IBV_ACCESS_REMOTE_WRITE, 64},
+                                  {IBV_WR_RDMA_WRITE_WITH_IMM, IBV_ACCESS_REMOTE_WRITE, 3000},
                                   {IBV_WR_RDMA_READ, IBV_ACCESS_REMOTE_READ, 3000},
                                   {IBV_WR_ATOMIC_FETCH_AND_ADD, IBV_ACCESS_REMOTE_ATOMIC, 8},
                                   {IBV_WR_ATOMIC_CMP_AND_SWP, IBV_ACCESS_REMOTE_ATOMIC, 8}};
@@ -29,7 +30,13 @@ class Errors : public Verbs {
     EXPECT_TRUE(a.reaches(IBV_QPS_ERR));
     EXPECT_TRUE(b.reaches(IBV_QPS_ERR));
     EXPECT_TRUE(target.copy(kRegionSize) == before);
-    if (like_soft_roce()) {
+    // The immediate is in the last packet, so only a write of one packet has taken the receive.
+    if (work.wr.opcode == IBV_WR_RDMA_WRITE_WITH_IMM && work.segments[0].length <= 1024 &&
+        status == IBV_WC_REM_ACCESS_ERR) {
+      EXPECT_EQ(b.received().status,
+                like_soft_roce() ? IBV_WC_REM_ACCESS_ERR : IBV_WC_LOC_ACCESS_ERR);
+      EXPECT_FALSE(event(Milliseconds(0)));
+    } else if (like_soft_roce()) {
       EXPECT_FALSE(event(Milliseconds(0)));
     } else {
       EXPECT_TRUE(raises(event_type, b.qp));
@@ -177,6 +184,81 @@ TEST_F(Errors, ShortReceive) {
     EXPECT_EQ(b.received().status, like_soft_roce() ? IBV_WC_LOC_QP_OP_ERR : IBV_WC_LOC_LEN_ERR);
     EXPECT_TRUE(b.reaches(IBV_QPS_ERR));
     EXPECT_EQ(b.copy(64, room), beyond);
+  }
+}
+
+TEST_F(Errors, AWriteWithImmediateAndAWrongKeyTakesOneReceiveOfAnSrq) {
+  ibv_srq* shared = srq(4);
+  const auto [a, b] = pair({}, {}, Shape{.srq = shared});
+  const auto [c, d] = pair({}, {}, Shape{.srq = shared});
+  for (const std::uint64_t id : {1, 2}) b.receive(id);
+  EXPECT_EQ(a.run(a.work(IBV_WR_RDMA_WRITE_WITH_IMM).at(b.address(), b.mr->rkey ^ 1)),
+            IBV_WC_REM_ACCESS_ERR);
+  const ibv_wc failed = b.received();
+  EXPECT_EQ(failed.wr_id, 1U);
+  EXPECT_EQ(failed.status, like_soft_roce() ? IBV_WC_REM_ACCESS_ERR : IBV_WC_LOC_ACCESS_ERR);
+  EXPECT_EQ(c.run(c.work()), IBV_WC_SUCCESS);
+  EXPECT_EQ(d.received().wr_id, 2U);
+}
+
+TEST_F(Errors, AKeyThatCannotBeInvalidatedDrawsNoNak) {
+  const auto [a, b] = pair({}, {.timeout = 14, .retry_count = 2});
+  b.receive();
+  a.post(a.work(IBV_WR_SEND_WITH_INV).invalidating(window(IBV_MW_TYPE_1)->rkey));
+  EXPECT_EQ(b.received().status, like_soft_roce() ? IBV_WC_REM_INV_REQ_ERR : IBV_WC_LOC_ACCESS_ERR);
+  EXPECT_TRUE(b.reaches(IBV_QPS_ERR));
+  EXPECT_EQ(a.sent().status, like_soft_roce() ? IBV_WC_SUCCESS : IBV_WC_RETRY_EXC_ERR);
+}
+
+TEST_F(Errors, UcDropsAWriteThatItMayNotDoAndGoesOn) {
+  for (const ibv_wr_opcode opcode : {IBV_WR_RDMA_WRITE, IBV_WR_RDMA_WRITE_WITH_IMM}) {
+    const auto [a, b] = pair({.type = IBV_QPT_UC});
+    const Region target = region(IBV_ACCESS_LOCAL_WRITE);
+    const auto before = target.copy(64);
+    b.receive(1);
+    EXPECT_EQ(a.run(a.work(opcode).at(target)), IBV_WC_SUCCESS);
+    EXPECT_EQ(a.run(a.work(IBV_WR_SEND, 5)), IBV_WC_SUCCESS);
+    const ibv_wc got = b.received();
+    EXPECT_EQ(std::tuple(got.wr_id, got.status, got.byte_len), std::tuple(1U, IBV_WC_SUCCESS, 5U));
+    EXPECT_EQ(target.copy(64), before);
+    EXPECT_TRUE(raises_nothing());
+  }
+}
+
+TEST_F(Errors, UcAndUdDropAMessageThatIsTooLongForItsReceive) {
+  for (const ibv_qp_type type : {IBV_QPT_UC, IBV_QPT_UD}) {
+    for (const bool shared : {false, true}) {
+      SCOPED_TRACE(testing::Message() << "QP type " << type << ", SRQ " << shared);
+      const auto [a, b] = pair({.type = type}, {}, Shape{type, 16, 64, shared ? srq(4) : nullptr});
+      for (const std::uint64_t id : {1, 2}) b.receive(id, 100);
+      const std::uint32_t header = type == IBV_QPT_UD ? kGrhSize : 0;
+      for (const std::uint32_t length : {101 - header, 100 - header}) {
+        EXPECT_EQ(a.run(a.work(IBV_WR_SEND, length).to(address_handle(gid), b.qp->qp_num)),
+                  IBV_WC_SUCCESS);
+      }
+      if (like_soft_roce()) {
+        EXPECT_EQ(b.received().status, IBV_WC_LOC_QP_OP_ERR);
+        EXPECT_TRUE(b.reaches(IBV_QPS_ERR));
+        continue;
+      }
+      if (shared) {
+        EXPECT_EQ(b.received().status, IBV_WC_LOC_LEN_ERR);
+      }
+      const ibv_wc got = b.received();
+      EXPECT_EQ(std::tuple(got.wr_id, got.status, got.byte_len),
+                std::tuple(shared ? 2U : 1U, IBV_WC_SUCCESS, 100U));
+      EXPECT_EQ(b.state(), IBV_QPS_RTS);
+    }
+  }
+}
+
+TEST_F(Errors, ABadReceiveSegmentBreaksUcAndUdToo) {
+  for (const ibv_qp_type type : {IBV_QPT_UC, IBV_QPT_UD}) {
+    const auto [a, b] = pair({.type = type});
+    ASSERT_EQ(b.try_receive({region(0).segment(200)}), 0);
+    EXPECT_EQ(a.run(a.work().to(address_handle(gid), b.qp->qp_num)), IBV_WC_SUCCESS);
+    EXPECT_EQ(b.received().status, on_kernel() ? IBV_WC_LOC_QP_OP_ERR : IBV_WC_LOC_PROT_ERR);
+    EXPECT_TRUE(b.reaches(IBV_QPS_ERR));
   }
 }
 

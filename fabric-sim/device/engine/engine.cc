@@ -135,6 +135,12 @@ void Engine::note_error(Qp& qp, bool in_error) {
   any_in_error_ = !in_error_.empty();
 }
 
+FABRIC_RARE void Engine::explain(std::string_view mistake) {
+  if (explained_.insert(mistake).second) {
+    run_.trace().write({.kind = trace::Kind::kNote, .detail = mistake});
+  }
+}
+
 void Engine::flush_late_receives() {
   for (Qp* qp : in_error_) qp->transport().look_at_receives();
 }

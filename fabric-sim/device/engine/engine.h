@@ -49,6 +49,9 @@ class Engine final : link::Receiver {
   const std::atomic<bool>& has_qps_in_error() const { return any_in_error_; }
   void flush_late_receives();
 
+  // Puts a note in the run's summary, once for each text. The text must be a literal.
+  void explain(std::string_view mistake);
+
   int& armed_cqs() { return armed_cqs_; }
 
   // How many RDMA writes have landed here.
@@ -76,6 +79,7 @@ class Engine final : link::Receiver {
   std::unordered_map<std::uint32_t, std::pair<transport::Domain, Path>> addresses_;
   std::uint32_t next_address_ = 1;
   std::map<wire::Gid, std::set<Qp*>> groups_;
+  std::set<std::string_view> explained_;
   std::uint64_t writes_landed_ = 0;
   std::uint64_t one_sided_requests_ = 0;
   int armed_cqs_ = 0;

@@ -31,7 +31,7 @@ constexpr Profile profile_for(board::Profile choice) {
   switch (choice) {
     case board::Profile::kRxe:
       return {.transport = {.seven_retries_are_endless = true,
-                            .short_receive_is_qp_error = true,
+                            .soft_roce_responder = true,
                             .reports_request_errors = false,
                             .flushes_late_receives = false,
                             .reports_last_wqe = false,

@@ -51,6 +51,7 @@ class Qp final : transport::Host, link::Sender {
     receive_cq_.post(completion, solicited);
   }
   void raise(ibv_event_type event) override { raise_(event); }
+  void explain(std::string_view mistake) override { engine_.explain(mistake); }
   void on_error() override { engine_.note_error(*this, true); }
   void on_room() override;
 

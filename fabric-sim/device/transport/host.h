@@ -2,6 +2,8 @@
 // the protocol goes through here, so that tests can stand in for it.
 #pragma once
 
+#include <string_view>
+
 #include "base/timer.h"
 #include "device/transport/memory.h"
 #include "device/wire/packet.h"
@@ -32,7 +34,7 @@ enum class Fate : std::uint8_t {
 // Where one kind of adapter differs from another. The defaults are those of hardware.
 struct Quirks {
   bool seven_retries_are_endless = false;
-  bool short_receive_is_qp_error = false;
+  bool soft_roce_responder = false;    // Its statuses for a receive that fails
   bool reports_request_errors = true;  // QP_ACCESS_ERR and QP_REQ_ERR, at the target
   bool flushes_late_receives = true;
   bool reports_last_wqe = true;
@@ -53,6 +55,8 @@ class Host {
   virtual void complete_send(const ibv_wc& completion) = 0;
   virtual void complete_receive(const ibv_wc& completion, bool solicited) = 0;
   virtual void raise(ibv_event_type event) = 0;
+  // Tells the user of a mistake that the program itself hears nothing of.
+  virtual void explain(std::string_view mistake) = 0;
   // The QP has entered the error state, for whatever reason.
   virtual void on_error() = 0;
 };

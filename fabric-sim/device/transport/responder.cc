@@ -144,7 +144,11 @@ Responder::Outcome Responder::on_write(const wire::Packet& request) {
   if (remaining != 0) {
     const Place data = setup.memory.find_remote(
         setup.accessor(), write_key_, write_address_ + offset_, remaining, IBV_ACCESS_REMOTE_WRITE);
-    if (!data) return Outcome::kAccessError;
+    if (!data) {
+      // Only the last packet has the immediate, so a longer write fails before it takes a receive.
+      if (header.is(wire::kImmediate) && qp_.reliable()) take_receive();
+      return Outcome::kAccessError;
+    }
     target.add(data, size);
   }
   if (header.is(wire::kImmediate) && !take_receive()) return Outcome::kNotReady;
@@ -215,7 +219,8 @@ void Responder::receive_datagram(const wire::Packet& request, const wire::Grh& g
   const wire::Header& header = request.header;
   if (header.qkey != qp_.attributes.qkey || !take_receive()) return;
   offset_ = 0;
-  Outcome outcome = place(grh);
+  const bool fits = grh.size() + request.payload.size() <= total_length(receive_.segments());
+  Outcome outcome = fits ? place(grh) : Outcome::kReceiveTooShort;
   if (outcome == Outcome::kDone) outcome = place(request.payload);
   if (outcome != Outcome::kDone) return refuse(outcome);
 
@@ -243,42 +248,61 @@ Responder::Outcome Responder::place(wire::Bytes data) {
   return Outcome::kDone;
 }
 
-// Set when the fault lies with the posted receive, whose completion then reports it.
-std::optional<ibv_wc_status> Responder::receive_status(Outcome outcome) const {
+// How the receive completes that a failed request was using.
+ibv_wc_status Responder::receive_status(Outcome outcome) const {
+  const bool soft = qp_.setup.quirks.soft_roce_responder;
   switch (outcome) {
-    case Outcome::kReceiveTooShort:
-      return qp_.setup.quirks.short_receive_is_qp_error ? IBV_WC_LOC_QP_OP_ERR : IBV_WC_LOC_LEN_ERR;
+    case Outcome::kReceiveTooShort: return soft ? IBV_WC_LOC_QP_OP_ERR : IBV_WC_LOC_LEN_ERR;
     case Outcome::kReceiveNotWritable: return IBV_WC_LOC_PROT_ERR;
-    case Outcome::kBadInvalidation: return IBV_WC_LOC_ACCESS_ERR;
-    default: return std::nullopt;
+    case Outcome::kAccessError: return soft ? IBV_WC_REM_ACCESS_ERR : IBV_WC_LOC_ACCESS_ERR;
+    case Outcome::kBadInvalidation: return soft ? IBV_WC_REM_INV_REQ_ERR : IBV_WC_LOC_ACCESS_ERR;
+    default: return IBV_WC_REM_INV_REQ_ERR;
   }
 }
 
 FABRIC_RARE void Responder::refuse(Outcome outcome) {
-  const std::optional<ibv_wc_status> status = receive_status(outcome);
-  if (status) fail_receive(*status);
-
-  if (!qp_.reliable()) {
-    // Nobody is told. A stranger's long datagram costs one receive, not the QP.
-    message_ = Message::kNone;
-    const bool harmless =
-        outcome == Outcome::kReceiveTooShort && qp_.setup.service == wire::Service::kUd;
-    if (status && !harmless) qp_.enter_error();
-  } else if (outcome == Outcome::kNotReady) {
+  if (!qp_.reliable()) return refuse_unreliably(outcome);
+  if (outcome == Outcome::kNotReady) {
     nak_sent_ = true;
     const unsigned code = wire::raw(Syndrome::kRnrNak) | (qp_.attributes.min_rnr_timer & 31);
-    responses_.acknowledge(current(), static_cast<Syndrome>(code));
-  } else if (outcome == Outcome::kInvalidRequest) {
-    responses_.refuse(current(), Syndrome::kInvalidRequest, IBV_EVENT_QP_REQ_ERR);
-  } else if (outcome == Outcome::kAccessError) {
-    responses_.refuse(current(), Syndrome::kRemoteAccessError, IBV_EVENT_QP_ACCESS_ERR);
-  } else if (outcome == Outcome::kBadInvalidation) {
-    responses_.refuse(current(), Syndrome::kRemoteAccessError, std::nullopt);
+    return responses_.acknowledge(current(), static_cast<Syndrome>(code));
+  }
+
+  std::optional<ibv_event_type> event;
+  if (has_receive_) {
+    fail_receive(receive_status(outcome));
   } else {
-    const bool blames_sender = status == IBV_WC_LOC_LEN_ERR;
-    responses_.refuse(current(),
-                      blames_sender ? Syndrome::kInvalidRequest : Syndrome::kRemoteOperationError,
-                      std::nullopt);
+    event = outcome == Outcome::kAccessError ? IBV_EVENT_QP_ACCESS_ERR : IBV_EVENT_QP_REQ_ERR;
+  }
+  const bool soft = qp_.setup.quirks.soft_roce_responder;
+  Syndrome answer = Syndrome::kInvalidRequest;
+  if (outcome == Outcome::kAccessError) {
+    answer = Syndrome::kRemoteAccessError;
+  } else if (outcome == Outcome::kReceiveNotWritable ||
+             (outcome == Outcome::kReceiveTooShort && soft)) {
+    answer = Syndrome::kRemoteOperationError;
+  } else if (outcome == Outcome::kBadInvalidation && soft) {
+    answer = Syndrome::kAck;
+  } else if (outcome == Outcome::kBadInvalidation) {
+    qp_.setup.host.report_loss(expected_, round_);
+    return qp_.enter_error();
+  }
+  responses_.refuse(current(), answer, event);
+}
+
+void Responder::refuse_unreliably(Outcome outcome) {
+  const Setup& setup = qp_.setup;
+  message_ = Message::kNone;
+  const bool too_short = outcome == Outcome::kReceiveTooShort;
+  if (outcome == Outcome::kReceiveNotWritable || (too_short && setup.quirks.soft_roce_responder)) {
+    fail_receive(receive_status(outcome));
+    qp_.enter_error();
+  } else if (too_short && setup.shared_receives) {
+    fail_receive(receive_status(outcome));
+  } else if (too_short) {
+    setup.host.explain(
+        "a UC or UD message was dropped, because its receive was too short (UD needs 40 bytes "
+        "more than the message)");
   }
 }
 

@@ -1,5 +1,15 @@
 // The receiving half of a QP: it checks each request packet's place in the sequence, carries it
 // out, and answers. It has no timer.
+//
+// A request that cannot be carried out is dealt with by the specification's class of error:
+//
+//   A  The posted receive is at fault. It completes in error, and the QP fails. RC sends a NAK.
+//   B  RC, out of sequence or with no receive posted: a NAK, and the requester tries again.
+//   C  RC, a bad key, length or operation: a NAK, and the QP fails. The program hears of it from
+//      the receive that the request was using, and only if there is none from an async event.
+//   D  UC and UD, any of those: the message is dropped, and its receive serves the next.
+//   E  As D, but a receive that is too short cannot go back to its SRQ, and completes in error.
+//   J  RC, a key that cannot be invalidated: the receive and the QP fail, with no NAK.
 #pragma once
 
 #include "device/transport/responses.h"
@@ -55,7 +65,8 @@ class Responder {
   Outcome on_atomic(const wire::Packet& request);
   Outcome place(wire::Bytes data);
   void refuse(Outcome outcome);
-  std::optional<ibv_wc_status> receive_status(Outcome outcome) const;
+  void refuse_unreliably(Outcome outcome);
+  ibv_wc_status receive_status(Outcome outcome) const;
 
   bool take_receive();
   ibv_wc received(const wire::Header& last, ibv_wc_opcode opcode);

@@ -85,6 +85,7 @@ class End final : Host, SendQueue, ReceiveQueue {
   void complete_send(const ibv_wc& wc) override { sent.push_back(wc); }
   void complete_receive(const ibv_wc& wc, bool /*solicited*/) override { received.push_back(wc); }
   void raise(ibv_event_type event) override { events.push_back(event); }
+  void explain(std::string_view /*mistake*/) override {}
   void on_error() override {}
 
   bool fetch(SendRequest& request) override { return pop(sends_, request); }

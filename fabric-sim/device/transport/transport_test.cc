@@ -308,7 +308,7 @@ TEST(Errors, AKeyRevokedInTheMiddleOfARead) {
 
 TEST(Errors, AShortReceiveOnHardwareAndOnSoftRoce) {
   for (const bool soft : {false, true}) {
-    Bench bench(Bench::kUsual, {.short_receive_is_qp_error = soft});
+    Bench bench(Bench::kUsual, {.soft_roce_responder = soft});
     bench.b.post_receive(0, 7);
     bench.b.post_receive(8, 8);
     bench.a.post(kSend, 0, 8);
@@ -317,6 +317,17 @@ TEST(Errors, AShortReceiveOnHardwareAndOnSoftRoce) {
               (Statuses{soft ? IBV_WC_LOC_QP_OP_ERR : IBV_WC_LOC_LEN_ERR, kFlushed}));
     EXPECT_EQ(statuses(bench.a.sent), Statuses{soft ? IBV_WC_REM_OP_ERR : IBV_WC_REM_INV_REQ_ERR});
   }
+}
+
+TEST(Errors, AnInvalidPacketInTheMiddleOfASendFailsItsReceiveAndRaisesNothing) {
+  Bench bench;
+  bench.b.post_receive(0, 4 * kMtu);
+  bench.a.post(kSend, 0, 3 * kMtu);
+  bench.a.outbox.at(1).payload.pop_back();
+  bench.settle(nothing);
+  EXPECT_EQ(statuses(bench.a.sent), Statuses{IBV_WC_REM_INV_REQ_ERR});
+  EXPECT_EQ(statuses(bench.b.received), Statuses{IBV_WC_REM_INV_REQ_ERR});
+  EXPECT_EQ(bench.b.events, Events{});
 }
 
 TEST(Errors, AMisalignedAtomicIsAnInvalidRequest) {
