@@ -1,6 +1,8 @@
 // How a connection, or an attempt at one, ends.
 #include "core/connection.h"
 
+#include <poll.h>
+
 #include <new>
 
 #include "core/ep.h"
@@ -209,6 +211,21 @@ void Connection::abandon() {
   link_.reset();
   timer_.cancel();
   if (std::exchange(phase_, Phase::kIdle) != Phase::kIdle) state_ = EpState::kDisconnected;
+}
+
+void Connection::abandon_and_drain() {
+  const bool may_hold_a_buffer = phase_ >= Phase::kAccepted;
+  abandon();
+  ep_.transfers().stop();
+  Ia& ia = ep_.ia();
+  const Deadline deadline = Clock::now() + kLastReceiveGrace;
+  while (may_hold_a_buffer && !saw_last_shared_receive_ && !ia.has_failed() &&
+         Clock::now() < deadline) {
+    pollfd events{ia.device().event_fd(), POLLIN};
+    ::poll(&events, 1, kLastReceiveGrace.count());
+    ia.take_device_events();
+  }
+  ia.completions().reap();
 }
 
 }  // namespace daplrxe::core

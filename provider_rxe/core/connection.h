@@ -63,6 +63,8 @@ class Connection final : public LinkClient {
   void reset();
   // The EP is being freed: tells the peer, and raises no event.
   void abandon();
+  // The same, and stops the QP. Returns when that has given back the shared buffer that it holds.
+  void abandon_and_drain();
 
   // Ends the connection or the attempt, if there is one, with the event that suits its phase.
   void fail();

@@ -20,11 +20,7 @@ void Ep::retire(Lock&) {
     throw connection_.wrong_state();
   }
   // Destroying the QP may take its completions with it, and the SRQ must learn of its buffers.
-  if (srq() != nullptr) {
-    connection_.abandon();
-    transfers_.stop();
-    ia().completions().reap();
-  }
+  if (srq() != nullptr) connection_.abandon_and_drain();
   transfers_.close();
 }
 
