@@ -5,6 +5,7 @@
 #include <rdma/rsocket.h>
 
 #include <cstring>
+#include <ctime>
 #include <future>
 
 #include "suite.h"
@@ -183,6 +184,52 @@ TEST_F(Cm, APortWithoutAListenerRejects) {
   equip(client);
   ASSERT_EQ(rdma_connect(client, nullptr), 0);
   EXPECT_EQ(await(active, RDMA_CM_EVENT_REJECTED).status, 8);
+}
+
+// As qperf's server does, which names its port first, and perftest's, which has not even bound it.
+// On the kernel, as on strict, nothing stands in for the network's delay.
+TEST_F(Cm, AListenerThatIsOnItsWayIsWaitedFor) {
+  for (const bool bound : {true, false}) {
+    listener = id(passive);
+    ASSERT_EQ(rdma_bind_addr(listener, Address(own_ip)), 0);
+    Address address(own_ip, rdma_get_src_port(listener));
+    route_to(address);
+    if (!bound) must(destroy(std::exchange(listener, id(passive))), "rdma_destroy_id");
+    equip(client);
+    ASSERT_EQ(rdma_connect(client, nullptr), 0);
+    if (on_kernel() || kind() == Kind::kStrict) {
+      EXPECT_EQ(await(active, RDMA_CM_EVENT_REJECTED).status, 8);
+      continue;
+    }
+    for (const std::clock_t start = std::clock(); std::clock() - start < CLOCKS_PER_SEC / 50;) {
+      ASSERT_FALSE(is_readable(active->fd, Milliseconds(0))) << "within 20 ms of work";
+    }
+    if (!bound) must(rdma_bind_addr(listener, address), "rdma_bind_addr");
+    ASSERT_EQ(rdma_listen(listener, 1), 0);
+    EXPECT_EQ(await(passive, RDMA_CM_EVENT_CONNECT_REQUEST).listen_id, listener);
+  }
+}
+
+TEST_F(Cm, APortThatIsOnlyBoundRejectsWhetherItsOwnerSleepsOrSpins) {
+  for (const bool spins : {false, true}) {
+    listener = id(passive);
+    ASSERT_EQ(rdma_bind_addr(listener, Address(own_ip)), 0);
+    route_to({own_ip, rdma_get_src_port(listener)});
+    equip(client);
+    ASSERT_EQ(rdma_connect(client, nullptr), 0);
+    for (const std::clock_t start = std::clock(); spins && !is_readable(active->fd, {});) {
+      ASSERT_LT(std::clock() - start, kPatience.count() * (CLOCKS_PER_SEC / 1000));
+    }
+    EXPECT_EQ(await(active, RDMA_CM_EVENT_REJECTED).status, 8);
+  }
+}
+
+TEST_F(Cm, AnIdCanBeDestroyedWhileItsRequestHasNoAnswer) {
+  route_to({own_ip, htons(9)});
+  equip(client);
+  ASSERT_EQ(rdma_connect(client, nullptr), 0);
+  ASSERT_EQ(destroy(client), 0);
+  EXPECT_FALSE(is_readable(active->fd, kGlance));
 }
 
 TEST_F(Cm, DestroyingAnUnansweredRequestRejectsIt) {

@@ -5,10 +5,8 @@
 
 load ../lib/fabric
 
-OPTIONS=()
-
 # against SERVER CLIENT: shell commands. The server's output is in $stderr.
-against() { run -0 --separate-stderr fabric-sim run "${OPTIONS[@]}" --server "$1" -- sh -c "$2"; }
+against() { run -0 --separate-stderr fabric-sim run --server "$1" -- sh -c "$2"; }
 
 # symmetric COMMAND [FLAG]: the client is the same command, with the flag and the server's address.
 symmetric() { against "$1" "$1 ${2-} {server}"; }
@@ -97,19 +95,14 @@ perftest() {
 @test "perftest over its own TCP exchange" { perftest -x 1; }
 
 # The client makes its second connection without waiting for the server to listen again.
-@test "perftest over rdma_cm" {
-  OPTIONS=(--fault 'delay-cm message=req by=300ms')
-  perftest -R
-}
+@test "perftest over rdma_cm" { perftest -R; }
 
-# Each runs for a second, so they run side by side. The server names its port before it listens
-# there, and on a busy machine the request could get in between.
+# Each runs for a second, so they run side by side. The server names its port before it listens.
 @test "qperf's RC tests" {
   tests=(rc_{lat,bw,bi_bw} rc_rdma_{read,write}_{lat,bw} rc_rdma_write_poll_lat
     rc_{compare_swap,fetch_add}_mr ver_rc_{compare_swap,fetch_add})
   for name in "${tests[@]}"; do
-    fabric-sim run --fault 'delay-cm message=req by=300ms' --server qperf -- \
-      qperf '{server}' -cm1 -t 1 "$name" >"$name.out" 2>&1 &
+    fabric-sim run --server qperf -- qperf '{server}' -cm1 -t 1 "$name" >"$name.out" 2>&1 &
     (($(jobs -r | wc -l) < 3)) || wait -n || fail "$(cat ./*.out)"
   done
   wait

@@ -10,7 +10,6 @@ using wire::CmKind;
 using wire::CmMessage;
 
 constexpr std::uint32_t kMaxBacklog = 1024;
-constexpr Duration kRouteInterval = std::chrono::milliseconds(10);
 
 void store_private_data(CmMessage& message, std::size_t offset, wire::Bytes data) {
   const std::size_t room = wire::private_data_size(message.kind) - offset;
@@ -47,11 +46,7 @@ CmId::CmId(Engine& engine, std::uint16_t port_space, wire::Service service)
     : engine_(engine),
       port_space_(port_space),
       service_(service),
-      resolution_(engine.timers(), [this] {
-        if (stage_ == Stage::kRouting) return find_route();
-        stage_ = Stage::kBound;
-        report({CmEventType::kAddressError, -ETIMEDOUT});
-      }) {
+      timer_(engine.timers(), [this] { on_timer(); }) {
   terms_.receive_psn = next_starting_psn(engine);
 }
 
@@ -94,7 +89,7 @@ void CmId::resolve_address(const std::optional<SocketAddress>& source, SocketAdd
   if (!remote) {
     // As when ARP gets no answer.
     stage_ = Stage::kResolving;
-    return resolution_.start_scaled(timeout);
+    return timer_.start_scaled(timeout);
   }
 
   if (!local_) {
@@ -111,21 +106,6 @@ void CmId::resolve_address(const std::optional<SocketAddress>& source, SocketAdd
 
 void CmId::resolve_route() {
   require(stage_ == Stage::kAddressResolved);
-  stage_ = Stage::kRouting;
-  route_patience_ = engine_.profile().route_patience;
-  find_route();
-}
-
-void CmId::find_route() {
-  const SocketAddress destination = destination_.value_or(SocketAddress{});
-  // Asked again, since an address that nodes share belongs to whichever has bound the port.
-  const auto remote = engine_.connector().find_remote(destination, space());
-  if (remote) remote_gid_ = link::gid_of(engine_.run().settings(), *remote);
-  if (route_patience_ > Duration{} && remote && destination.port != 0 &&
-      engine_.link().registry().port_owner(remote->node, space(), destination.port) == 0) {
-    route_patience_ -= kRouteInterval;
-    return resolution_.start(kRouteInterval);  // Unscaled: it waits for a program.
-  }
   stage_ = Stage::kRouteResolved;
   report({CmEventType::kRouteResolved});
 }
@@ -136,6 +116,7 @@ void CmId::listen(std::uint32_t backlog) {
   require(!engine_.connector().has_rival(*this), EADDRINUSE);
   backlog_ = backlog == 0 || backlog > kMaxBacklog ? kMaxBacklog : backlog;
   stage_ = Stage::kListening;
+  engine_.link().registry().set_listening(space(), source_.port, true);
 }
 
 void CmId::connect(CmMessage offer, wire::Bytes private_data) {
@@ -152,19 +133,50 @@ void CmId::connect(CmMessage offer, wire::Bytes private_data) {
   offer.mtu = IBV_MTU_4096;
   offer.ack_timeout = kAckTimeout;
   offer.local_gid = local_gid();
-  offer.remote_gid = remote_gid_;
   terms_.retry_count = offer.retry_count;
   terms_.responder_resources = offer.responder_resources;
+  if (!is_datagram()) engine_.run().board().connections().open({local.node, wire::raw(offer.qp)});
 
-  cm::Route route{.local = offer.local_gid, .remote = remote_gid_, .active = true};
+  if (finds_listener() || !engine_.profile().gives_listeners_a_head_start) {
+    send_request(offer);
+  } else {
+    early_ = std::make_unique<EarlyRequest>(
+        EarlyRequest{offer, engine_.connector().head_start_for(destination.ip)});
+    timer_.start(link::HeadStart::kInterval);  // Unscaled: it waits for a program.
+  }
+  stage_ = Stage::kConnecting;
+}
+
+// The node is looked up again, since an address that nodes share belongs to whichever has the port.
+bool CmId::finds_listener() {
+  const SocketAddress destination = destination_.value_or(SocketAddress{});
+  const auto remote = engine_.connector().find_remote(destination, space());
+  if (!remote) return false;
+  remote_gid_ = link::gid_of(engine_.run().settings(), *remote);
+  return engine_.link().registry().is_listening(remote->node, space(), destination.port);
+}
+
+void CmId::send_request(CmMessage request) {
+  request.remote_gid = remote_gid_;
+  cm::Route route{.local = request.local_gid, .remote = remote_gid_, .active = true};
   if (!is_datagram()) {
-    route.number =
-        engine_.run().board().connections().open({local.node, wire::raw(offer.qp)}).number;
+    const board::Endpoint own{engine_.link().self().node, wire::raw(request.qp)};
+    route.number = engine_.run().board().connections().find(own).number;
   }
   cm::Owner& owner = *this;
   connection_ =
-      std::make_unique<cm::Connection>(engine_.connector().manager(), route, offer, owner);
-  stage_ = Stage::kConnecting;
+      std::make_unique<cm::Connection>(engine_.connector().manager(), route, request, owner);
+}
+
+void CmId::on_timer() {
+  if (!early_) {
+    stage_ = Stage::kBound;
+    return report({CmEventType::kAddressError, -ETIMEDOUT});
+  }
+  // In this order: a process that has had its time may have used the last of it to listen.
+  const bool over = early_->head_start.is_over();
+  if (!finds_listener() && !over) return timer_.start(link::HeadStart::kInterval);
+  send_request(std::exchange(early_, nullptr)->message);
 }
 
 void CmId::take_request(std::unique_ptr<cm::Connection> connection, const CmMessage& request) {
@@ -229,7 +241,9 @@ void CmId::reject(wire::RejectReason reason, wire::Bytes private_data) {
 }
 
 // Not an error in any state of the connection, so that both ends can always call it.
-void CmId::disconnect() { connection().disconnect(); }
+void CmId::disconnect() {
+  if (!early_) connection().disconnect();
+}
 
 void CmId::assume_established() {
   if (connection().assume_established()) return;
@@ -280,6 +294,7 @@ unsigned CmId::qp_attributes(ibv_qp_state state, ibv_qp_attr& attributes) const 
     attributes.qkey = kDatagramQkey;
     return kInit | IBV_QP_QKEY;
   }
+  require(!early_ || state == IBV_QPS_INIT);
   if (!connection_) return kInit | IBV_QP_ACCESS_FLAGS;
 
   const cm::State phase = connection_->state();

@@ -103,7 +103,6 @@ class CmId final : cm::Owner {
     kListening,
     kResolving,
     kAddressResolved,
-    kRouting,
     kRouteResolved,
     kConnecting,  // And whatever follows: the connection has its own states.
   };
@@ -119,8 +118,16 @@ class CmId final : cm::Owner {
     std::uint8_t rnr_retry_count = 0;
   };
 
+  // A request that waits for its listener.
+  struct EarlyRequest {
+    wire::CmMessage message;
+    link::HeadStart head_start;
+  };
+
+  void on_timer();
   void on_event(cm::Event event, const wire::CmMessage* message) override;
-  void find_route();
+  bool finds_listener();
+  void send_request(wire::CmMessage request);
   void report(const CmEvent& event);
   void adopt_terms(const wire::CmMessage& message);
   void announce_early_data(bool announce);
@@ -138,8 +145,8 @@ class CmId final : cm::Owner {
   std::optional<SocketAddress> destination_;
   std::optional<link::Port> local_;
   wire::Gid remote_gid_;
-  Timer resolution_;
-  Duration route_patience_{};
+  Timer timer_;
+  std::unique_ptr<EarlyRequest> early_;
   Terms terms_;
   std::unique_ptr<cm::Connection> connection_;
 };

@@ -10,6 +10,7 @@
 #include <map>
 
 #include "device/cm/manager.h"
+#include "device/link/head_start.h"
 #include "device/link/link.h"
 
 namespace fabric::engine {
@@ -44,6 +45,8 @@ class Connector final : cm::Host {
   void unbind(CmId& id);
   // Whether another id shares this one's address and port, which keeps it from listening.
   bool has_rival(const CmId& id) const;
+  // For the processes that could be about to listen at the address.
+  link::HeadStart head_start_for(const wire::Gid& ip);
 
   void deliver(const link::Arrival& arrival);
   void on_death(link::ProcessId process, bool crashed);
@@ -67,6 +70,7 @@ class Connector final : cm::Host {
   Engine& engine_;
   cm::Manager manager_;
   std::multimap<PortKey, CmId*> bindings_;
+  link::Activities activities_;
   std::uint32_t next_port_;
   bool aliases_published_ = false;
 };

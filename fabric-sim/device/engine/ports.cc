@@ -137,7 +137,25 @@ void Connector::unbind(CmId& id) {
       std::find_if(first, last, [&](const auto& entry) { return entry.second == &id; });
   if (own == last) return;
   bindings_.erase(own);
-  if (!bindings_.contains(key)) engine_.link().registry().release_port(key.first, key.second);
+
+  link::Registry& registry = engine_.link().registry();
+  const auto [rest, end] = bindings_.equal_range(key);
+  if (id.listening() &&
+      std::none_of(rest, end, [](const auto& entry) { return entry.second->listening(); })) {
+    registry.set_listening(key.first, key.second, false);
+  }
+  if (rest == end) registry.release_port(key.first, key.second);
+}
+
+link::HeadStart Connector::head_start_for(const wire::Gid& ip) {
+  const board::Settings& settings = engine_.run().settings();
+  const std::optional<link::Port> port = link::port_of(settings, ip);
+  std::vector<pid_t> processes;
+  for (std::uint8_t node = 1; node <= settings.nodes; ++node) {
+    if (port ? port->node != node : !has_alias(node, ip)) continue;
+    std::ranges::copy(engine_.link().registry().processes(node), std::back_inserter(processes));
+  }
+  return {activities_, processes};
 }
 
 bool Connector::has_rival(const CmId& id) const {

@@ -12,9 +12,7 @@ struct Profile {
   bool exact_queue_sizes = false;  // Otherwise they are rounded up, which hides over-posting.
   bool reuses_qp_numbers = false;
   bool data_overtakes_rtu = false;
-  // How long route resolution waits for somebody to take the destination port. On a real network
-  // it is slow enough for a server to get there first, and perftest's -R counts on that.
-  Duration route_patience = std::chrono::milliseconds(250);
+  bool gives_listeners_a_head_start = true;
 
   // Like a current Mellanox adapter's.
   std::uint32_t max_qp_wr = 32'767;
@@ -46,7 +44,7 @@ constexpr Profile profile_for(board::Profile choice) {
               .exact_queue_sizes = true,
               .reuses_qp_numbers = true,
               .data_overtakes_rtu = true,
-              .route_patience = {}};
+              .gives_listeners_a_head_start = false};
     case board::Profile::kHardware: break;
   }
   return {};

@@ -17,6 +17,7 @@ struct Registry::Table {
   std::array<std::atomic<std::uint16_t>, 256> tokens;
   std::array<std::atomic<bool>, 256> multicast;
   std::array<std::array<std::atomic<std::uint16_t>, 1 << 16>, 2> ports;  // Their owners' tokens
+  std::array<std::array<std::atomic<std::uint8_t>, (1 << 16) / 8>, 2> listening;  // A bit a port
 };
 
 namespace {
@@ -75,12 +76,26 @@ void Registry::claim_slot() {
               EUSERS);
 }
 
+std::optional<pid_t> Registry::holder(ProcessId process) {
+  if (process == self_) return pid_;  // One's own locks do not show.
+  flock lock = slot_lock(process.slot);
+  const bool held =
+      ::fcntl(open_node(process.node).file.get(), F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+  return held ? std::optional(lock.l_pid) : std::nullopt;
+}
+
 bool Registry::is_alive(std::uint8_t node, std::uint16_t token) {
   const auto slot = static_cast<Slot>(token);
-  if (slot == 0 || table(node).tokens[slot] != token) return false;
-  if (ProcessId{node, slot} == self_) return true;  // One's own locks do not show.
-  flock lock = slot_lock(slot);
-  return ::fcntl(open_node(node).file.get(), F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+  return slot != 0 && table(node).tokens[slot] == token && holder({node, slot});
+}
+
+std::vector<pid_t> Registry::processes(std::uint8_t node) {
+  std::vector<pid_t> living;
+  for (Slot slot = kFirstSlot; slot <= kLastSlot; ++slot) {
+    if (table(node).tokens[slot] == 0) continue;
+    if (const auto pid = holder({node, slot})) living.push_back(*pid);
+  }
+  return living;
 }
 
 bool Registry::is_dark(std::uint8_t node) {
@@ -92,6 +107,7 @@ bool Registry::claim_port(PortSpace space, std::uint16_t port) {
   std::atomic<std::uint16_t>& cell = table(self_.node).ports[wire::raw(space)][port];
   for (std::uint16_t owner = cell; owner != token_;) {
     if (is_alive(self_.node, owner)) return false;
+    set_listening(space, port, false);  // Its last owner may have died listening.
     if (cell.compare_exchange_strong(owner, token_)) break;
   }
   return true;
@@ -104,6 +120,17 @@ void Registry::release_port(PortSpace space, std::uint16_t port) {
 Slot Registry::port_owner(std::uint8_t node, PortSpace space, std::uint16_t port) {
   const std::uint16_t owner = table(node).ports[wire::raw(space)][port];
   return is_alive(node, owner) ? static_cast<Slot>(owner) : 0;
+}
+
+void Registry::set_listening(PortSpace space, std::uint16_t port, bool listening) {
+  std::atomic<std::uint8_t>& bits = table(self_.node).listening[wire::raw(space)][port / 8];
+  const auto bit = static_cast<std::uint8_t>(1U << port % 8);
+  listening ? bits |= bit : bits &= static_cast<std::uint8_t>(~bit);
+}
+
+bool Registry::is_listening(std::uint8_t node, PortSpace space, std::uint16_t port) {
+  const unsigned bits = table(node).listening[wire::raw(space)][port / 8];
+  return (bits >> port % 8 & 1) != 0 && port_owner(node, space, port) != 0;
 }
 
 void Registry::set_multicast(bool listening) {

@@ -34,6 +34,11 @@ class Registry {
   void release_port(PortSpace space, std::uint16_t port);
   // Zero if no living process has it.
   Slot port_owner(std::uint8_t node, PortSpace space, std::uint16_t port);
+  void set_listening(PortSpace space, std::uint16_t port, bool listening);
+  bool is_listening(std::uint8_t node, PortSpace space, std::uint16_t port);
+
+  // The node's living processes. One in a PID namespace that we cannot see into is given as zero.
+  std::vector<pid_t> processes(std::uint8_t node);
 
   void set_multicast(bool listening);
   std::vector<ProcessId> multicast_listeners();
@@ -55,12 +60,14 @@ class Registry {
   Node& open_node(std::uint8_t node);
   Table& table(std::uint8_t node);
   void claim_slot();
+  std::optional<pid_t> holder(ProcessId process);
   bool is_alive(std::uint8_t node, std::uint16_t token);
 
   const board::Run& run_;
   Fd directory_;
   std::map<std::uint8_t, Node> nodes_;
   ProcessId self_;
+  const pid_t pid_ = ::getpid();
   std::uint16_t token_ = 0;  // Our life and slot.
 };
 

@@ -1,0 +1,90 @@
+#include "device/link/head_start.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+
+#include <array>
+#include <cerrno>
+#include <ctime>
+#include <memory>
+#include <string>
+
+#include "base/fd.h"
+
+namespace fabric::link {
+namespace {
+
+using State = Activities::State;
+
+// A process that computes may be on its way to listen. One that sleeps is hardly so, and its time
+// runs out this much faster.
+constexpr Duration kHeadStart = std::chrono::milliseconds(100);
+constexpr int kSleepWeight = 10;
+
+// In R a thread has a core or wants one. In D it waits for the disk, as at a page fault.
+bool is_runnable(int tasks, const std::string& thread) {
+  const Fd file(static_cast<int>(
+      ::syscall(SYS_openat, tasks, (thread + "/stat").c_str(), O_RDONLY | O_CLOEXEC)));
+  std::array<char, 64> start{};
+  ::syscall(SYS_read, file.get(), start.data(), start.size() - 1);
+  const std::string_view text(start.data());
+  const std::string_view rest = text.substr(text.rfind(')') + 1);  // The name may hold anything.
+  return rest.starts_with(" R") || rest.starts_with(" D");
+}
+
+Activities::Activity look_at(pid_t process) {
+  if (process == 0) return {};
+  clockid_t clock{};
+  timespec used{};
+  if (::clock_getcpuclockid(process, &clock) != 0 || ::clock_gettime(clock, &used) != 0) {
+    return {State::kAsleep};  // It has ended.
+  }
+  const Duration cpu_time = std::chrono::seconds(used.tv_sec) + Duration(used.tv_nsec);
+  const std::unique_ptr<DIR, int (*)(DIR*)> tasks(
+      ::opendir(("/proc/" + std::to_string(process) + "/task").c_str()), ::closedir);
+  if (!tasks) return {State::kUnknown, cpu_time};
+
+  const std::string looker = std::to_string(::syscall(SYS_gettid));
+  while (const dirent* thread = ::readdir(tasks.get())) {
+    if (thread->d_name[0] != '.' && thread->d_name != looker &&
+        is_runnable(::dirfd(tasks.get()), thread->d_name)) {
+      return {State::kRunnable, cpu_time};
+    }
+  }
+  return {State::kAsleep, cpu_time};
+}
+
+}  // namespace
+
+Activities::Activity Activities::of(pid_t process) {
+  if (Clock::now() - taken_ > HeadStart::kInterval / 2) {
+    known_.clear();
+    taken_ = Clock::now();
+  }
+  const auto [entry, fresh] = known_.try_emplace(process);
+  if (fresh) entry->second = look_at(process);
+  return entry->second;
+}
+
+HeadStart::HeadStart(Activities& activities, const std::vector<pid_t>& processes)
+    : activities_(activities) {
+  for (const pid_t process : processes) {
+    runners_.push_back({process, activities.of(process).cpu_time, kHeadStart});
+  }
+}
+
+bool HeadStart::is_over() {
+  for (Runner& runner : runners_) {
+    const auto [state, cpu_time] = activities_.of(runner.process);
+    const Duration ran = cpu_time - std::exchange(runner.cpu_time, cpu_time);
+    if (state == State::kRunnable) {
+      runner.left -= ran;
+    } else {
+      runner.left -= state == State::kAsleep ? kSleepWeight * kInterval : kInterval;
+    }
+  }
+  std::erase_if(runners_, [](const Runner& runner) { return runner.left <= Duration::zero(); });
+  return runners_.empty();
+}
+
+}  // namespace fabric::link
