@@ -173,9 +173,7 @@ TEST(DataBeforeEstablished, Verbs) {
         end.accept(1);
         end.receives(1, 1);
         end.hears_nothing();
-        if (on_sim()) {  // Soft-RoCE never raises it
-          EXPECT_EQ(end.next_async_event(true), IBV_EVENT_COMM_EST);
-        }
+        EXPECT_FALSE(readable(end.context()->async_fd)) << "the QP is in RTS, so no COMM_EST";
         EXPECT_EQ(rdma_notify(end.id(), IBV_EVENT_COMM_EST), 0);
         end.hears(RDMA_CM_EVENT_ESTABLISHED);
         client.meet();

@@ -1,8 +1,10 @@
 // rdma_cm. Both ends are on this node, each with an event channel of its own.
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <rdma/rdma_cma.h>
 #include <rdma/rsocket.h>
+#include <sys/syscall.h>
 
 #include <cstring>
 #include <ctime>
@@ -239,6 +241,63 @@ TEST_F(Cm, DestroyingAnUnansweredRequestRejectsIt) {
   EXPECT_EQ(await(active, RDMA_CM_EVENT_REJECTED).status, 28);
 }
 
+TEST_F(Cm, AnAcceptThatFailsRejects) {
+  prepare();
+  request();
+  b = equip(server);
+  const std::string excess(197, 'x');
+  rdma_conn_param too_long = offer(excess);
+  EXPECT_EQ(error_of(rdma_accept(server, &too_long)), EINVAL);
+  EXPECT_EQ(await(active, RDMA_CM_EVENT_REJECTED).status, 28);
+}
+
+TEST_F(Cm, NoTimewaitExitFollowsARejection) {
+  prepare();
+  rdma_conn_param terms = offer();
+  terms.qp_num = end().qp->qp_num;
+  ASSERT_EQ(rdma_connect(client, &terms), 0);
+  server = await(passive, RDMA_CM_EVENT_CONNECT_REQUEST).id;
+  b = equip(server);
+  ASSERT_EQ(rdma_accept(server, nullptr), 0);
+  await(active, RDMA_CM_EVENT_CONNECT_RESPONSE);
+  ASSERT_EQ(rdma_reject(server, nullptr, 0), 0);
+  await(active, RDMA_CM_EVENT_REJECTED);
+
+  // This one's timewait begins later, so it is the clock.
+  establish();
+  ASSERT_EQ(rdma_disconnect(server), 0);
+  await(active, RDMA_CM_EVENT_DISCONNECTED);
+  ASSERT_EQ(rdma_disconnect(client), 0);
+  EXPECT_EQ(await(active, RDMA_CM_EVENT_TIMEWAIT_EXIT).id, client);
+}
+
+TEST_F(Cm, ARouteNeedsATimeout) {
+  client = id(active);
+  ASSERT_EQ(rdma_resolve_addr(client, Address(own_ip), Address(own_ip), 2000), 0);
+  await(active, RDMA_CM_EVENT_ADDR_RESOLVED);
+  EXPECT_EQ(error_of(rdma_resolve_route(client, 0)), EINVAL);
+  EXPECT_EQ(rdma_resolve_route(client, 1), 0);
+  await(active, RDMA_CM_EVENT_ROUTE_RESOLVED);
+}
+
+// Capabilities belong to a thread, so one that has given them up leaves the rest of us alone.
+TEST_F(Cm, APortBelow1024NeedsTheCapability) {
+  std::async(std::launch::async, [&] {
+    __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
+    __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3]{};
+    ASSERT_EQ(syscall(SYS_capget, &header, sets), 0);
+    const bool privileged = (sets[0].effective & CAP_TO_MASK(CAP_NET_BIND_SERVICE)) != 0;
+    EXPECT_EQ(error_of(rdma_bind_addr(id(active), Address(own_ip, htons(1022)))),
+              privileged ? 0 : EACCES);
+    sets[0].effective &= ~CAP_TO_MASK(CAP_NET_BIND_SERVICE);
+    ASSERT_EQ(syscall(SYS_capset, &header, sets), 0);
+    for (const rdma_port_space space : {RDMA_PS_TCP, RDMA_PS_UDP}) {
+      EXPECT_EQ(error_of(rdma_bind_addr(id(active, space), Address(own_ip, htons(1023)))), EACCES);
+      EXPECT_EQ(rdma_bind_addr(id(active, space), Address(own_ip, htons(1024))), 0);
+    }
+  }).get();
+}
+
 TEST_F(Cm, ADisconnectReachesBothEndsFlushesAndEndsInTimewait) {
   establish();
   a.receive();
@@ -394,6 +453,7 @@ TEST_F(Cm, AProgramCanMoveItsOwnQpAndEstablish) {
   }
   EXPECT_TRUE(delivers(own_qp, b)) << "ahead of the RTU";
   EXPECT_FALSE(is_readable(passive->fd, kGlance));
+  EXPECT_FALSE(is_readable(server->verbs->async_fd, {})) << "COMM_EST is only for a QP in RTR";
   ASSERT_EQ(rdma_establish(client), 0);
   await(passive, RDMA_CM_EVENT_ESTABLISHED);
   EXPECT_EQ(error_of(rdma_notify(server, IBV_EVENT_COMM_EST)), EISCONN);

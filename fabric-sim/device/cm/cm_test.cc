@@ -119,6 +119,34 @@ TEST_F(Cm, AProgramThatNeverAcceptsIsUnreachable) {
   settle();
   EXPECT_EQ(client.events, Events{Event::kUnreachable});
   EXPECT_EQ(server.connections.size(), 1U);
+  EXPECT_EQ(std::chrono::floor<std::chrono::minutes>(elapsed()).count(), 18);
+}
+
+TEST_F(Cm, AnMraExtendsTheWaitForAnRtuToo) {
+  connect();
+  accept();
+  while (elapsed() < std::chrono::minutes(15) && clock.advance()) carry();
+  ASSERT_TRUE(client.newest().confirm());
+  carry();
+  EXPECT_EQ(server.events, Events{Event::kEstablished});
+}
+
+TEST_F(Cm, ALookupThatIsNeverAnsweredGetsNoMoreTime) {
+  connect(CmKind::kSidrReq);
+  settle();
+  EXPECT_EQ(client.events, Events{Event::kUnreachable});
+  EXPECT_TRUE(server.sent.empty());
+  EXPECT_LT(elapsed(), 18 * kTimeout);
+}
+
+TEST_F(Cm, TheTimewaitAfterARejectionEndsInSilence) {
+  client.loses = {CmKind::kRtu};
+  establish();
+  ASSERT_TRUE(server.newest().reject({.reason = RejectReason::kConsumer}));
+  carry();
+  EXPECT_EQ(client.newest().state(), State::kTimewait);
+  settle();
+  EXPECT_EQ(client.events, Events{Event::kRejected});
 }
 
 TEST_F(Cm, AFullBacklogIsTriedAgain) {

@@ -94,11 +94,11 @@ bool Connection::assume_established() {
 void Connection::receive(const CmMessage& message) {
   switch (message.kind) {
     case CmKind::kReq:
-    case CmKind::kSidrReq: return on_duplicate_request();
+    case CmKind::kSidrReq: return on_duplicate_request(message);
     case CmKind::kRep: return on_rep(message);
     case CmKind::kRej: return on_rej(message);
     case CmKind::kDreq: return on_dreq(message);
-    case CmKind::kMra: return note_loss();  // The peer runs, and its program has not answered.
+    case CmKind::kMra: return on_mra();
     case CmKind::kRtu: assume_established(); return;
     case CmKind::kDrep:
       if (state_ != State::kDreqSent) return;
@@ -111,8 +111,15 @@ void Connection::receive(const CmMessage& message) {
   }
 }
 
-void Connection::on_duplicate_request() {
-  if (state_ == State::kReqReceived) send(addressed(CmKind::kMra));
+void Connection::on_duplicate_request(const CmMessage& request) {
+  if (state_ != State::kReqReceived) return;
+  datagram_ ? manager_.host().report_loss(route_, request) : send(addressed(CmKind::kMra));
+}
+
+void Connection::on_mra() {
+  if (state_ != State::kReqSent && state_ != State::kRepSent) return;
+  if (!std::exchange(extended_, true)) lost_ = false;
+  note_loss();
 }
 
 void Connection::on_rep(const CmMessage& rep) {
@@ -135,6 +142,7 @@ void Connection::on_rep(const CmMessage& rep) {
 void Connection::on_rej(const CmMessage& rej) {
   if (state_ == State::kIdle || state_ >= State::kDreqReceived) return;
   enter(state_ >= State::kEstablished ? State::kTimewait : State::kIdle);
+  rejected_ = true;
   notify(Event::kRejected, &rej);
 }
 
@@ -175,14 +183,17 @@ std::optional<CmMessage> Connection::farewell() const {
 
 void Connection::note_loss() {
   if (question_ && !std::exchange(lost_, true)) {
-    timer_.start_scaled(wire::timeout_duration(wire::kCmResponseTimeout));
+    timer_.start_scaled(
+        wire::timeout_duration(extended_ ? wire::kCmServiceTimeout : wire::kCmResponseTimeout));
   }
 }
 
 void Connection::on_timer() {
   if (state_ == State::kTimewait) {
     enter(State::kIdle);
-    return notify(Event::kTimewaitOver);
+    // rdma_cm passes this on only to a program that it has told of a disconnect.
+    if (!rejected_) notify(Event::kTimewaitOver);
+    return;
   }
   if (!lost_ || retries_++ < wire::kCmRetries) return repeat_question();
   const bool disconnecting = state_ == State::kDreqSent;
@@ -209,6 +220,7 @@ void Connection::ask(State state, const CmMessage& question) {
   state_ = state;
   question_ = std::make_unique<CmMessage>(question);
   attempts_ = retries_ = 0;
+  extended_ = false;
   repeat_question();
 }
 

@@ -7,7 +7,9 @@
 //
 // The timer runs while a REQ, REP, DREQ or SIDR_REQ awaits its answer, and during timewait. A retry
 // is charged only when the message or its answer is known to be lost or ignored. Mere silence may
-// be a stopped peer: it repeats the message, at the unscaled interval, for free.
+// be a stopped peer: it repeats the message, at the unscaled interval, for free. A peer
+// that runs, but whose program has not answered, says so with an MRA. That is charged too, but from
+// then on each retry takes 69 s in place of 4.3 s.
 #pragma once
 
 #include <optional>
@@ -75,11 +77,11 @@ class Connection {
   const Route& route() const { return route_; }
   wire::CommId local_id() const { return local_id_; }
   wire::CommId remote_id() const { return remote_id_; }
-  wire::QpNumber local_qp() const { return local_qp_; }
   wire::QpNumber remote_qp() const { return remote_qp_; }
 
  private:
-  void on_duplicate_request();
+  void on_duplicate_request(const wire::CmMessage& request);
+  void on_mra();
   void on_rep(const wire::CmMessage& rep);
   void on_rej(const wire::CmMessage& rej);
   void on_dreq(const wire::CmMessage& dreq);
@@ -110,6 +112,8 @@ class Connection {
   std::uint32_t retries_ = 0;
   std::uint32_t rtus_ = 0;
   bool lost_ = false;
+  bool extended_ = false;  // By an MRA
+  bool rejected_ = false;
 };
 
 }  // namespace fabric::cm

@@ -1,6 +1,6 @@
 #include "device/engine/cm_id.h"
 
-#include "device/engine/qp.h"
+#include "device/engine/engine.h"
 #include "device/engine/refusal.h"
 
 namespace fabric::engine {
@@ -223,13 +223,10 @@ void CmId::accept(CmMessage offer, wire::Bytes private_data) {
   require(connection().reply(offer));
   terms_.responder_resources = offer.responder_resources;
   terms_.initiator_depth = offer.initiator_depth;
-  if (!is_datagram()) announce_early_data(true);
 }
 
-// librdmacm takes the passive QP past RTR before the REP, so its state cannot say "not yet".
-void CmId::announce_early_data(bool announce) {
-  if (Qp* qp = engine_.find_qp(connection_->local_qp()))
-    qp->transport().announce_first_request(announce);
+void CmId::give_up() {
+  if (connection_) connection_->reject({.reason = wire::RejectReason::kConsumer});
 }
 
 void CmId::confirm() { require(connection().confirm()); }
@@ -260,7 +257,7 @@ void CmId::on_event(cm::Event event, const CmMessage* message) {
       }
       return report({message->reason == wire::kSidrSuccess ? kEstablished : kUnreachable,
                      wire::raw(message->reason), message, private_data_of(*message)});
-    case cm::Event::kEstablished: announce_early_data(false); return report({kEstablished});
+    case cm::Event::kEstablished: return report({kEstablished});
     case cm::Event::kRejected:
       return report({kRejected, wire::raw(message->reason), nullptr, private_data_of(*message)});
     case cm::Event::kUnreachable: return report({kUnreachable, -ETIMEDOUT});

@@ -68,6 +68,8 @@ class CmId final : cm::Owner {
   void connect(wire::CmMessage offer, wire::Bytes private_data);
   void accept(wire::CmMessage offer, wire::Bytes private_data);
   void confirm();
+  // After either of those two has failed: rejects the connection, if it is not too late for that.
+  void give_up();
   void reject(wire::RejectReason reason, wire::Bytes private_data);
   void disconnect();
   void assume_established();
@@ -130,7 +132,6 @@ class CmId final : cm::Owner {
   void send_request(wire::CmMessage request);
   void report(const CmEvent& event);
   void adopt_terms(const wire::CmMessage& message);
-  void announce_early_data(bool announce);
   cm::Connection& connection() const;
 
   Engine& engine_;

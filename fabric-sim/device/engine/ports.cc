@@ -1,5 +1,6 @@
 // The Connector's addresses and ports.
 #include <ifaddrs.h>
+#include <linux/capability.h>
 
 #include <cstring>
 
@@ -33,6 +34,13 @@ std::vector<wire::Gid> namespace_addresses(const board::Settings& settings) {
 
 link::Port first_port(std::uint32_t node, const wire::Gid& ip) {
   return link::Port::of(node, 0, ip.is_ipv4() ? link::kIpv4 : link::kIpv6);
+}
+
+bool may_bind_low_ports() {
+  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
+  ::syscall(SYS_capget, &header, sets.data());
+  return (sets[0].effective & CAP_TO_MASK(CAP_NET_BIND_SERVICE)) != 0;
 }
 
 // What Linux says of a port that is taken.
@@ -116,6 +124,9 @@ std::uint16_t Connector::choose_port(link::PortSpace space) {
 }
 
 std::uint16_t Connector::bind(CmId& id, const SocketAddress& address) {
+  if (address.port != 0 && address.port < IPPORT_RESERVED && !may_bind_low_ports()) {
+    throw Refusal{EACCES, "an rdma_cm port below 1024 needs CAP_NET_BIND_SERVICE"};
+  }
   if (address.ip.is_any()) publish_aliases();
   const PortKey key{id.space(), address.port != 0 ? address.port : choose_port(id.space())};
   const auto [first, last] = bindings_.equal_range(key);

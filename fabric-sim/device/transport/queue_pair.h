@@ -35,15 +35,12 @@ class QueuePair final : public QpCore {
   void note_loss(wire::Psn psn, Round round) { requester_.note_loss(psn, round); }
   void note_peer_gone() { requester_.note_peer_gone(); }
 
-  // While set, the next request to arrive raises COMM_EST.
-  void announce_first_request(bool announce) { announce_ = announce; }
-
  private:
   bool can_receive(const wire::Header& header) const;
   void flush_soon();
   void flush();
 
-  bool announce_ = false;
+  bool announce_ = false;      // In RTR, until the first request has raised COMM_EST.
   bool receives_due_ = false;  // For the next flush, which otherwise takes only sends.
   bool last_wqe_due_ = false;
   Timer flush_timer_{setup.timers, [this] { flush(); }};

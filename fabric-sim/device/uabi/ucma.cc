@@ -70,7 +70,9 @@ void resolve_ip(CmFile& file, const rdma_ucm_resolve_ip& request, Reply& /*reply
 }
 
 void resolve_route(CmFile& file, const rdma_ucm_resolve_route& request, Reply& /*reply*/) {
-  file.get(request.id).id().resolve_route();
+  engine::CmId& id = file.get(request.id).id();
+  if (request.timeout_ms == 0) throw Refusal{EINVAL, "rdma_resolve_route needs a timeout above 0"};
+  id.resolve_route();
 }
 
 void query_route(CmFile& file, const rdma_ucm_query& request, Reply& reply) {
@@ -116,8 +118,13 @@ void request_connection(CmFile& file, const rdma_ucm_connect& request, Reply& /*
 // With parameters this answers a request. Without, it is the active end's RTU.
 void accept_connection(CmFile& file, const rdma_ucm_accept& request, Reply& /*reply*/) {
   Id& id = file.get(request.id);
-  if (request.conn_param.valid == 0) return id.id().confirm();
-  id.id().accept(offer_of(request.conn_param), private_data_in(request.conn_param));
+  try {
+    if (request.conn_param.valid == 0) return id.id().confirm();
+    id.id().accept(offer_of(request.conn_param), private_data_in(request.conn_param));
+  } catch (const Refusal&) {
+    id.id().give_up();
+    throw;
+  }
   id.set_user_handle(request.uid);
 }
 

@@ -77,7 +77,7 @@ void message_body(Io& io, M& m) {
   switch (m.kind) {
     case CmKind::kReq: req_body(io, m); break;
     case CmKind::kRep: rep_body(io, m); break;
-    case CmKind::kMra: io.template constant<2>(kCmResponseTimeout << 3); break;
+    case CmKind::kMra: io.template constant<2>(kCmServiceTimeout << 3); break;
     case CmKind::kRej:
       io.skip(2);
       io.template field<2>(m.reason);

@@ -67,6 +67,8 @@ using Mad = std::array<std::byte, kMadSize>;
 // How long a sender waits for an answer, as an exponent, and how often it tries again.
 inline constexpr unsigned kCmResponseTimeout = 20;
 inline constexpr unsigned kCmRetries = 15;
+// The longer wait that an MRA asks for.
+inline constexpr unsigned kCmServiceTimeout = 24;
 
 // The private data that a kind of message carries. It is always sent whole, padded with zeros.
 std::size_t private_data_size(CmKind kind);
