@@ -1,4 +1,5 @@
 // Failures from the field that strike while a connection is being made.
+#include <arpa/inet.h>
 #include <fabric-sim/gtest.h>
 
 #include <csignal>
@@ -148,6 +149,106 @@ TEST(StaleConnection, VerbsAfterAPowerCut) {
         VerbsEnd end(server);
         end.connect();
         server.meet();
+      });
+}
+
+// A device, for the two calls that need the Ethernet address of node 2.
+class Neighbour : public VerbsDevice {
+ public:
+  explicit Neighbour(const Partner& partner) {
+    const std::string gid = "::ffff:" + partner.address();
+    EXPECT_EQ(inet_pton(AF_INET6, gid.c_str(), path_.grh.dgid.raw), 1);
+  }
+
+  // Each gives zero or the errno.
+  int reach_rtr() const {
+    ibv_qp_init_attr wanted = qp_attributes(IBV_QPT_UC);
+    ibv_qp* qp = made(ibv_create_qp(pd(), &wanted), "ibv_create_qp");
+    ibv_qp_attr change{
+        .qp_state = IBV_QPS_INIT, .path_mtu = IBV_MTU_1024, .ah_attr = path_, .port_num = 1};
+    check_call(ibv_modify_qp(qp, &change,
+                             IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS),
+               "ibv_modify_qp");
+    change.qp_state = IBV_QPS_RTR;
+    const int error = ibv_modify_qp(
+        qp, &change, IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN);
+    EXPECT_EQ(ibv_query_qp(qp, &change, IBV_QP_STATE, &wanted), 0);
+    EXPECT_EQ(change.qp_state, error == 0 ? IBV_QPS_RTR : IBV_QPS_INIT);
+    EXPECT_EQ(ibv_destroy_qp(qp), 0);
+    return error;
+  }
+  int make_handle() const {
+    ibv_ah_attr path = path_;
+    ibv_ah* handle = ibv_create_ah(pd(), &path);
+    return handle == nullptr ? errno : ibv_destroy_ah(handle);
+  }
+
+ private:
+  ibv_ah_attr path_{.grh = {.sgid_index = 1, .hop_limit = 1}, .is_global = 1, .port_num = 1};
+};
+
+// The other back ends have fixed neighbour entries.
+int unresolved() { return on_sim() ? ETIMEDOUT : 0; }
+
+void resolves_with(const std::string& rule, int error) {
+  if (on_hca()) GTEST_SKIP() << "hca has no control of the link";
+  play(
+      {"--time-scale", "100"},
+      [&](Partner& other) {
+        const Neighbour neighbour(other);
+        other.meet();
+        {
+          fabric_sim::Fault fault(rule);
+          if (error == 0) fault.may_not_fire();
+          if (rule.starts_with("port-down")) {
+            EXPECT_TRUE(fault.wait_fired());
+            EXPECT_EQ(neighbour.next_async_event(), IBV_EVENT_PORT_ERR);
+          }
+          EXPECT_EQ(neighbour.reach_rtr(), error);
+          EXPECT_EQ(neighbour.make_handle(), error);
+        }
+        await("the link", [&] { return neighbour.reach_rtr() == 0; });
+        other.meet();
+      },
+      [](Partner& other) {
+        other.meet();
+        other.meet();
+      });
+}
+
+TEST(Neighbour, IsNotFoundAcrossAPartition) { resolves_with("partition", unresolved()); }
+TEST(Neighbour, IsNotFoundAcrossOneThatNamesTheWayBack) {
+  resolves_with("partition from=2 to=1", unresolved());
+}
+TEST(Neighbour, IsNotFoundFromADeadPort) { resolves_with("port-down node=1", unresolved()); }
+TEST(Neighbour, IsFoundBeforeAPartitionOpens) { resolves_with("partition after=1", 0); }
+TEST(Neighbour, IsFoundWhereOnlyRocePacketsAreLost) { resolves_with("drop", 0); }
+
+TEST(Neighbour, IsKnownAlreadyToAnRdmaCmConnection) {
+  if (on_hca()) GTEST_SKIP() << "hca has no control of the link";
+  play(
+      {"--time-scale", "100"},
+      [](Partner& server) {
+        VerbsEnd end(server);
+        end.find_listener();
+        end.request();
+        server.meet();
+        server.meet();
+        end.hears(RDMA_CM_EVENT_ESTABLISHED);
+        server.meet();
+      },
+      [](Partner& client) {
+        VerbsEnd end(client);
+        end.listen();
+        await_readable(end.id()->channel->fd, "the request");
+        client.meet();
+        {
+          const fabric_sim::Fault cut("partition");
+          end.accept();
+        }
+        client.meet();
+        end.hears(RDMA_CM_EVENT_ESTABLISHED);
+        client.meet();
       });
 }
 

@@ -82,6 +82,7 @@ std::vector<Connection*> Manager::connections() const {
 }
 
 wire::CommId Manager::enrol(Connection& connection) {
+  remotes_.insert(connection.route().remote);
   for (;;) {
     const wire::CommId id{next_id_++};
     if (id != wire::CommId{} && by_local_id_.try_emplace(id, &connection).second) return id;
@@ -99,6 +100,7 @@ void Manager::withdraw(Connection& connection) {
     if (found != map.end() && found->second == &connection) map.erase(found);
   };
   by_local_id_.erase(connection.local_id());
+  remotes_.erase(remotes_.find(connection.route().remote));
   erase_own(by_remote_id_, connection.remote_id());
   erase_own(by_remote_qp_, connection.remote_qp());
 }

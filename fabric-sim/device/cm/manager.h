@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <unordered_map>
 #include <vector>
 
@@ -21,6 +22,7 @@ class Manager {
 
   Connection* find(wire::CommId local_id) const;
   std::vector<Connection*> connections() const;
+  bool has_connection_to(const wire::Gid& remote) const { return remotes_.contains(remote); }
 
  private:
   friend class Connection;
@@ -41,6 +43,7 @@ class Manager {
   TimerQueue& timers_;
   std::uint32_t next_id_;
   std::unordered_map<wire::CommId, Connection*> by_local_id_;
+  std::multiset<wire::Gid> remotes_;
   std::map<std::pair<wire::Gid, wire::CommId>, Connection*> by_remote_id_;
   std::map<std::pair<wire::Gid, wire::QpNumber>, Connection*> by_remote_qp_;
 };

@@ -93,6 +93,15 @@ Qp* Engine::find_qp(wire::QpNumber number) const {
   return link::slot_of(number) == link_.self().slot && index < qps_.size() ? qps_[index] : nullptr;
 }
 
+// Linux has the address already where rdma_cm has been at work. No other is taken to be cached.
+bool Engine::finds_neighbour(const Path& path) {
+  const link::Port to = path.envelope.to;
+  if (path.group || connector_.manager().has_connection_to(link::gid_of(run_.settings(), to))) {
+    return true;
+  }
+  return !link_.registry().is_dark(to.node) && link::carries_arp(run_, link_.self().node, to.node);
+}
+
 std::uint32_t Engine::add_address(transport::Domain domain, const Path& path) {
   while (next_address_ == 0 || addresses_.contains(next_address_)) ++next_address_;
   addresses_[next_address_] = {domain, path};

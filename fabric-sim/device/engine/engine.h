@@ -34,6 +34,8 @@ class Engine final : link::Receiver {
   void withdraw(Qp& qp);
   Qp* find_qp(wire::QpNumber number) const;
 
+  // Whether the far end's Ethernet address can be had now, which a QP or an address handle needs.
+  bool finds_neighbour(const Path& path);
   std::uint32_t add_address(transport::Domain domain, const Path& path);
   void remove_address(std::uint32_t handle) { addresses_.erase(handle); }
   const Path* find_address(transport::Domain domain, std::uint32_t handle) const;

@@ -34,6 +34,13 @@ Verdict judge(const board::Run& run, const rules::Site& site) {
   return verdict;
 }
 
+bool carries_arp(const board::Run& run, std::uint32_t from, std::uint32_t to) {
+  const rules::Site site{
+      .point = rules::Point::kPacket, .node = from, .from = from, .to = to, .uncounted = true};
+  return !is_cut(run, from, to) &&
+         (!run.listens(site.point) || run.decide(site, rules::Action::kPartition).empty());
+}
+
 void Frontier::place(wire::Psn psn, rules::Site& site) {
   site.uncounted = !is_counted(psn);
   if (site.uncounted) return;

@@ -33,6 +33,10 @@ inline bool is_watched(const board::Run& run, rules::Point point, std::uint32_t 
 
 Verdict judge(const board::Run& run, const rules::Site& site);
 
+// Whether ARP gets through. It is no RoCE packet, so only a dead port or an open partition stops
+// it.
+bool carries_arp(const board::Run& run, std::uint32_t from, std::uint32_t to);
+
 // Follows one stream of PSNs, to tell the packets that decide the conversation from those that
 // exist only through timing: what was in flight behind a loss, and what is repeated with it. Only
 // the first kind counts for schedules, so that a seed makes the same decisions on any machine.

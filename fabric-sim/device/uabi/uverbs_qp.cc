@@ -1,4 +1,6 @@
 // The commands for QPs, address handles and multicast groups.
+#include <thread>
+
 #include "base/hints.h"
 #include "device/uabi/accelerator.h"
 #include "device/uabi/objects.h"
@@ -49,6 +51,23 @@ void store_capacities(Response& response, const ibv_qp_cap& capacities) {
   response.max_send_sge = capacities.max_send_sge;
   response.max_recv_sge = capacities.max_recv_sge;
   response.max_inline_data = capacities.max_inline_data;
+}
+
+// Linux waits a second for ARP. The lock is given up meanwhile, so objects that were looked up
+// before may be gone afterwards.
+engine::Path resolve_neighbour(Context& context, const ibv_ah_attr& address) {
+  engine::Engine& engine = context.engine();
+  const board::Run& run = engine.run();
+  const engine::Path path =
+      engine::resolve_path(run.settings(), run.node(), context.device(), address);
+  if (engine.finds_neighbour(path)) return path;
+
+  const Duration wait = engine.timers().scaled(std::chrono::seconds(1));
+  context.progress().unlock();
+  std::this_thread::sleep_for(wait);
+  context.progress().lock();
+  if (engine.finds_neighbour(path)) return path;
+  throw Refusal{ETIMEDOUT, "the peer's address did not resolve: its node or the link is down"};
 }
 
 }  // namespace
@@ -102,12 +121,13 @@ void create_qp_extended(Context& context, const ib_uverbs_ex_create_qp& request,
 }
 
 void modify_qp(Context& context, const ib_uverbs_modify_qp& request, Reply& /*reply*/) {
-  QpObject& qp = context.get<QpObject>(request.qp_handle);
+  const auto open = context.shared_from_this();  // Even if another thread closes it meanwhile
   require((request.attr_mask & IBV_QP_STATE) == 0 || request.qp_state <= IBV_QPS_ERR);
   ibv_qp_attr wanted{.en_sqd_async_notify = request.en_sqd_async_notify};
   copy_qp_attributes(wanted, request);
   copy_address(wanted.ah_attr, request.dest);
-  qp.adapter.modify(wanted, request.attr_mask);
+  if (request.attr_mask & IBV_QP_AV) resolve_neighbour(context, wanted.ah_attr);
+  context.get<QpObject>(request.qp_handle).adapter.modify(wanted, request.attr_mask);
 }
 
 void query_qp(Context& context, const ib_uverbs_query_qp& request, Reply& reply) {
@@ -137,13 +157,11 @@ FABRIC_HOT void post_send(Context& context, const ib_uverbs_post_send& request, 
 }
 
 void create_ah(Context& context, const ib_uverbs_create_ah& request, Reply& reply) {
-  Pd& pd = context.get<Pd>(request.pd_handle);
+  const auto open = context.shared_from_this();
   ibv_ah_attr address{};
   copy_address(address, request.attr);
-  const board::Run& run = context.engine().run();
-  auto ah = std::make_unique<Ah>(
-      pd, context.engine(),
-      engine::resolve_path(run.settings(), run.node(), context.device(), address));
+  const engine::Path path = resolve_neighbour(context, address);
+  auto ah = std::make_unique<Ah>(context.get<Pd>(request.pd_handle), context.engine(), path);
   reply.core(ib_uverbs_create_ah_resp{ah->handle});
   reply.driver(rxe_create_ah_resp{ah->number, 0});
   context.add(std::move(ah));

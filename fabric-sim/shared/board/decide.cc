@@ -110,6 +110,18 @@ Firings Run::decide(const rules::Site& site) const {
   return firings;
 }
 
+Firings Run::decide(const rules::Site& site, rules::Action only) const {
+  Firings firings;
+  Decision decision(*this, site);
+  for (RuleId id = 1, size = board().rules().size(); id <= size; ++id) {
+    RuleSlot* const slot = board().rules().find(id);
+    if (slot != nullptr && slot->live() && slot->rule.action == only) {
+      decision.consider(id, *slot, firings);
+    }
+  }
+  return firings;
+}
+
 void Run::credit(RuleId id, std::uint64_t matched, std::uint64_t fired,
                  const rules::Site& site) const {
   RuleSlot* const slot = board().rules().find(id);

@@ -69,6 +69,8 @@ class Run {
   // Counts the site against the rules, and counts and traces those that fire. It keeps
   // errno, does not throw, and is no cancellation point.
   Firings decide(const rules::Site& site) const;
+  // The same, for the rules of one action alone.
+  Firings decide(const rules::Site& site, rules::Action only) const;
 
   // Counts and traces firings that decide() has no part in: a timed rule carried out, a limit that
   // bit; and, in bulk, what netem did.
