@@ -36,6 +36,7 @@ load ../lib/fabric
 }
 
 @test "another provider's failure is one result among the rest" {
+  needs_dapl
   run -1 fabric-sim conformance --ia ofa --lenient --filter 'Pz.IsHeldByAn[LR]mr'
   contains "$output" "failed  DAT 2.0 Pz.IsHeldByAnRmr"
   contains "$output" "dat_rmr_create gave DAT_"
@@ -44,6 +45,7 @@ load ../lib/fabric
 }
 
 @test "another provider is held to DAT alone on a required test, and may lack an optional feature" {
+  needs_dapl
   # OFA's timeouts lack the error class, and it has no watermarks.
   run -0 fabric-sim conformance --ia ofa --tag required --filter 'Evds.AWait*'
   contains "$output" "  required: 4 of 4 passed"
