@@ -18,9 +18,24 @@ struct SharedQueue : Unconnected {
   void low_watermark_is_reported(Where where = {}) const {
     server_ia.reports(DAT_ASYNC_ERROR_EP_BROKEN, srq, DAT_SRQ_LOW_WATERMARK_EVENT, where);
   }
+  // Connects, and leaves the server with the SRQ's only buffer, half filled.
+  void begin_a_message() {
+    constexpr size_t kSize = 16384;
+    const Ep second_client(ia);
+    connect(second_client, Ep(server_ia));
+    connect();
+    DAT_LMR_TRIPLET buffer = server_ia.new_memory(kSize).local(0, kSize);
+    dat::srq_post_recv(srq, 1, &buffer, cookie_of(1));
+    fault.emplace("drop op=send packet=2.. conn=" + std::to_string(fabric_sim_connections()));
+    client.send(2, {ia.new_memory(kSize).local(0, kSize)});
+    fault->fires();
+    second_client.write(3, server.memory.remote());  // by its end, the first packet has arrived
+    second_client.requests.completes(3);
+  }
 
   Srq srq = server_ia.new_srq();
   int delivered = 0;
+  std::optional<Fault> fault;
 };
 
 DAT_COUNT buffers_held(const Ep& ep) {
@@ -161,19 +176,18 @@ OUR_CHOICE(SharedQueue, ADisconnectLeavesTheBuffersAndNamesTheEndpointOnce) {
 }
 
 OUR_CHOICE(SharedQueue, FreeingAnEndpointInTheMiddleOfAMessageAccountsForItsBuffer) {
-  constexpr size_t kSize = 16384;
-  const Ep second_client(ia);
-  connect(second_client, Ep(server_ia));
-  connect();
-  DAT_LMR_TRIPLET buffer = server_ia.new_memory(kSize).local(0, kSize);
-  dat::srq_post_recv(srq, 1, &buffer, cookie_of(1));
-  const Fault fault("drop op=send packet=2.. conn=" + std::to_string(fabric_sim_connections()));
-  client.send(2, {ia.new_memory(kSize).local(0, kSize)});
-  fault.fires();
-  second_client.write(3, server.memory.remote());  // by its end, the first packet has arrived
-  second_client.requests.completes(3);
+  begin_a_message();
   dat::ep_free(server);
   EXPECT_EQ(srq.query().available_dto_count, 0);
+}
+
+OUR_CHOICE(SharedQueue, ResettingAnEndpointInTheMiddleOfAMessageGivesItsBufferBack) {
+  begin_a_message();
+  dat::ep_disconnect(server, DAT_CLOSE_ABRUPT_FLAG);
+  dat::ep_reset(server);
+  EXPECT_EQ(srq.query().available_dto_count, 0);
+  server.receives.completes(1, kFlushed);
+  EXPECT_EQ(server.connection.next().event_number, kDisconnected);
 }
 
 OPTIONAL(SharedQueue, AResetEndpointKeepsIt) {

@@ -1,8 +1,6 @@
 // How a connection, or an attempt at one, ends.
 #include "core/connection.h"
 
-#include <poll.h>
-
 #include <new>
 
 #include "core/ep.h"
@@ -11,13 +9,6 @@
 #include "verbs/log.h"
 
 namespace daplrxe::core {
-namespace {
-
-// How long a stopped QP gets to say that it has returned its last shared buffer. Some versions of
-// Soft-RoCE never say so.
-constexpr std::chrono::milliseconds kLastReceiveGrace{50};
-
-}  // namespace
 
 Status Connection::wrong_state() const {
   const auto either = [&](Subtype configured, Subtype unconfigured) {
@@ -110,11 +101,11 @@ void Connection::close(EventNumber outcome, bool awaits_answer) {
   // Destroying the id ends an attempt, whatever stage it has reached.
   if (!was_established_ || ep_.ia().has_failed() || !link_->hang_up()) link_.reset();
   awaits_answer_ = awaits_answer && link_ != nullptr && link_->awaits_answer();
-  awaits_last_shared_receive_ = was_established_ && ep_.srq() && !saw_last_shared_receive_;
 
   const Deadline now = Clock::now();
   closing_deadline_ = now + ep_.ia().settings().disconnect_timeout;
-  timer_.start(awaits_last_shared_receive_ ? now + kLastReceiveGrace : closing_deadline_);
+  const bool shared = ep_.transfers().may_hold_shared_buffers();
+  timer_.start(shared ? now + ep_.ia().last_wqe_patience() : closing_deadline_);
   advance_closing();
 }
 
@@ -130,7 +121,7 @@ DAPLRXE_RARE void Connection::advance_closing() {
   const Transfers& transfers = ep_.transfers();
   if (phase_ == Phase::kDraining) {
     if (transfers.requests_are_idle()) close(EventNumber::kDisconnected, true);
-  } else if (transfers.is_quiet() && !awaits_answer_ && !awaits_last_shared_receive_) {
+  } else if (transfers.is_quiet() && !awaits_answer_ && !transfers.may_hold_shared_buffers()) {
     finish_closing();
   }
 }
@@ -147,10 +138,7 @@ void Connection::finish_closing() {
 
 void Connection::on_timer() {
   if (phase_ != Phase::kClosing) return close(EventNumber::kTimedOut);
-  if (std::exchange(awaits_last_shared_receive_, false)) {
-    timer_.start(closing_deadline_);
-    return advance_closing();
-  }
+  if (ep_.transfers().may_hold_shared_buffers()) return end_shared_receives(false);
   log(Log::kWarning, "EP %p: gave up waiting for %s", ep_.handle(),
       awaits_answer_ ? "the peer to answer a disconnect" : "the device to flush");
   ep_.ia().raise(EventNumber::kAsyncTimedOut, ep_, Reason::kTransferTimeout);
@@ -177,13 +165,11 @@ void Connection::on_qp_error() {
   fail();
 }
 
-void Connection::on_last_shared_receive() {
-  saw_last_shared_receive_ = true;
-  if (std::exchange(awaits_last_shared_receive_, false)) {
-    timer_.start(closing_deadline_);
-    advance_closing();
-  }
-  fail();  // The event also means that the QP is in error.
+void Connection::end_shared_receives(bool heard) {
+  ep_.transfers().end_shared_receives(heard);
+  if (phase_ != Phase::kClosing) return fail();  // The event also means that the QP is in error.
+  timer_.start(closing_deadline_);
+  advance_closing();
 }
 
 void Connection::on_completions_lost() {
@@ -195,11 +181,11 @@ void Connection::on_completions_lost() {
 void Connection::reset() {
   if (state_ == EpState::kUnconnected) return;
   if (state_ != EpState::kDisconnected) throw wrong_state();
-  ep_.ia().completions().reap();
+  ep_.transfers().await_shared_buffers();
   on_completions_lost();
   ep_.transfers().discard();
   state_ = EpState::kUnconnected;
-  was_established_ = saw_last_shared_receive_ = reported_qp_dead_ = false;
+  was_established_ = reported_qp_dead_ = false;
   peer_ = {};
   local_qualifier_ = 0;
   received_ = {};
@@ -211,21 +197,6 @@ void Connection::abandon() {
   link_.reset();
   timer_.cancel();
   if (std::exchange(phase_, Phase::kIdle) != Phase::kIdle) state_ = EpState::kDisconnected;
-}
-
-void Connection::abandon_and_drain() {
-  const bool may_hold_a_buffer = phase_ >= Phase::kAccepted;
-  abandon();
-  ep_.transfers().stop();
-  Ia& ia = ep_.ia();
-  const Deadline deadline = Clock::now() + kLastReceiveGrace;
-  while (may_hold_a_buffer && !saw_last_shared_receive_ && !ia.has_failed() &&
-         Clock::now() < deadline) {
-    pollfd events{ia.device().event_fd(), POLLIN};
-    ::poll(&events, 1, kLastReceiveGrace.count());
-    ia.take_device_events();
-  }
-  ia.completions().reap();
 }
 
 }  // namespace daplrxe::core

@@ -63,8 +63,6 @@ class Connection final : public LinkClient {
   void reset();
   // The EP is being freed: tells the peer, and raises no event.
   void abandon();
-  // The same, and stops the QP. Returns when that has given back the shared buffer that it holds.
-  void abandon_and_drain();
 
   // Ends the connection or the attempt, if there is one, with the event that suits its phase.
   void fail();
@@ -81,7 +79,7 @@ class Connection final : public LinkClient {
   }
   void on_late_post();
   void on_qp_error();
-  void on_last_shared_receive();
+  void on_last_shared_receive() { end_shared_receives(true); }
   void on_completions_lost();
   void on_link_event(verbs::CmEvent& event) override;
 
@@ -112,6 +110,7 @@ class Connection final : public LinkClient {
 
   void close(EventNumber outcome, bool awaits_answer = false);
   void establish_in_hindsight();
+  void end_shared_receives(bool heard);
   void advance_closing();
   void finish_closing();
   void on_timer();
@@ -124,8 +123,6 @@ class Connection final : public LinkClient {
   EventNumber outcome_{};
   bool was_established_ = false;
   bool awaits_answer_ = false;
-  bool awaits_last_shared_receive_ = false;
-  bool saw_last_shared_receive_ = false;
   bool reported_qp_dead_ = false;
   int attempts_ = 0;
   LinkPtr link_;

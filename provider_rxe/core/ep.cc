@@ -20,7 +20,11 @@ void Ep::retire(Lock&) {
     throw connection_.wrong_state();
   }
   // Destroying the QP may take its completions with it, and the SRQ must learn of its buffers.
-  if (srq() != nullptr) connection_.abandon_and_drain();
+  if (srq() != nullptr) {
+    connection_.abandon();
+    transfers_.stop();
+    transfers_.await_shared_buffers();
+  }
   transfers_.close();
 }
 

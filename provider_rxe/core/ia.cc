@@ -121,6 +121,15 @@ bool Ia::serves_as_async_evd(const Evd& evd) const {
                              [&](const auto& ia) { return ia->async_evd() == &evd; });
 }
 
+// Soft-RoCE in Linux 6.1 never raises it, and no query says so. One long wait finds that out. The
+// later ones are short, but leave a device that was only slow the chance to show it.
+Clock::duration Ia::last_wqe_patience() const {
+  using namespace std::chrono_literals;
+  const Clock::duration most = settings_.disconnect_timeout;
+  if (raises_last_wqe_ == true) return most;
+  return std::min<Clock::duration>(most, raises_last_wqe_.has_value() ? 2ms : 250ms);
+}
+
 bool Ia::needs_prompt_completions() const {
   bool proxied = false;
   for_each<Cno>([&](const Cno& cno) { proxied |= cno.has_proxy(); });

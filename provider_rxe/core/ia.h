@@ -72,6 +72,10 @@ class Ia final : public Object {
   bool has_failed() const { return failed_; }
   bool needs_prompt_completions() const;
 
+  // How long a stopped QP gets to raise LAST_WQE_REACHED, and whether one did in that time.
+  Clock::duration last_wqe_patience() const;
+  void note_last_wqe(bool heard) { raises_last_wqe_ = heard || raises_last_wqe_ == true; }
+
   // Never repeats.
   uint64_t next_serial() { return ++serial_; }
 
@@ -126,6 +130,7 @@ class Ia final : public Object {
   bool made_async_evd_ = false;
   bool closing_ = false;
   bool failed_ = false;
+  std::optional<bool> raises_last_wqe_;
   uint64_t serial_ = 0;
   Counters<IaCounter> counters_;
 };

@@ -166,6 +166,12 @@ Status Progress::await(Waiter& waiter, Lock& lock, uint32_t timeout, bool reaps)
   return {Type::kTimeoutExpired};
 }
 
+void Progress::await_device_events(Deadline deadline) {
+  pollfd events[] = {{device_events_.failing ? -1 : ia_.device().event_fd(), POLLIN}};
+  poll_until(events, within_a_lease(deadline));
+  guard(device_events_, [&] { ia_.take_device_events(); });
+}
+
 // Spinning pays only while the peer runs on another core. Each spin in vain doubles the number of
 // waits that go straight to sleep.
 void Progress::spin(Waiter& waiter, Lock& lock, Deadline deadline) {

@@ -56,6 +56,9 @@ class Progress {
 
   // Blocks a consumer until its waiter is finished. `reaps` says that completions can do that.
   Status await(Waiter& waiter, Lock& lock, uint32_t timeout, bool reaps);
+  // Sleeps until the device has asynchronous events, and handles them. It keeps the lock, so it is
+  // for events that are due at once.
+  void await_device_events(Deadline deadline);
 
  private:
   enum class Role { kLeased, kDormant, kWatching };

@@ -76,6 +76,7 @@ verbs::Qp& Transfers::prepare() {
 
 void Transfers::start() {
   hardware_->used = started_ = true;
+  may_hold_shared_buffers_ = ep_.srq() != nullptr;
   for (size_t& next = receives_with_device_; next < receives_.size(); ++next) {
     verbs::check("ibv_post_recv", qp().post_receive(receives_[next].id.value, segments_of(next)));
   }
@@ -86,6 +87,19 @@ void Transfers::stop() {
   if (!std::exchange(started_, false) || ep_.ia().has_failed()) return;
   // A QP that will not stop must go, or it could still write to buffers that we have given back.
   if (!qp().enter_error_state()) write_off();
+}
+
+void Transfers::await_shared_buffers() {
+  const Deadline deadline = Clock::now() + ep_.ia().last_wqe_patience();
+  while (may_hold_shared_buffers_ && Clock::now() < deadline) {
+    ep_.ia().progress().await_device_events(deadline);
+  }
+  end_shared_receives(false);
+  ep_.ia().completions().reap();
+}
+
+void Transfers::end_shared_receives(bool heard) {
+  if (std::exchange(may_hold_shared_buffers_, false) || heard) ep_.ia().note_last_wqe(heard);
 }
 
 bool Transfers::has_lost_a_cq() const {
@@ -103,7 +117,7 @@ void Transfers::write_off() {
   if (!is_quiet() || ep_.srq() != nullptr) ep_.ia().completions().note_leftovers();
   hardware_.reset();
   requests_with_device_ = receives_with_device_ = 0;
-  started_ = false;
+  started_ = may_hold_shared_buffers_ = false;
 }
 
 void Transfers::close() {

@@ -4,6 +4,10 @@
 // entry ended. Entries that the device does not hold wait behind those that it does: receives
 // posted before there is a connection, and anything posted after it has failed. Those are flushed
 // in software, since not every device would flush them.
+//
+// A stopped QP gives its work back some time after ibv_modify_qp has returned. The ledgers say when
+// that is over. Nothing says which buffers a QP has taken from an SRQ, so there the sign is the
+// event LAST_WQE_REACHED. A QP that is destroyed before it may take such a buffer with it.
 #pragma once
 
 #include <optional>
@@ -52,7 +56,11 @@ class Transfers {
   void start();
   // Makes the device give everything back.
   void stop();
-  // For when it cannot, or has not in time.
+  // Blocks until the stopped QP holds no shared buffer, or its time is up. Reaps the CQs.
+  void await_shared_buffers();
+  // LAST_WQE_REACHED has come, or will not be waited for any longer.
+  void end_shared_receives(bool heard);
+  // For when the device cannot give work back, or has not in time.
   void write_off();
   // Ends every entry. The device must hold none.
   void flush();
@@ -61,6 +69,7 @@ class Transfers {
   void discard();
 
   bool is_quiet() const { return requests_with_device_ + receives_with_device_ == 0; }
+  bool may_hold_shared_buffers() const { return may_hold_shared_buffers_; }
   bool has_failed_silently() const { return hardware_->qp.is_in_error_state(); }
   bool has_lost_a_cq() const;
   bool requests_are_idle() const { return requests_.empty(); }
@@ -135,6 +144,7 @@ class Transfers {
   size_t receives_with_device_ = 0;
   int shared_buffers_ = 0;
   bool started_ = false;
+  bool may_hold_shared_buffers_ = false;
   bool receive_was_posted_ = false;
   bool bound_windows_ = false;
 };
