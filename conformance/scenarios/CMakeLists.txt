@@ -9,7 +9,7 @@ fabric_test_program(scenarios
           harness/play.cc harness/shared_run.cc harness/verbs_device.cc harness/verbs_end.cc
           adapter.cc completing.cc connecting.cc transferring.cc
           call_actions.cc cm_actions.cc completion_actions.cc event_actions.cc link_actions.cc
-          newer_calls.cc node_actions.cc overflow_actions.cc schedules.cc selectors.cc
+          newer_calls.cc node_actions.cc overflow_actions.cc schedules.cc selectors.cc slots.cc
   LINKS fabric-sim::gtest GTest::gtest PkgConfig::ibverbs PkgConfig::rdmacm dat2)
 target_include_directories(scenarios PRIVATE .)
 

@@ -1,5 +1,6 @@
 // Failures from the field that come from the adapter or its host.
 #include <fabric-sim/gtest.h>
+#include <sys/resource.h>
 
 #include "harness/dat_end.h"
 #include "harness/verbs_end.h"
@@ -13,7 +14,7 @@ constexpr std::size_t kLittle = 1;
 
 TEST(Memlock, Verbs) {
   play(recipe("memlock"), [](Partner&) {
-    const VerbsDevice device;
+    const VerbsDevice device(1);
     std::vector<std::uint8_t> memory(kTooMuch);
     for (int i = 0; i < 10; ++i) {
       ASSERT_EQ(ibv_reg_mr(device.pd(), memory.data(), kTooMuch, 0), nullptr);
@@ -26,11 +27,90 @@ TEST(Memlock, Verbs) {
 
 TEST(Memlock, Dat) {
   play(recipe("memlock"), [](Partner& server) {
-    const DatEnd end(server);
+    const DatEnd end(server, 1);
     std::vector<std::uint8_t> memory(kTooMuch);
     for (int i = 0; i < 10; ++i) {
       EXPECT_EQ(end.try_to_register(memory), DAT_INSUFFICIENT_RESOURCES);
       EXPECT_EQ(end.try_to_register({memory.data(), kLittle}), DAT_SUCCESS);
+    }
+  });
+}
+
+// make(n) gives a queue of n entries. 5000 take more than half of the limit, and less than all.
+template <typename Make, typename Queue>
+void is_locked_memory(const char* kind, Make make, int (*destroy)(Queue*)) {
+  SCOPED_TRACE(kind);
+  for (int round = 0; round < 2; ++round) {
+    Queue* first = made(make(5000), "the first");
+    EXPECT_EQ(make(5000), nullptr);
+    EXPECT_EQ(errno, ENOMEM);
+    EXPECT_EQ(destroy(made(make(1), "a small one")), 0);
+    EXPECT_EQ(destroy(first), 0);
+  }
+}
+
+TEST(Memlock, CountsEachKindOfQueue) {
+  play(fault("limit memlock=1M"), [](Partner&) {
+    const VerbsDevice device(1);
+    const auto cq = [&](int n) { return ibv_create_cq(device.context(), n, nullptr, nullptr, 0); };
+    const auto extended_cq = [&](std::uint32_t n) {
+      ibv_cq_init_attr_ex attributes{.cqe = n};
+      return ibv_cq_ex_to_cq(ibv_create_cq_ex(device.context(), &attributes));
+    };
+    const auto srq = [&](std::uint32_t n) {
+      ibv_srq_init_attr attributes{.attr = {.max_wr = n, .max_sge = 3}};
+      return ibv_create_srq(device.pd(), &attributes);
+    };
+    const auto qp = [&](ibv_qp_cap cap) {
+      ibv_qp_init_attr attributes = device.qp_attributes(IBV_QPT_RC);
+      attributes.cap = cap;
+      return ibv_create_qp(device.pd(), &attributes);
+    };
+    is_locked_memory("CQ", cq, ibv_destroy_cq);
+    is_locked_memory("extended CQ", extended_cq, ibv_destroy_cq);
+    is_locked_memory("SRQ", srq, ibv_destroy_srq);
+    is_locked_memory(
+        "sends",
+        [&](std::uint32_t n) {
+          return qp({n / 2 + 1, 1, 1, 1});
+        },
+        ibv_destroy_qp);
+    is_locked_memory(
+        "receives",
+        [&](std::uint32_t n) {
+          return qp({1, n, 1, 4});
+        },
+        ibv_destroy_qp);
+  });
+}
+
+TEST(Memlock, FollowsAResize) {
+  play(fault("limit memlock=1M"), [](Partner&) {
+    const VerbsDevice device(1);
+    ibv_srq_init_attr attributes{.attr = {.max_wr = 1, .max_sge = 3}};
+    ibv_srq* srq = made(ibv_create_srq(device.pd(), &attributes), "ibv_create_srq");
+    ibv_srq_attr larger{.max_wr = 5000};
+    EXPECT_EQ(ibv_resize_cq(device.cq(), 20'000), ENOMEM);
+    EXPECT_EQ(ibv_resize_cq(device.cq(), 5000), 0);
+    EXPECT_EQ(ibv_modify_srq(srq, &larger, IBV_SRQ_MAX_WR), ENOMEM);
+    EXPECT_EQ(ibv_resize_cq(device.cq(), 1), 0);
+    EXPECT_EQ(ibv_modify_srq(srq, &larger, IBV_SRQ_MAX_WR), 0);
+    EXPECT_EQ(ibv_resize_cq(device.cq(), 5000), ENOMEM);
+    EXPECT_EQ(ibv_destroy_srq(srq), 0);
+  });
+}
+
+TEST(Memlock, ShowsInEachFormOfGetrlimit) {
+  play(fault("limit memlock=12K"), [](Partner&) {
+    rlimit plain[2]{};
+    rlimit64 wide[2]{};
+    ASSERT_EQ(getrlimit(RLIMIT_MEMLOCK, &plain[0]), 0);
+    ASSERT_EQ(prlimit(0, RLIMIT_MEMLOCK, nullptr, &plain[1]), 0);
+    ASSERT_EQ(getrlimit64(RLIMIT_MEMLOCK, &wide[0]), 0);
+    ASSERT_EQ(prlimit64(getpid(), RLIMIT_MEMLOCK, nullptr, &wide[1]), 0);
+    for (const rlim_t shown :
+         {plain[0].rlim_cur, plain[1].rlim_max, wide[0].rlim_max, wide[1].rlim_cur}) {
+      EXPECT_EQ(shown, 12U << 10);
     }
   });
 }

@@ -1,7 +1,8 @@
 fabric_preload(inject EXPORTS exports.map
-  SOURCES addresses.cc agent.cc calls.cc inventory.cc process.cc socket_hooks.cc sources.cc
-          crash_hooks.cc waits.cc
-          loader/callers.cc loader/dlsym_hooks.cc loader/next.cc
+  SOURCES addresses.cc agent.cc calls.cc inventory.cc memlock.cc process.cc socket_hooks.cc
+          crash_hooks.cc sources.cc waits.cc
+          loader/callers.cc loader/deep_binding.cc loader/dlsym_hooks.cc loader/exec_hooks.cc
+          loader/next.cc
           verbs/async_events.cc verbs/backlog.cc verbs/completions.cc verbs/contexts.cc
           verbs/device_faults.cc verbs/extended_cq.cc verbs/gids.cc verbs/ioctl_hook.cc
           verbs/limits.cc verbs/memory.cc verbs/queue_pairs.cc verbs/queues.cc verbs/receives.cc
@@ -25,6 +26,11 @@ set_source_files_properties(loader/dlsym_hooks.cc PROPERTIES SKIP_UNITY_BUILD_IN
 
 # Each action is tested from outside, in conformance/scenarios; the rest in tests/*/interposer.bats.
 if(FABRIC_TESTS)
+  fabric_test_program(fresh_environment SOURCES test/fresh_environment.c)
+  add_library(deep_plugin MODULE test/deep_plugin.c)
+  target_link_libraries(deep_plugin PRIVATE PkgConfig::ibverbs)
+  set_target_properties(deep_plugin PROPERTIES PREFIX "" C_VISIBILITY_PRESET default
+                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
   fabric_test_program(path_forms SOURCES test/path_forms.c)
   fabric_test_program(late_loader SOURCES test/late_loader.c LINKS ${CMAKE_DL_LIBS})
   target_include_directories(late_loader PRIVATE

@@ -12,7 +12,7 @@ export FABRIC_VM_CPUS=1
 # What the guest does: runs each script that it is told of, and answers with the exit status.
 serve_scripts() {
   local script
-  unset LD_PRELOAD DAT_OVERRIDE "${!FABRIC_ADDR@}" FABRIC_{RUN,NODE,NODES,DEVICE}
+  unset DAT_OVERRIDE "${!FABRIC_ADDR@}" FABRIC_{RUN,NODE,NODES,DEVICE}
   while read -r script; do
     # shellcheck source=/dev/null
     (source "$script") </dev/null >"$script.out" 2>"$script.err"
@@ -25,7 +25,7 @@ start_guest() {
   # The pipes are opened before the fork: one that nobody holds forgets what is written to it.
   {
     "$PREFIX/bin/fabric-sim" run --backend vm --nodes 1 --timeout 20m -- \
-      bash -c "$(declare -f serve_scripts); serve_scripts" <&0 &
+      env -u LD_PRELOAD bash -c "$(declare -f serve_scripts); serve_scripts" <&0 &
   } <>"$SUITE_DIR/scripts" 1<>"$SUITE_DIR/statuses" 2>"$SUITE_DIR/guest.log" 3>&-
   export GUEST=$!
   cd "$SUITE_DIR" && in_guest true

@@ -152,7 +152,7 @@ load ../lib/fabric
     run -0 fabric-sim run --nodes 3 -- sh -c '
       mkfifo "up-$0"
       fabric-sim on 3 -- sleep 1000 & bystander=$!
-      fabric-sim on 2 -- sh -c "env -i sleep 1000 & echo >up-$0; wait" | cat & victims=$!
+      fabric-sim on 2 -- sh -c "env -u LD_PRELOAD env -i sleep 1000 & echo >up-$0; wait" | cat & victims=$!
       read -r _ <"up-$0"
       fabric-sim fault add "$0 node=2" && wait $victims && kill -0 $bystander' "$action"
     contains "$output" "'$action node=2' fired once"

@@ -145,3 +145,57 @@ rules_meet_rsockets() {
     "$TRANSFER" '{server}'
   transfer_passed "$output"
 }
+
+@test "a library that is loaded with RTLD_DEEPBIND gets the device, and meets the rules" {
+  if ldd "$PREFIX/bin/fabric-sim" | grep -q 'san\.so'; then skip 'the sanitizers refuse that flag'; fi
+  run -0 fabric-sim run --quiet --fault 'fail call=ibv_alloc_pd errno=EPERM nth=2' -- late_loader deep
+  equals "$output" $'dlvsym: a PD\nOperation not permitted'
+  run -0 fabric-sim run --quiet -- late_loader deep "$PREFIX/tests/bin/deep_plugin.so"
+  equals "$output" 'a PD'
+  run -0 fabric-sim run --quiet --fault 'fail call=ibv_alloc_pd errno=EPERM' -- \
+    late_loader deep "$PREFIX/tests/bin/deep_plugin.so"
+  equals "$output" 'Operation not permitted'
+}
+
+@test "a program that is started with a fresh environment stays on its node" {
+  run -0 fabric-sim run --quiet -- fabric-sim on 2 -- env -i "$(command -v ibv_devices)"
+  contains "$output" 020000fffe000002
+  run -0 fabric-sim run --server 'env -i rping -s -C 1' -- env -i rping -c -a '{server}' -C 1
+  run -0 fabric-sim run --quiet -- fresh_environment
+  equals "$(sort -u <<<"$output")" '1 one two'
+  equals "${#lines[@]}" 11
+}
+
+@test "a fresh environment keeps what it was given, and gains nothing but the run's variables" {
+  SECRET=1 run -0 fabric-sim run --quiet -- env -i LD_LIBRARY_PATH=/mine LD_PRELOAD= DAT_OVERRIDE=own env
+  contains "$output" LD_LIBRARY_PATH=/mine:/
+  contains "$output" LD_PRELOAD=/
+  equals "$(grep DAT_OVERRIDE <<<"$output")" DAT_OVERRIDE=own
+  lacks "$output" SECRET
+}
+
+@test "a program can still leave the run, or start one of its own" {
+  run -0 fabric-sim run --quiet -- env -u LD_PRELOAD env -i env
+  equals "$output" ''
+  run -0 fabric-sim run --quiet --nodes 3 -- env -i "$PREFIX/bin/fabric-sim" run --quiet --nodes 1 -- \
+    env -i printenv FABRIC_NODES
+  equals "$output" 1
+}
+
+@test "the limit on locked memory is the node's, whatever the host's is" {
+  local show='ulimit -Sl; ulimit -Hl'
+  ulimit -l 32
+  run -0 fabric-sim run --quiet -- bash -ec "$show; ulimit -l unlimited; prlimit --memlock --raw -o HARD"
+  equals "${lines[*]}" 'unlimited unlimited HARD unlimited'
+  run -0 fabric-sim run --quiet --fault 'limit memlock=1M node=2' -- \
+    bash -ec "$show; fabric-sim on 2 -- bash -c '$show; ! ulimit -l 2048 2>/dev/null'"
+  equals "${lines[*]}" 'unlimited unlimited 1024 1024'
+}
+
+@test "a process may lower that limit for its children, and the device heeds it" {
+  run -0 fabric-sim run --quiet -- bash -ec 'ulimit -Sl 4; sh -c "ulimit -Sl; ulimit -Hl"
+    ulimit -Sl unlimited; ulimit -Sl'
+  equals "${lines[*]}" '4 unlimited unlimited'
+  run -1 fabric-sim run --quiet -- sh -c 'ulimit -l 4; ibv_rc_pingpong -g 1'
+  [[ $output == *"Couldn't create CQ"* || $output == *"Couldn't register MR"* ]]
+}

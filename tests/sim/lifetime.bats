@@ -7,7 +7,7 @@ load ../lib/fabric
 # Spreads over both nodes, out of its session and out of its environment, says where, and waits.
 SPRAWL='
   fabric-sim on 2 -- sleep 1000 & echo $! >>pids
-  (setsid env -i sleep 1000 & echo $! >>pids)
+  (setsid env -u LD_PRELOAD env -i sleep 1000 & echo $! >>pids)
   echo $$ >>pids; echo $PPID >supervisor; echo "$FABRIC_RUN" >where.new; mv where.new where
   wait'
 

@@ -26,9 +26,9 @@ strike() {
 }
 
 @test "they reach one that has cleared its environment, an orphan and a daemon" {
-  strike kill Z 'fabric-sim on 2 -- env -i perl -e "$WORKER" &'
+  strike kill Z 'fabric-sim on 2 -- env -u LD_PRELOAD env -i perl -e "$WORKER" &'
   strike crash Z 'fabric-sim on 2 -- perl -e "exit if fork; $WORKER"'
-  strike pause T 'fabric-sim on 2 -- setsid --fork env -i perl -e "exit if fork; $WORKER"'
+  strike pause T 'fabric-sim on 2 -- setsid --fork env -u LD_PRELOAD env -i perl -e "exit if fork; $WORKER"'
 }
 
 @test "they spare a process of another node that has changed its title" {
@@ -72,7 +72,7 @@ strike() {
 }
 
 @test "the crash of an orphan counts, and that of a command from another terminal" {
-  run -123 fabric-sim run -- sh -c 'fabric-sim on 2 -- env -i perl -e "
+  run -123 fabric-sim run -- sh -c 'fabric-sim on 2 -- env -u LD_PRELOAD env -i perl -e "
     \$parent = \$\$; exit if fork; select undef, undef, undef, 0.01 while getppid == \$parent;
     kill ILL => \$\$" | cat'
   contains "$output" 'perl on node 2 died of SIGILL'

@@ -27,12 +27,12 @@ std::string event_text(DAT_EVENT_NUMBER number) {
 
 }  // namespace
 
-DatEnd::DatEnd(Partner& partner) : partner_(partner) {
+DatEnd::DatEnd(Partner& partner, DAT_COUNT transfer_events) : partner_(partner) {
   std::string name = "fabric";
   check_dat(dat_ia_open(name.data(), 8, &async, &ia_), "dat_ia_open");
   check_dat(dat_pz_create(ia_, &pz_), "dat_pz_create");
   check_dat(register_memory(messages_.all(), lmr_, local_key_, remote_key_), "dat_lmr_create");
-  transfers = new_evd(2 * kMostMessages, DAT_EVD_DTO_FLAG | DAT_EVD_CONNECTION_FLAG);
+  transfers = new_evd(transfer_events, DAT_EVD_DTO_FLAG | DAT_EVD_CONNECTION_FLAG);
   connection = new_evd(16, DAT_EVD_CONNECTION_FLAG);
 }
 

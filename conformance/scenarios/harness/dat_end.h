@@ -10,7 +10,7 @@ namespace scenarios {
 
 class DatEnd {
  public:
-  explicit DatEnd(Partner& partner);
+  explicit DatEnd(Partner& partner, DAT_COUNT transfer_events = 2 * kMostMessages);
   DatEnd(const DatEnd&) = delete;
   DatEnd& operator=(const DatEnd&) = delete;
   // Frees each object, and expects a graceful close: so nothing has leaked.

@@ -1,8 +1,8 @@
-// Hooks on dlsym and dlvsym. A program that loads libibverbs, librdmacm or libdat itself asks that
+// Hooks on dlopen and dlsym. A program that loads libibverbs, librdmacm or libdat itself asks that
 // library's handle for its functions, which would pass us by; it is given our hooks instead.
 //
 // This file is built on its own, optimised and without sanitizers, for two reasons. libc answers
-// RTLD_NEXT from the return address, so any other lookup must leave here as a tail call. And the
+// RTLD_NEXT and searches for libraries by the return address, so those must be tail calls. And the
 // sanitizers' runtimes call dlsym while they start, before even strcmp is safe to call.
 #include <dlfcn.h>
 #include <elf.h>
@@ -11,6 +11,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "interposer/loader/deep_binding.h"
 #include "interposer/loader/elf.h"
 #include "interposer/loader/next.h"
 
@@ -18,6 +19,7 @@ namespace fabric::interposer {
 namespace {
 
 // Were they not noexcept, a call from a noexcept hook could not be a tail call.
+using Dlopen = void* (*)(const char*, int) noexcept;
 using Dlsym = void* (*)(void*, const char*) noexcept;
 using Dlvsym = void* (*)(void*, const char*, const char*) noexcept;
 
@@ -73,17 +75,22 @@ Function beneath(Function& known, const char* name) {
   return function;
 }
 
+Dlopen known_dlopen = nullptr;
 Dlsym known_dlsym = nullptr;
 Dlvsym known_dlvsym = nullptr;
+[[gnu::noinline]] Dlopen libc_dlopen() { return beneath(known_dlopen, "dlopen"); }
 [[gnu::noinline]] Dlsym libc_dlsym() { return beneath(known_dlsym, "dlsym"); }
 [[gnu::noinline]] Dlvsym libc_dlvsym() { return beneath(known_dlvsym, "dlvsym"); }
 
+bool is_rdma_name(const char* name) {
+  return begins(name, "ibv_") || begins(name, "_ibv_") || begins(name, "rdma_") ||
+         begins(name, "dat_");
+}
+
 [[gnu::noinline]] bool may_pass_us_by(void* handle, const char* name, void* caller) {
   if (handle == RTLD_DEFAULT || handle == RTLD_NEXT) return false;
-  if (!begins(name, "ibv_") && !begins(name, "_ibv_") && !begins(name, "rdma_") &&
-      !begins(name, "dat_")) {
-    return false;
-  }
+  if (objects_before_deep_load != 0) rebind_deep_loads();
+  if (!is_rdma_name(name)) return false;
   // Our two libraries ask in order to get at what lies beneath them.
   Dl_info info;
   return dladdr(caller, &info) == 0 || std::strstr(info.dli_fname, "libfabric-sim-") == nullptr;
@@ -111,6 +118,20 @@ Dlvsym known_dlvsym = nullptr;
 }
 
 }  // namespace
+
+void* hook_named(void* handle, const char* name) {
+  if (begins(name, "dat_")) return hook_for(libc_dlsym()(handle, name), handle, name);
+  for (const link_map* object = this_object(); object != nullptr; object = object->l_next) {
+    if (std::strstr(object->l_name, "libfabric-sim-") == nullptr) break;
+    if (void* hook = defined_in(*object, name)) return hook;
+  }
+  return nullptr;
+}
+
+FABRIC_HOOK void* dlopen(const char* path, int flags) noexcept {
+  if ((flags & RTLD_DEEPBIND) != 0) expect_deep_load();
+  return libc_dlopen()(path, flags);
+}
 
 FABRIC_HOOK void* dlsym(void* handle, const char* name) noexcept {
   if (may_pass_us_by(handle, name, __builtin_return_address(0))) {

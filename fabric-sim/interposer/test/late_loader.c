@@ -23,14 +23,19 @@ static void* found(void* address) {
   ((__typeof__(&(name)))found(dlvsym(library, #name, "IBVERBS_1.1")))
 
 /* Leaves its context and PD behind. */
-static int use_verbs(void) {
-  void* verbs = found(dlopen("libibverbs.so.1", RTLD_NOW | RTLD_LOCAL));
+static int use_verbs(int flags) {
+  void* verbs = found(dlopen("libibverbs.so.1", flags));
   struct ibv_device** devices = BY_VERSION(verbs, ibv_get_device_list)(NULL);
   if (devices == NULL || devices[0] == NULL) return 1;
   struct ibv_context* context = BY_VERSION(verbs, ibv_open_device)(devices[0]);
   puts(BY_VERSION(verbs, ibv_alloc_pd)(context) != NULL ? "dlvsym: a PD" : strerror(errno));
   puts(BY_NAME(verbs, ibv_alloc_pd)(context) != NULL ? "dlsym: a PD" : strerror(errno));
   return 0;
+}
+
+static int use_deep_plugin(const char* path) {
+  void* plugin = found(dlopen(path, RTLD_LAZY | RTLD_DEEPBIND));
+  return ((int (*)(void))found(dlsym(plugin, "allocate_pd")))();
 }
 
 /* Resolves its own address, has a receive flushed, and waits for an async event. */
@@ -100,10 +105,12 @@ static int look_next(void) {
 }
 
 int main(int argc, char** argv) {
-  if (argc == 2 && strcmp(argv[1], "verbs") == 0) return use_verbs();
+  if (argc == 2 && strcmp(argv[1], "verbs") == 0) return use_verbs(RTLD_NOW | RTLD_LOCAL);
+  if (argc == 2 && strcmp(argv[1], "deep") == 0) return use_verbs(RTLD_NOW | RTLD_DEEPBIND);
+  if (argc == 3 && strcmp(argv[1], "deep") == 0) return use_deep_plugin(argv[2]);
   if (argc == 2 && strcmp(argv[1], "cm") == 0) return use_cm();
   if (argc == 2 && strcmp(argv[1], "next") == 0) return look_next();
   if (argc == 3 && strcmp(argv[1], "dat") == 0) return use_dat(argv[2]);
-  fputs("usage: late_loader verbs | cm | next | dat LIBRARY\n", stderr);
+  fputs("usage: late_loader verbs | deep [PLUGIN] | cm | next | dat LIBRARY\n", stderr);
   return 2;
 }

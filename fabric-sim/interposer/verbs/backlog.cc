@@ -60,6 +60,8 @@ Op op_of(const CqRecord& cq, const QpRecord* qp, const ibv_wc& wc) {
 }
 
 bool admit(const Lock& lock, CqRecord& cq, const ibv_wc& wc) {
+  // What we keep takes up room in the CQ, as it would have done there.
+  if (std::ssize(cq.waiting) + std::ssize(cq.ready) >= cq.raw->cqe) overrun(lock, cq);
   if (cq.overrun) return false;
   QpRecord* qp = find_qp(*cq.context, wc.qp_num);
   Completion completion{.wc = wc, .op = op_of(cq, qp, wc)};
@@ -151,7 +153,11 @@ void discard_completions(const Lock& /*lock*/, const QpRecord& qp) {
 }
 
 void trace_completion(const CqRecord& cq, QpRecord* qp, const ibv_wc& wc, const Completion* kept) {
-  if (qp != nullptr && wc.status != IBV_WC_SUCCESS) qp->failed = true;
+  if (qp != nullptr && wc.status != IBV_WC_SUCCESS) {
+    qp->failed = true;
+    // Perhaps it was a send. But an SRQ lives on, and must never seem fuller than it is.
+    if (qp->srq != nullptr && qp->recv_cq == cq.raw) qp->receives_from->reaped.add_exactly(1);
+  }
   const trace::Writer& trace = run().trace();
   const bool rare = is_rare(qp, wc.status);
   if (!rare && !trace.detailed()) return;

@@ -28,8 +28,9 @@ FABRIC_RARE void trace_completion(const CqRecord& cq, QpRecord* qp, const ibv_wc
 inline void observe(const CqRecord& cq, const ibv_wc& wc, const Completion* kept = nullptr) {
   QpRecord* qp = find_qp(*cq.context, wc.qp_num);
   const bool succeeded = wc.status == IBV_WC_SUCCESS;
-  if (succeeded && qp != nullptr)
-    ((wc.opcode & IBV_WC_RECV) != 0 ? qp->receives : qp->sends).reaped.add(1);
+  if (succeeded && qp != nullptr) {
+    ((wc.opcode & IBV_WC_RECV) != 0 ? *qp->receives_from : qp->sends).reaped.add_exactly(1);
+  }
   if (!succeeded || run().trace().detailed()) [[unlikely]] {
     trace_completion(cq, qp, wc, kept);
   }

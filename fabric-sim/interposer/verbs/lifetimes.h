@@ -3,6 +3,7 @@
 
 #include "interposer/calls.h"
 #include "interposer/inventory.h"
+#include "interposer/memlock.h"
 #include "interposer/verbs/limits.h"
 
 namespace fabric::interposer {
@@ -23,6 +24,17 @@ auto create_object(const CallInfo& call, Object kind, Make make, std::uint64_t p
     }
     return object;
   });
+}
+
+// For a queue that gets a new buffer, while the old one is still locked. resize() gives an errno.
+template <typename Resize>
+int resize_object(Object kind, const void* object, std::uint64_t pinned, Resize resize) {
+  if (!room_to_pin(pinned)) return errno = ENOMEM;
+  const int code = resize();
+  if (code == 0 && remove_item(kind, handle_of(object))) {
+    add_item({.kind = kind, .handle = handle_of(object), .pinned = pinned});
+  }
+  return code;
 }
 
 template <typename Destroy>

@@ -1,12 +1,11 @@
 // Looks up the `limit` rules, which stand for as long as they exist and are never asked about.
 #include "interposer/verbs/limits.h"
 
-#include <unistd.h>
-
 #include <optional>
 #include <utility>
 
 #include "interposer/calls.h"
+#include "interposer/memlock.h"
 
 namespace fabric::interposer {
 namespace {
@@ -57,17 +56,19 @@ std::optional<std::uint64_t> bite(Key key, std::uint64_t wanted) {
 
 bool exceeds(Key key, std::uint64_t wanted) { return bite(key, wanted).has_value(); }
 
+// A program that heeds a query never meets the limit, but has been held to it all the same.
+std::uint64_t limited(Key key, std::uint64_t value) { return bite(key, value).value_or(value); }
+
 bool room_for(Object kind, std::uint64_t pinned) {
   const std::optional<Key> key = key_for(kind);
-  if (!key || current_run() == nullptr || run().board().rules().size() == 0) return true;
+  if (!key || current_run() == nullptr) return true;
   const Lock lock;
-  return !exceeds(*key, item_count(lock, kind) + 1) &&
-         (pinned == 0 || !exceeds(Key::kMemlock, pinned_bytes(lock) + pinned));
+  return !exceeds(*key, item_count(lock, kind) + 1) && room_to_pin(pinned);
 }
 
-std::uint64_t pages_spanned(const void* address, std::size_t length) {
-  const auto page = static_cast<std::uint64_t>(getpagesize());
-  return length == 0 ? 0 : (handle_of(address) % page + length + page - 1) / page * page;
+bool room_to_pin(std::uint64_t bytes) {
+  if (bytes == 0 || current_run() == nullptr || Unobserved::active()) return true;
+  return may_lock(pinned_bytes(Lock()) + bytes);
 }
 
 void apply_limits(ibv_device_attr& attr) {
@@ -78,10 +79,8 @@ void apply_limits(ibv_device_attr& attr) {
       {Key::kMaxSrq, &Attr::max_srq}, {Key::kMaxMw, &Attr::max_mw},
       {Key::kMaxAh, &Attr::max_ah},   {Key::kMaxQpWr, &Attr::max_qp_wr},
       {Key::kMaxCqe, &Attr::max_cqe}, {Key::kMaxSge, &Attr::max_sge}};
-  for (const auto& [key, field] : kFields) {
-    // A program that heeds the query never meets the limit, but has been held to it all the same.
-    if (const auto limit = bite(key, attr.*field)) attr.*field = static_cast<int>(*limit);
-  }
+  for (const auto& [key, field] : kFields)
+    attr.*field = static_cast<int>(limited(key, attr.*field));
 }
 
 }  // namespace fabric::interposer

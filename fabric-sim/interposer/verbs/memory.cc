@@ -85,6 +85,11 @@ FABRIC_HOOK ibv_mr* ibv_reg_buf_mr(ibv_pd* pd, ibv_buf* buffer, void* address, s
 FABRIC_HOOK int ibv_rereg_mr(ibv_mr* mr, int flags, ibv_pd* pd, void* address, size_t length,
                              int access) {
   return intercept("ibv_rereg_mr", [&] {
+    const bool moves = (flags & IBV_REREG_MR_CHANGE_TRANSLATION) != 0;
+    if (moves && !room_to_pin(pages_spanned(address, length))) {
+      errno = ENOMEM;
+      return int{IBV_REREG_MR_ERR_INPUT};
+    }
     std::optional<Item> item = remove_item(Object::kMr, handle_of(mr));
     const int result = FABRIC_NEXT(ibv_rereg_mr)(mr, flags, pd, address, length, access);
     if (item) {

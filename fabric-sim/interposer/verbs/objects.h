@@ -5,7 +5,6 @@
 
 #include <infiniband/verbs.h>
 
-#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <list>
@@ -16,6 +15,7 @@
 #include "interposer/stable_map.h"
 #include "interposer/verbs/newer.h"
 #include "interposer/verbs/relay.h"
+#include "interposer/verbs/slots.h"
 
 namespace fabric::interposer {
 
@@ -98,34 +98,17 @@ struct HiddenReceives {
     Instant since;
   };
   std::atomic<bool> any{false};
-  std::uint32_t capacity = 0;
   std::list<Receive> receives;
 };
 
 struct SrqRecord {
   ibv_srq* raw = nullptr;
   ContextRecord* context = nullptr;
-  int queue_pairs = 0;
+  std::uint32_t segments = 0;
+  std::atomic<int> queue_pairs{0};
+  Tally receives;
   HiddenReceives hidden;
   Unacknowledged async_events = 0;
-};
-
-// The requests of one work queue that will complete and have not been reaped. It is for reports
-// only, so it spares the data path a locked instruction, and may slip if threads share a queue.
-struct Tally {
-  struct Counter {
-    std::atomic<std::uint32_t> value{0};
-    void add(std::uint32_t count) {
-      value.store(value.load(std::memory_order_relaxed) + count, std::memory_order_relaxed);
-    }
-  };
-  Counter posted;
-  Counter reaped;
-
-  std::uint32_t outstanding() const {
-    return std::max(static_cast<std::int32_t>(posted.value - reaped.value), 0);
-  }
-  void clear() { reaped.value = posted.value.load(); }
 };
 
 // For the functions that we replaced.
@@ -141,13 +124,18 @@ struct QpRecord {
   bool signals_all = false;
   std::unique_ptr<ExtendedQp> extended;
   std::uint32_t batch = 0;  // signalled requests since wr_start
+  bool batch_counts_slots = false;
+  std::vector<std::uint32_t>
+      batch_unsignalled;  // if so: the value of `batch` at each of the others
 
   std::atomic<std::uint64_t> packed_link{0};
   // A generation of the board, and a bit for each kind of site that no rule could then select.
   mutable std::atomic<std::uint64_t> unselected{0};
   Tally sends;
+  Unsignalled unsignalled;
   Tally receives;
-  std::atomic<bool> failed{false};  // and so the tallies mean nothing
+  Tally* receives_from = &receives;  // or its SRQ's
+  std::atomic<bool> failed{false};   // and so the tallies mean nothing
   std::atomic<bool> flush_recorded{false};
 
   ibv_qp_state state = IBV_QPS_RESET;   // the last that was asked for

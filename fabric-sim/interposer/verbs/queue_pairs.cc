@@ -47,7 +47,9 @@ void track_qp(ibv_qp* raw, const ibv_qp_cap& cap, bool signals_all,
     qp.srq = raw->srq;
     qp.number = raw->qp_num;
     qp.signals_all = signals_all;
-    qp.hidden.capacity = cap.max_recv_wr;
+    qp.sends.capacity = cap.max_send_wr;
+    qp.receives.capacity = cap.max_recv_wr;
+    if (SrqRecord* srq = srqs.find(raw->srq)) qp.receives_from = &srq->receives;
     // The extended QP begins with the plain one.
     if (send_ops) qp.extended = wrap_extended_qp(*reinterpret_cast<ibv_qp_ex*>(raw), *send_ops);
   });
@@ -58,8 +60,8 @@ void track_qp(ibv_qp* raw, const ibv_qp_cap& cap, bool signals_all,
 
 template <typename Attr, typename Make>
 ibv_qp* create_qp(const Attr* attr, std::optional<std::uint64_t> send_ops, Make make) {
-  return create_object("ibv_create_qp", Object::kQp, [&]() -> ibv_qp* {
-    const ibv_qp_cap& cap = attr->cap;
+  const ibv_qp_cap& cap = attr->cap;
+  const auto create = [&]() -> ibv_qp* {
     if (exceeds(Key::kMaxQpWr, std::max(cap.max_send_wr, attr->srq ? 0 : cap.max_recv_wr)) ||
         exceeds(Key::kMaxSge, std::max(cap.max_send_sge, attr->srq ? 0 : cap.max_recv_sge))) {
       errno = EINVAL;
@@ -73,7 +75,8 @@ ibv_qp* create_qp(const Attr* attr, std::optional<std::uint64_t> send_ops, Make 
     ibv_qp* raw = make();
     if (raw != nullptr) track_qp(raw, cap, attr->sq_sig_all != 0, send_ops);
     return raw;
-  });
+  };
+  return create_object("ibv_create_qp", Object::kQp, create, qp_bytes(cap, attr->srq != nullptr));
 }
 
 // sim's device does the equivalent by itself.
@@ -126,7 +129,8 @@ void enter_state(QpRecord& qp, const ibv_qp_attr& attr, int mask) {
     discard_completions(lock, qp);
     qp.hidden.receives.clear();
     qp.sends.clear();
-    qp.receives.clear();
+    qp.unsignalled.clear();
+    qp.receives_from->clear();
     qp.failed = false;
     qp.flush_recorded = false;
     qp.failed_on = nullptr;
@@ -224,6 +228,7 @@ FABRIC_HOOK int ibv_destroy_qp(ibv_qp* raw) {
     qps_by_number.erase(number_key(*qp.context, qp.number));
     withdraw_events(lock, *qp.context, qp.raw, qp.async_events);
     discard_completions(lock, qp);
+    qp.receives_from->clear();  // there is no knowing how many of an SRQ's receives go with it
     count_user(qp, -1);
     if (on_kernel()) run().board().connections().forget(endpoint_of(qp.number));
   };

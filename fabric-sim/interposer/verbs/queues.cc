@@ -50,7 +50,7 @@ void adopt(const Lock& /*lock*/, ContextRecord& context, ChannelRecord* channel)
 // make() is given the library's channel, and gives an ibv_cq or an ibv_cq_ex.
 template <typename Make>
 auto create_cq(ibv_comp_channel* shown, std::uint64_t entries, Make make) {
-  return create_object("ibv_create_cq", Object::kCq, [&]() -> decltype(make(shown)) {
+  const auto create = [&]() -> decltype(make(shown)) {
     if (exceeds(rules::Key::kMaxCqe, entries)) {
       errno = EINVAL;
       return nullptr;
@@ -73,7 +73,8 @@ auto create_cq(ibv_comp_channel* shown, std::uint64_t entries, Make make) {
     made->channel = shown;
     if (channel != nullptr) ++shown->refcnt;
     return made;
-  });
+  };
+  return create_object("ibv_create_cq", Object::kCq, create, cq_bytes(entries));
 }
 
 int destroy_cq(ibv_cq* raw) {
@@ -102,7 +103,7 @@ int destroy_cq(ibv_cq* raw) {
 
 template <typename Attr, typename Make>
 ibv_srq* create_srq(const Attr* attr, Make make) {
-  return create_object("ibv_create_srq", Object::kSrq, [&] {
+  const auto create = [&] {
     ibv_srq* raw = make();
     ContextRecord* context = raw != nullptr ? contexts.find(raw->context) : nullptr;
     if (context == nullptr) return raw;
@@ -110,10 +111,13 @@ ibv_srq* create_srq(const Attr* attr, Make make) {
     srqs.insert(handle_of(raw), [&](SrqRecord& srq) {
       srq.raw = raw;
       srq.context = context;
-      srq.hidden.capacity = attr->attr.max_wr;
+      srq.segments = attr->attr.max_sge;
+      srq.receives.capacity = attr->attr.max_wr;
     });
     return raw;
-  });
+  };
+  return create_object("ibv_create_srq", Object::kSrq, create,
+                       srq_bytes(attr->attr.max_wr, attr->attr.max_sge));
 }
 
 int destroy_srq(ibv_srq* raw) {
@@ -134,7 +138,10 @@ ibv_cq_ex* create_cq_ex(ibv_context* context, ibv_cq_init_attr_ex* attr) {
   return create_cq(attr->channel, attr->cqe, [&](ibv_comp_channel* channel) {
     // The structure may be longer than we know, so it is lent rather than copied.
     ibv_comp_channel* shown = std::exchange(attr->channel, channel);
+    // Without its QP's number, a completion could not be counted.
+    const auto fields = std::exchange(attr->wc_flags, attr->wc_flags | IBV_WC_EX_WITH_QP_NUM);
     ibv_cq_ex* made = contexts.find(context)->create_cq_ex(context, attr);
+    attr->wc_flags = fields;
     attr->channel = shown;
     return made;
   });
@@ -214,7 +221,8 @@ FABRIC_HOOK ibv_cq* ibv_create_cq(ibv_context* context, int entries, void* cq_co
 FABRIC_HOOK int ibv_resize_cq(ibv_cq* cq, int entries) {
   return intercept("ibv_resize_cq", [&] {
     if (exceeds(rules::Key::kMaxCqe, std::max(entries, 0))) return EINVAL;
-    return FABRIC_NEXT(ibv_resize_cq)(cq, entries);
+    return resize_object(Object::kCq, cq, cq_bytes(std::max(entries, 0)),
+                         [&] { return FABRIC_NEXT(ibv_resize_cq)(cq, entries); });
   });
 }
 
@@ -228,12 +236,12 @@ FABRIC_HOOK ibv_srq* ibv_create_srq(ibv_pd* pd, ibv_srq_init_attr* attr) {
 
 FABRIC_HOOK int ibv_modify_srq(ibv_srq* raw, ibv_srq_attr* attr, int mask) {
   return intercept("ibv_modify_srq", [&] {
-    const int code = FABRIC_NEXT(ibv_modify_srq)(raw, attr, mask);
+    const auto modify = [&] { return FABRIC_NEXT(ibv_modify_srq)(raw, attr, mask); };
     SrqRecord* srq = srqs.find(raw);
-    if (code == 0 && srq != nullptr && (mask & IBV_SRQ_MAX_WR) != 0) {
-      const Lock lock;
-      srq->hidden.capacity = attr->max_wr;
-    }
+    if (srq == nullptr || (mask & IBV_SRQ_MAX_WR) == 0) return modify();
+    const int code =
+        resize_object(Object::kSrq, raw, srq_bytes(attr->max_wr, srq->segments), modify);
+    if (code == 0) srq->receives.capacity = attr->max_wr;
     return code;
   });
 }

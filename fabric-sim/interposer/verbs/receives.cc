@@ -62,7 +62,7 @@ int post_or_hide(Queue& queue, const QpRecord* qp, const ibv_recv_wr& request) {
     return post_to_device(queue, &single, &refused);
   }
   if (request.num_sge < 0) return EINVAL;
-  if (hidden.receives.size() >= hidden.capacity) return ENOMEM;
+  if (hidden.receives.size() >= queue.receives.capacity) return ENOMEM;
   hidden.receives.push_back({.wr_id = request.wr_id,
                              .segments = {request.sg_list, request.sg_list + request.num_sge},
                              .firings = firings,
@@ -71,26 +71,49 @@ int post_or_hide(Queue& queue, const QpRecord* qp, const ibv_recv_wr& request) {
   return 0;
 }
 
+bool may_keep_receives(const QpRecord& qp) {
+  return may_be_selected(&qp, rules::Point::kCompletion, rules::Op::kRecv) && !qp.failed;
+}
+// An XRC SRQ has no QPs, and so we never count its completions.
+bool may_keep_receives(const SrqRecord& srq) {
+  return run().listens(rules::Point::kCompletion) && srq.queue_pairs != 0;
+}
+
 template <typename Queue>
 FABRIC_RARE int post_each(Queue& queue, const QpRecord* qp, ibv_recv_wr* requests,
                           ibv_recv_wr** refused) {
   const Lock lock;
   for (ibv_recv_wr* request = requests; request != nullptr; request = request->next) {
-    if (const int code = post_or_hide(queue, qp, *request)) {
+    const bool full = may_keep_receives(queue) && queue.receives.free_slots() == 0;
+    if (const int code = full ? ENOMEM : post_or_hide(queue, qp, *request)) {
       *refused = request;
       return code;
     }
+    queue.receives.posted.add(1);
   }
   return 0;
+}
+
+std::uint32_t length_of(const ibv_recv_wr* requests) {
+  std::uint32_t count = 0;
+  for (; requests != nullptr; requests = requests->next) ++count;
+  return count;
 }
 
 // An SRQ has no QP of its own.
 template <typename Queue>
 int post_receives(Queue& queue, const QpRecord* qp, ibv_recv_wr* requests, ibv_recv_wr** refused) {
-  if (queue.hidden.any || may_be_selected(qp, rules::Point::kPostRecv, rules::Op::kRecv)) {
+  // Counted first: once they are posted, another thread may reap them and reuse the list.
+  const std::uint32_t count = length_of(requests);
+  if (queue.hidden.any || may_be_selected(qp, rules::Point::kPostRecv, rules::Op::kRecv) ||
+      (may_keep_receives(queue) && count > queue.receives.free_slots())) {
     return post_each(queue, qp, requests, refused);
   }
-  return post_to_device(queue, requests, refused);
+  ibv_recv_wr* first_refused = requests;
+  const int code = post_to_device(queue, requests, &first_refused);
+  queue.receives.posted.add(code == 0 ? count : count - length_of(first_refused));
+  if (code != 0 && refused != nullptr) *refused = first_refused;
+  return code;
 }
 
 }  // namespace
@@ -102,12 +125,7 @@ FABRIC_HOT int post_recv(ibv_qp* raw, ibv_recv_wr* requests, ibv_recv_wr** refus
   const auto post = [&] {
     reached = true;
     if (qp == nullptr) return contexts.find(raw->context)->ops.post_recv(raw, requests, refused);
-
-    std::uint32_t count = 0;
-    for (const ibv_recv_wr* next = requests; next != nullptr; next = next->next) ++count;
-    const int code = post_receives(*qp, qp, requests, refused);
-    if (code == 0) qp->receives.posted.add(count);
-    return code;
+    return post_receives(*qp, qp, requests, refused);
   };
   const int code = intercept("ibv_post_recv", post, link_of(qp));
   if (!reached && refused != nullptr) *refused = requests;

@@ -1,4 +1,8 @@
-// Requests on their way to a send queue, in both forms of the call, and the action revoke-key.
+// Requests on their way to a send queue, in both forms of the call: the slots that they take
+// (see slots.h), and the action revoke-key.
+#include <algorithm>
+#include <array>
+
 #include "base/hints.h"
 #include "interposer/calls.h"
 #include "interposer/verbs/posts.h"
@@ -44,18 +48,90 @@ bool may_revoke(const QpRecord& qp) {
           may_be_selected(&qp, kPoint, Op::kAtomic));
 }
 
-// One at a time, and from a copy, since the list is the program's.
-FABRIC_RARE int post_with_keys_checked(const QpRecord& qp, ibv_send_wr* requests,
-                                       ibv_send_wr** refused) {
-  for (ibv_send_wr* request = requests; request != nullptr; request = request->next) {
-    ibv_send_wr copy = *request;
-    copy.next = nullptr;
-    check_key(qp, copy);
-    if (const int code = qp.context->ops.post_send(qp.raw, &copy, refused)) {
-      *refused = request;
+bool may_keep_sends(const QpRecord& qp) {
+  constexpr rules::Point kPoint = rules::Point::kCompletion;
+  return run().listens(kPoint) && !qp.failed &&
+         std::ranges::any_of(std::array{Op::kSend, Op::kWrite, Op::kRead, Op::kAtomic, Op::kBind},
+                             [&](Op op) { return may_be_selected(&qp, kPoint, op); });
+}
+
+std::uint32_t free_slots(QpRecord& qp) {
+  return qp.sends.free_slots(qp.unsignalled.count(qp.sends));
+}
+
+std::uint32_t completions_of(const QpRecord& qp, const ibv_send_wr* requests) {
+  std::uint32_t count = 0;
+  for (; requests != nullptr; requests = requests->next)
+    count += qp.completions_of(requests->send_flags);
+  return count;
+}
+
+int post_and_count(QpRecord& qp, ibv_send_wr* requests, ibv_send_wr** refused) {
+  // Counted first: once they are posted, another thread may reap them and reuse the list.
+  const std::uint32_t count = completions_of(qp, requests);
+  ibv_send_wr* first_refused = requests;
+  const int code = qp.context->ops.post_send(qp.raw, requests, &first_refused);
+  qp.sends.posted.add(code == 0 ? count : count - completions_of(qp, first_refused));
+  if (code != 0 && refused != nullptr) *refused = first_refused;
+  return code;
+}
+
+// Posts as many as there are slots for. It works on a copy, since the list is the program's. The
+// copy goes to the device whole, unless each key is to be judged only when its turn comes.
+FABRIC_RARE int post_through_rules(QpRecord& qp, ibv_send_wr* requests, ibv_send_wr** refused) {
+  const bool counts_slots = may_keep_sends(qp);
+  std::vector<ibv_send_wr> copies;
+  while (requests != nullptr) {
+    const std::uint32_t room = counts_slots ? free_slots(qp) : Tally::kUnknown;
+    const std::uint32_t most = may_revoke(qp) ? std::min(room, 1U) : room;
+    copies.clear();
+    for (const ibv_send_wr* next = requests; next != nullptr && copies.size() < most;
+         next = next->next) {
+      check_key(qp, copies.emplace_back(*next));
+    }
+    if (copies.empty()) {
+      *refused = requests;
+      return ENOMEM;
+    }
+    ibv_send_wr* const rest = std::exchange(copies.back().next, nullptr);
+    for (std::size_t i = 1; i < copies.size(); ++i) copies[i - 1].next = &copies[i];
+
+    std::uint32_t signalled = qp.sends.posted.value();
+    ibv_send_wr* unposted = nullptr;
+    const int code = post_and_count(qp, copies.data(), &unposted);
+    for (const ibv_send_wr* copy = copies.data(); copy != unposted; copy = copy->next) {
+      if (qp.completions_of(copy->send_flags) != 0) {
+        ++signalled;
+      } else if (counts_slots) {
+        qp.unsignalled.add(qp.sends, signalled);
+      }
+      if (code != 0) requests = requests->next;
+    }
+    if (code != 0) {
+      *refused = requests;
       return code;
     }
+    requests = rest;
   }
+  return 0;
+}
+
+void add_to_batch(QpRecord& qp, unsigned flags) {
+  if (qp.completions_of(flags) != 0) {
+    ++qp.batch;
+  } else if (qp.batch_counts_slots) {
+    qp.batch_unsignalled.push_back(qp.batch);
+  }
+}
+
+// The batch is another thread's as soon as the driver has it.
+FABRIC_RARE int complete_counting_slots(QpRecord& qp, ibv_qp_ex* raw) {
+  const std::vector<std::uint32_t> unsignalled = std::move(qp.batch_unsignalled);
+  const std::uint32_t before = qp.sends.posted.value();
+  const std::uint32_t signalled = qp.batch;
+  if (const int code = qp.extended->wr_complete(raw)) return code;
+  qp.sends.posted.add(signalled);
+  for (const std::uint32_t after : unsignalled) qp.unsignalled.add(qp.sends, before + after);
   return 0;
 }
 
@@ -65,7 +141,7 @@ void wrap_remote(void (*&slot)(ibv_qp_ex*, std::uint32_t, Rest...)) {
   if (slot == nullptr) return;
   slot = [](ibv_qp_ex* raw, std::uint32_t rkey, Rest... rest) {
     QpRecord& qp = *qps.find(raw);
-    qp.batch += qp.completions_of(raw->wr_flags);
+    add_to_batch(qp, raw->wr_flags);
     ((*qp.extended).*builder)(raw, key_to_use(qp, op, rkey), rest...);
   };
 }
@@ -75,7 +151,7 @@ void wrap_local(void (*&slot)(ibv_qp_ex*, Rest...)) {
   if (slot == nullptr) return;
   slot = [](ibv_qp_ex* raw, Rest... rest) {
     QpRecord& qp = *qps.find(raw);
-    qp.batch += qp.completions_of(raw->wr_flags);
+    add_to_batch(qp, raw->wr_flags);
     ((*qp.extended).*builder)(raw, rest...);
   };
 }
@@ -84,6 +160,11 @@ int wr_complete(ibv_qp_ex* raw) {
   QpRecord& qp = *qps.find(raw);
   bool reached = false;
   const auto complete = [&] {
+    if (qp.batch_counts_slots) [[unlikely]] {
+      if (qp.batch + qp.batch_unsignalled.size() > free_slots(qp)) return ENOMEM;
+      reached = true;
+      return complete_counting_slots(qp, raw);
+    }
     const std::uint32_t batch = qp.batch;
     reached = true;
     const int code = qp.extended->wr_complete(raw);
@@ -103,6 +184,8 @@ void wr_start(ibv_qp_ex* raw) {
     qp.extended->wr_complete = std::exchange(raw->wr_complete, wr_complete);
   }
   qp.batch = 0;
+  qp.batch_counts_slots = may_keep_sends(qp);
+  if (qp.batch_counts_slots) qp.batch_unsignalled.clear();
 }
 
 }  // namespace
@@ -114,16 +197,8 @@ FABRIC_HOT int post_send(ibv_qp* raw, ibv_send_wr* requests, ibv_send_wr** refus
   const auto post = [&] {
     reached = true;
     if (qp == nullptr) return contexts.find(raw->context)->ops.post_send(raw, requests, refused);
-
-    // Counted first: once they are posted, another thread may reap them and reuse the list.
-    std::uint32_t count = 0;
-    for (const ibv_send_wr* request = requests; request != nullptr; request = request->next) {
-      count += qp->completions_of(request->send_flags);
-    }
-    const int code = may_revoke(*qp) ? post_with_keys_checked(*qp, requests, refused)
-                                     : qp->context->ops.post_send(raw, requests, refused);
-    if (code == 0) qp->sends.posted.add(count);
-    return code;
+    return may_revoke(*qp) || may_keep_sends(*qp) ? post_through_rules(*qp, requests, refused)
+                                                  : post_and_count(*qp, requests, refused);
   };
   const int code = intercept("ibv_post_send", post, link_of(qp));
   if (!reached && refused != nullptr) *refused = requests;

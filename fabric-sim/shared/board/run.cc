@@ -84,6 +84,8 @@ std::unique_ptr<Run> Run::create(const std::string& directory, const Settings& s
       !board.ordinals_.prepare())
     throw_errno("making " + board_path(directory), ENOSPC);
   board.settings_ = settings;
+  // The bare system call: within another run, getrlimit() would give that run's limit.
+  ::syscall(SYS_prlimit64, 0, RLIMIT_MEMLOCK, nullptr, &board.settings_.host_memlock);
   board.created_ = Clock::now();
   board.command_started_ = rules::kNever;
   board.trace_budget_.limit = settings.trace_limit;

@@ -1,6 +1,8 @@
 // What is fixed for the whole of a run.
 #pragma once
 
+#include <sys/resource.h>
+
 #include <array>
 #include <cstdint>
 
@@ -25,6 +27,7 @@ struct Settings {
   bool pcap = false;
   trace::Level trace_level = trace::Level::kRare;
   std::uint64_t trace_limit = std::uint64_t{512} << 20;  // bytes
+  rlimit host_memlock{};                                 // Run::create() fills it in
 
   std::uint32_t address(std::uint32_t node, std::uint32_t device = 0) const {
     return addresses[node] + (device << 8);

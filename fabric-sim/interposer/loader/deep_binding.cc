@@ -1,0 +1,80 @@
+// Points the relocations of deeply bound objects at our hooks.
+#include "interposer/loader/deep_binding.h"
+
+#include <dlfcn.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "interposer/loader/callers.h"
+#include "interposer/loader/elf.h"
+
+namespace fabric::interposer {
+namespace {
+
+struct LoadedObject {
+  std::string path;
+  Extent read_only;  // the pages that the loader has protected after filling them in
+};
+
+std::vector<LoadedObject> loaded_objects() {
+  std::vector<LoadedObject> objects;
+  const auto list = [](dl_phdr_info* object, std::size_t, void* all) {
+    Extent pages;
+    for (const ElfW(Phdr) & segment : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
+      if (segment.p_type != PT_GNU_RELRO) continue;
+      const std::uintptr_t start = object->dlpi_addr + segment.p_vaddr;
+      const std::uintptr_t page = getpagesize();
+      pages = {start & -page, (start + segment.p_memsz) & -page};
+    }
+    static_cast<std::vector<LoadedObject>*>(all)->push_back({object->dlpi_name, pages});
+    return 0;
+  };
+  dl_iterate_phdr(list, &objects);
+  return objects;
+}
+
+void rebind(void* handle) {
+  const link_map* object = nullptr;
+  dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&object));
+  const auto* symbols = dynamic_table<ElfW(Sym)>(*object, DT_SYMTAB);
+  const auto* strings = dynamic_table<char>(*object, DT_STRTAB);
+  for (const auto& [table, size] : {std::pair{DT_RELA, DT_RELASZ}, {DT_JMPREL, DT_PLTRELSZ}}) {
+    for (const ElfW(Rela) & relocation :
+         std::span(dynamic_table<ElfW(Rela)>(*object, table),
+                   dynamic_value(*object, size) / sizeof(ElfW(Rela)))) {
+      const ElfW(Sym)& symbol = symbols[ELF64_R_SYM(relocation.r_info)];
+      if (symbol.st_name == 0 || symbol.st_shndx != SHN_UNDEF) continue;
+      if (void* hook = hook_named(handle, strings + symbol.st_name)) {
+        *reinterpret_cast<void**>(object->l_addr + relocation.r_offset) = hook;
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void expect_deep_load() noexcept {
+  if (objects_before_deep_load == 0) objects_before_deep_load = loaded_objects().size();
+}
+
+void rebind_deep_loads() noexcept {
+  const std::vector<LoadedObject> objects = loaded_objects();
+  for (std::size_t i = std::exchange(objects_before_deep_load, 0); i < objects.size(); ++i) {
+    // This also waits for a thread that is still loading the object.
+    void* handle = dlopen(objects[i].path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+    if (handle == nullptr) continue;
+    const auto protect = [pages = objects[i].read_only](int access) {
+      return mprotect(reinterpret_cast<void*>(pages.start), pages.end - pages.start, access) == 0;
+    };
+    if (protect(PROT_READ | PROT_WRITE)) rebind(handle);
+    protect(PROT_READ);
+    dlclose(handle);
+  }
+}
+
+}  // namespace fabric::interposer
