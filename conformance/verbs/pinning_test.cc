@@ -143,6 +143,14 @@ TEST_F(Pinned, ThroughShmdt) {
   expect_kept(data, [&] { must(shmdt(data), "shmdt"); });
 }
 
+TEST_F(Pinned, ShmdtTakesNothingFromTheNeighbour) {
+  std::uint8_t* both = new_pages(nullptr, MAP_PRIVATE, 2 * kPinnedSize);
+  const Region neighbour = fill_and_pin(both + kPinnedSize);
+  must(shmdt(new_segment(both)), "shmdt");
+  write_to(neighbour, 'w');
+  EXPECT_TRUE(neighbour.copy(kPinnedSize) == Contents(kPinnedSize, 'w'));
+}
+
 TEST_F(Pinned, ThroughMprotect) {
   for (const int protection : {PROT_READ, PROT_NONE}) {
     std::uint8_t* data = new_pages();
@@ -251,6 +259,29 @@ TEST_F(PinnedNatively, SharedPagesStayShared) {
   EXPECT_EQ(pread(file, &last, 1, kPinnedSize - 1), 1);
   EXPECT_EQ(last, 'w');
   close(file);
+}
+
+TEST_F(PinnedNatively, SharedPagesThroughMprotect) {
+  std::uint8_t* data = new_pages(nullptr, MAP_SHARED);
+  expect_kept(data, [&] { must(mprotect(data, kPinnedSize, PROT_READ), "mprotect"); });
+  EXPECT_TRUE(Contents(data, data + kPinnedSize) == Contents(kPinnedSize, 'w'));
+}
+
+TEST_F(PinnedNatively, LockedPagesCannotBeDiscarded) {
+  const Region region = fill_and_pin(new_pages(), kQuarter);
+  const Contents before = region.copy(kQuarter);
+  must(mlock(region.bytes.data(), kQuarter), "mlock");
+  EXPECT_EQ(madvise(region.bytes.data(), kQuarter, MADV_DONTNEED), -1);
+  EXPECT_TRUE(region.copy(kQuarter) == before);
+}
+
+// libfabric's monitor is told of faults in registered memory, and answers none.
+TEST_F(PinnedNatively, AProgramWithAUserfaultfdFindsEveryPagePresent) {
+  close(static_cast<int>(syscall(SYS_userfaultfd, 0)));
+  const Region region = pin(new_pages());
+  Contents present(kPinnedSize / getpagesize());
+  must(mincore(region.bytes.data(), kPinnedSize, present.data()), "mincore");
+  EXPECT_EQ(present, Contents(present.size(), 1));
 }
 
 TEST_F(PinnedNatively, DeregisteringLetsThePagesGo) {

@@ -116,8 +116,11 @@ TEST_F(Stopped, APeerAnswersWhenItsWholeJobIsStopped) {
   expect_answers();
 }
 
-TEST_F(Stopped, APeerAnswersAfterSetuid) {
-  start_peer(Doing::kNothing, [] { must(setuid(getuid()), "setuid"); });
+TEST_F(Stopped, APeerAnswersAfterSetuidAndAFailedExec) {
+  start_peer(Doing::kNothing, [] {
+    must(setuid(getuid()), "setuid");
+    execl("/no such program", "", nullptr);
+  });
   stop_peer(peer);
   expect_answers();
 }

@@ -1,10 +1,12 @@
 /* usage: one_sided [SERVER]
  *        one_sided --listen-and-exec TIMES
+ *        one_sided --die-as UID -
  *
  * The server offers a region and then idles. Once the file `held` exists, the client writes to the
- * region, reads it back, and makes the file `answered`. The last form takes the server's port anew
- * in each of a series of programs. */
+ * region, reads it back, and makes the file `answered`. The second form takes the server's port
+ * anew in each of a series of programs. The third takes it, changes its user, and kills itself. */
 #include <rdma/rdma_verbs.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -73,7 +75,11 @@ static void use(const char* server) {
 }
 
 int main(int argc, char** argv) {
-  if (argc == 3) {
+  if (argc == 4) {
+    endpoint(NULL);
+    need(setuid(atoi(argv[2])) == 0, "setuid");
+    raise(SIGKILL);
+  } else if (argc == 3) {
     char left[16];
     endpoint(NULL);
     snprintf(left, sizeof left, "%d", atoi(argv[2]) - 1);

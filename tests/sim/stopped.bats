@@ -36,3 +36,10 @@ stopped_under() {
   cc -o target "$BATS_TEST_DIRNAME/../programs/one_sided.c" -lrdmacm -libverbs
   run -0 fabric-sim run -- ./target --listen-and-exec 30
 }
+
+@test "a process that gave up root is as dead as any" {
+  ((EUID == 0)) || skip 'only root can change its user'
+  cc -o target "$BATS_TEST_DIRNAME/../programs/one_sided.c" -lrdmacm -libverbs
+  run -0 timeout "$FABRIC_TEST_LIMIT" "$PREFIX/bin/fabric-sim" run -- \
+    sh -c './target --die-as 65534 -; ./target --listen-and-exec 1'
+}

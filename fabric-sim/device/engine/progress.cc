@@ -49,7 +49,7 @@ Progress::Progress(const board::Run& run)
     : run_(run),
       alarm_(checked(::timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), "making a timer")),
       engine_(run, *this),
-      standby_(sources(), lock_, [this] { run_round(POLLIN, POLLIN); }) {
+      standby_(sources(), [this] { run_round(POLLIN, POLLIN); }) {
   start_thread("fabric-sim", [this] { serve(); });
   standby_.start();
 }
@@ -60,9 +60,9 @@ Duration Progress::scaled(Duration wait) const {
 
 void Progress::wind_down() {
   if (is_interrupted()) return;
+  standby_.suspend();  // Or it would die an orphan, which somebody else would have to reap.
   const Turn turn(*this);
   hand_over();
-  standby_.stop();
 }
 
 void Progress::abandon() {

@@ -47,6 +47,7 @@ class Progress final : TimerQueue {
 
   // True in a signal handler whose own thread has the lock, and would wait for it for ever.
   bool is_interrupted() const { return lock_.is_mine(); }
+  Standby& standby() { return standby_; }
   // At exit.
   void wind_down();
 

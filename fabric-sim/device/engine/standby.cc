@@ -7,10 +7,12 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <climits>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <mutex>
 
 #include "base/error.h"
 #include "base/thread.h"
@@ -45,13 +47,13 @@ FileName link_of(pid_t owner) {
   struct stat ids {};
   ::syscall(SYS_newfstatat, AT_FDCWD, "/proc/self/ns/pid", &ids, 0);
   FileName path{};
-  if (run_directory()[0] == '\0') return path;
   std::snprintf(path.data(), path.size(), "%.4000s/sim/%lu.%d.standby", run_directory().data(),
                 ids.st_ino, owner);
   return path;
 }
 
 void publish(pid_t owner, pid_t standby) {
+  if (run_directory()[0] == '\0') return;
   std::array<char, 16> text;
   std::snprintf(text.data(), text.size(), "%d", standby);
   const FileName link = link_of(owner);
@@ -69,87 +71,94 @@ bool is_under_valgrind() {
 
 }  // namespace
 
-Standby::Standby(std::array<pollfd, 2> sources, const OwnedLock& lock, std::function<void()> round)
+Standby::Standby(std::array<pollfd, 2> sources, std::function<void()> round)
     : sources_(sources),
-      lock_(lock),
       round_(std::move(round)),
       bell_(checked(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "opening the standby's bell")) {}
 
 void Standby::start() noexcept try {
   if (is_under_valgrind()) return;
-  // The standby inherits the name. Both must be ready before the program can stop or exec.
-  start_thread(board::kStandbyName.data(), [this] { keep(); });
-  for (std::uint32_t seen = 0; (seen = started_) < 2;) futex_wait(started_, seen);
+  start_thread(board::kStandbyName.data(), [this] { keep(); });  // The standby inherits the name.
+  resume();
 } catch (const std::exception& error) {
   link::complain(error);
 }
 
-// It would die anyway, but as an orphan, which somebody else would have to reap.
-void Standby::stop() {
-  const pid_t standby = living_;
-  if (standby != 0 && ::syscall(SYS_kill, standby, SIGKILL) == 0) {
-    ::syscall(SYS_wait4, standby, nullptr, __WALL, nullptr);
+void Standby::enter(State state) {
+  state_ = state;
+  ::syscall(SYS_futex, &state_, FUTEX_WAKE_PRIVATE, INT_MAX);
+}
+
+void Standby::await(std::initializer_list<State> states) {
+  for (std::uint32_t now; std::ranges::count(states, now = state_) == 0;) futex_wait(state_, now);
+}
+
+void Standby::resume() {
+  const SignalsBlocked handlers;
+  const std::lock_guard lock(switching_);
+  if (--suspensions_ != 0) return;
+  enter(kWanted);
+  await({kAbsent, kWatching, kWorking});
+}
+
+// Not in a round, where it would take the engine's lock to its grave.
+void Standby::suspend() {
+  const SignalsBlocked handlers;
+  const std::lock_guard lock(switching_);
+  ++suspensions_;
+  for (std::uint32_t seen = kWatching; !state_.compare_exchange_strong(seen, kEnding);) {
+    if (std::exchange(seen, kWatching) == kAbsent) return;
+    ::sched_yield();
   }
+  ::syscall(SYS_kill, process_, SIGKILL);
+  await({kAbsent});
 }
 
 void Standby::keep() {
-  constexpr int kFlags = CLONE_VM | CLONE_FILES | CLONE_FS | CLONE_UNTRACED | CLONE_PARENT_SETTID |
-                         CLONE_CHILD_CLEARTID;  // and no signal at its end, which wait() would see
+  // It sends no signal at its end, so the program's wait() does not see it.
+  constexpr int kFlags = CLONE_VM | CLONE_FILES | CLONE_UNTRACED;
   const auto body = [](void* self) {
     static_cast<Standby*>(self)->watch();
     return 0;
   };
   const SignalsBlocked inherited;
-  keeper_ = ::gettid();
   trace::on_behalf_of = owner_;
   OwnedLock::while_waiting = let_stopped_holder_finish;
+  keepers_stat_ = Task::open(::gettid());
   alignas(16) std::array<std::byte, 256 << 10> stack;
-  for (pid_t standby = 0; standby == 0 || outlive(standby);) {
-    dismissed_ = false;
-    standby =
-        raw_clone(body, stack.data() + stack.size(), kFlags, this, &living_, nullptr, &living_);
-    if (standby > 0) {
-      ::syscall(SYS_setpgid, standby, standby);  // Or Ctrl-Z would stop it too.
-      if (!program_chose_tracer) ::syscall(SYS_prctl, PR_SET_PTRACER, standby);
-      publish(owner_, standby);
-    } else {
-      ++started_;
-    }
-    futex_advance(started_, 1);
-    if (standby < 0) return;
-  }
-}
+  for (;; enter(kAbsent)) {
+    await({kWanted});
+    process_ = raw_clone(body, stack.data() + stack.size(), kFlags, this);
+    if (process_ < 0) continue;
+    ::syscall(SYS_setpgid, process_, process_);  // Or Ctrl-Z would stop it too.
+    if (!program_chose_tracer) ::syscall(SYS_prctl, PR_SET_PTRACER, process_);
+    publish(owner_, process_);
+    enter(kBorn);
 
-// Waits for the standby's end. True if another is to follow.
-bool Standby::outlive(pid_t standby) {
-  // With a timeout, a signal ends the wait. The one that cannot be blocked is libc's, for setuid():
-  // the standby must not keep privileges that its owner has given up, and could not be killed.
-  constexpr timespec kLong{.tv_sec = 1 << 24};
-  while (living_ != 0) {
-    if (::syscall(SYS_futex, &living_, FUTEX_WAIT, standby, &kLong) != 0 && living_ != 0) {
-      dismissed_ = true;
-      ring();
+    int status = 0;
+    while (::syscall(SYS_wait4, process_, &status, __WALL, nullptr) < 0 && errno == EINTR) continue;
+    if (state_ == kWorking) {  // It died in the middle of a round, and so the device has.
+      ::syscall(SYS_kill, owner_, WTERMSIG(status));
+      ::syscall(SYS_kill, owner_, SIGKILL);
     }
   }
-  int status = 0;
-  ::syscall(SYS_wait4, standby, &status, __WALL, nullptr);
-  // It died in the middle of a round, and so the device has.
-  if (lock_.is_mine()) {
-    ::syscall(SYS_kill, owner_, WTERMSIG(status));
-    ::syscall(SYS_kill, owner_, SIGKILL);
-  }
-  return dismissed_;
 }
 
 void Standby::watch() {
   ::syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
-  futex_advance(started_, 1);
-  if (!Task(keeper_).lives_as(board::kStandbyName)) return;  // It died too soon to tell us.
-  for (bool standing_in = false; !dismissed_;) {
+  if (::syscall(SYS_getppid) != owner_) return;
+  await({kBorn});
+  enter(kWatching);
+  for (bool standing_in = false;;) {
     const std::uint32_t seen = progress_;
     if (!standing_in) sleep_for(kWatchInterval);
-    standing_in = progress_ == seen && Task(keeper_).is_stopped();
-    if (standing_in) round_();
+    std::uint32_t watching = kWatching;
+    standing_in = progress_ == seen && Task(keepers_stat_).is_stopped() &&
+                  state_.compare_exchange_strong(watching, kWorking);
+    if (standing_in) {
+      round_();
+      state_ = kWatching;
+    }
     if (standing_in || seen % 2 == 0) sleep_until_needed(seen);
   }
 }
@@ -166,30 +175,26 @@ void Standby::sleep_until_needed(std::uint32_t seen) {
 }
 
 void Standby::on_round_start() {
-  ++progress_;
-  if (asleep_ && asleep_.exchange(false)) ring();
-}
-
-void Standby::ring() const {
   const std::uint64_t one = 1;
-  ::syscall(SYS_write, bell_.get(), &one, sizeof one);
+  ++progress_;
+  if (asleep_ && asleep_.exchange(false)) ::syscall(SYS_write, bell_.get(), &one, sizeof one);
 }
 
 void Standby::await_end(pid_t owner) {
   constexpr timespec kInterval{.tv_nsec = 100'000};
   constexpr int kMostIntervals =
       100'000;  // In case the link is stale, and names another's standby.
+  if (run_directory()[0] == '\0' || owner == 0) return;
   const int callers_errno = errno;
   const FileName link = link_of(owner);
   std::array<char, 16> text{};
   if (::syscall(SYS_readlinkat, AT_FDCWD, link.data(), text.data(), text.size() - 1) > 0) {
     const pid_t standby = std::atoi(text.data());
-    for (int i = 0; i < kMostIntervals && Task(standby).lives_as(board::kStandbyName); ++i) {
+    for (int i = 0; i < kMostIntervals && Task(Task::open(standby)).lives_as(board::kStandbyName);
+         ++i) {
       sleep_for(kInterval);
     }
     ::syscall(SYS_unlinkat, AT_FDCWD, link.data(), 0);
-    // After exec, it is still this process's child.
-    if (owner == ::getpid()) ::syscall(SYS_wait4, standby, nullptr, __WCLONE | WNOHANG, nullptr);
   }
   errno = callers_errno;
 }

@@ -6,7 +6,8 @@
 // to do. When the thread stands still and the owner is stopped, it does the rounds in its place.
 //
 // libc knows nothing of such a process, so it borrows the thread-local storage and the stack of a
-// thread, the keeper, which does nothing else but wait for it. It dies when the keeper does.
+// thread, the keeper, which does nothing else but start it and wait for it. It dies with the
+// keeper.
 #pragma once
 
 #include <poll.h>
@@ -22,48 +23,55 @@ namespace fabric::engine {
 
 class Standby {
  public:
-  // `round` does the device's work once, under `lock`; it is due when a source is readable.
+  // `round` does the device's work once; it is due when a source is readable.
   // A Standby is never destroyed. Throws std::system_error.
-  Standby(std::array<pollfd, 2> sources, const OwnedLock& lock, std::function<void()> round);
+  Standby(std::array<pollfd, 2> sources, std::function<void()> round);
 
-  // Where no such process can be made, as under valgrind, this does nothing.
+  // Where no such process can be made, as under valgrind, there is none.
   void start() noexcept;
-  // At exit, with the lock.
-  void stop();
+  // Ends the process, until as many resume()s. Call neither with the engine's lock.
+  void suspend();
+  void resume();
 
   // Around each round of the device's thread.
   void on_round_start();
   void on_round_end() { ++progress_; }
 
   // In the child of a fork.
-  void abandon() { bell_.reset(); }
+  void abandon() {
+    bell_.reset();
+    keepers_stat_.reset();
+  }
 
   // A dead process has closed its sockets and dropped its locks by the time that its parent hears
   // of it, but a standby holds them a moment longer. This waits that out. It is safe in a signal
-  // handler, and keeps errno.
+  // handler, and keeps errno. With zero, it only notes the run's directory.
   static void await_end(pid_t owner);
 
   // Yama lets a process name one tracer. The program's own choice stands.
   static inline constinit std::atomic<bool> program_chose_tracer = false;
 
  private:
-  void keep();
-  bool outlive(pid_t standby);
+  enum State : std::uint32_t { kAbsent, kWanted, kBorn, kWatching, kWorking, kEnding };
+
+  void enter(State state);
+  void await(std::initializer_list<State> states);
+  [[noreturn]] void keep();
   void watch();
   void sleep_until_needed(std::uint32_t seen);
-  void ring() const;
 
   const std::array<pollfd, 2> sources_;
-  const OwnedLock& lock_;
   const std::function<void()> round_;
   Fd bell_;
+  Fd keepers_stat_;  // Kept open: opening it at odd times would take numbers from the program.
   const pid_t owner_ = ::getpid();
-  pid_t keeper_ = 0;
-  std::atomic<pid_t> living_ = 0;  // The kernel clears it when the standby ends.
-  std::atomic<std::uint32_t> started_ = 0;  // Counts the keeper and the standby.
+  pid_t process_ = 0;
+  std::atomic<std::uint32_t> state_ = kAbsent;
   std::atomic<std::uint32_t> progress_ = 0;  // Odd during a round of the thread's.
   std::atomic<bool> asleep_ = false;
-  std::atomic<bool> dismissed_ = false;
+
+  OwnedLock switching_;
+  int suspensions_ = 1;
 };
 
 }  // namespace fabric::engine

@@ -7,8 +7,6 @@
 
 #include <cstdio>
 
-#include "base/fd.h"
-
 namespace fabric::engine {
 namespace {
 
@@ -32,14 +30,26 @@ long next_stop(pid_t thread) {
   return is_event ? 0 : WSTOPSIG(status);
 }
 
+// Whether it is about to make a call that would keep, pass on or replace the mask that we gave it.
+bool needs_own_mask(pid_t thread) {
+  __ptrace_syscall_info call{};
+  ::syscall(SYS_ptrace, PTRACE_GET_SYSCALL_INFO, static_cast<long>(thread), sizeof call, &call);
+  const auto number = call.op == PTRACE_SYSCALL_INFO_ENTRY ? call.entry.nr : SYS_getpid;
+  return number == SYS_clone || number == SYS_clone3 || number == SYS_rt_sigreturn ||
+         number == SYS_rt_sigprocmask;
+}
+
 }  // namespace
 
-Task::Task(pid_t id) {
+Fd Task::open(pid_t id) {
+  std::array<char, 64> path;
+  std::snprintf(path.data(), path.size(), "/proc/%d/task/%d/stat", id, id);
+  return Fd(static_cast<int>(::syscall(SYS_openat, AT_FDCWD, path.data(), O_RDONLY | O_CLOEXEC)));
+}
+
+Task::Task(const Fd& stat) {
   std::array<char, 64> text;
-  std::snprintf(text.data(), text.size(), "/proc/%d/task/%d/stat", id, id);
-  const Fd file(
-      static_cast<int>(::syscall(SYS_openat, AT_FDCWD, text.data(), O_RDONLY | O_CLOEXEC)));
-  const long size = ::syscall(SYS_read, file.get(), text.data(), text.size());
+  const long size = ::syscall(SYS_pread64, stat.get(), text.data(), text.size(), 0L);
   const std::string_view line(text.data(), size > 0 ? size : 0);  // ID (NAME) STATE ...
   const std::size_t name_end = line.rfind(") ");
   if (name_end == std::string_view::npos || name_end + 2 >= line.size()) return;
@@ -49,10 +59,9 @@ Task::Task(pid_t id) {
 
 void let_stopped_holder_finish(const OwnedLock& lock) {
   const void* holder = lock.holder();
-  // Only while the process is stopped is the holder sure to exist.
-  if (holder == nullptr || !Task(::getppid()).is_stopped()) return;
+  if (holder == nullptr) return;
   const pid_t thread = id_of(holder);
-  if (!Task(thread).is_stopped_by_signal() ||
+  if (!Task(Task::open(thread)).is_stopped_by_signal() ||
       !trace(PTRACE_SEIZE, thread, 0L + PTRACE_O_TRACESYSGOOD)) {
     return;
   }
@@ -65,7 +74,7 @@ void let_stopped_holder_finish(const OwnedLock& lock) {
   const bool masked = trace(PTRACE_GETSIGMASK, thread, &blocked, sizeof blocked) &&
                       trace(PTRACE_SETSIGMASK, thread, &all, sizeof all);
   while (masked && lock.holder() == holder && (signal == 0 || signal == SIGSTOP) &&
-         trace(PTRACE_SYSCALL, thread, signal)) {
+         !needs_own_mask(thread) && trace(PTRACE_SYSCALL, thread, signal)) {
     signal = next_stop(thread);
   }
   if (masked) trace(PTRACE_SETSIGMASK, thread, &blocked, sizeof blocked);

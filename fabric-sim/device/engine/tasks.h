@@ -6,6 +6,7 @@
 #include <array>
 #include <string_view>
 
+#include "base/fd.h"
 #include "base/owned_lock.h"
 
 namespace fabric::engine {
@@ -13,7 +14,8 @@ namespace fabric::engine {
 // What /proc says of a thread at one moment.
 class Task {
  public:
-  explicit Task(pid_t id);
+  static Fd open(pid_t id);
+  explicit Task(const Fd& stat);
 
   // By a signal, or by a debugger.
   bool is_stopped() const { return state_ == 'T' || state_ == 't'; }

@@ -11,7 +11,7 @@ struct Detour {
   void* replacement;  // It does the whole job: the original cannot be called any more.
 };
 
-// Call it while the process has one thread. It leaves alone a function that somebody else has
+// It leaves alone a function that somebody else has
 // changed already, as UCX, libfabric, Open MPI and debuggers do.
 void install_detours(std::initializer_list<Detour> detours);
 

@@ -10,6 +10,7 @@
 #include <cinttypes>
 #include <fstream>
 
+#include "base/thread.h"
 #include "device/libc/detour.h"
 #include "device/libc/hook.h"
 #include "device/uabi/kernel.h"
@@ -40,21 +41,31 @@ Range pages_at(Address start, std::size_t size) {
   return start == page_start(start) ? Range{start, page_end(start + size)} : Range{};
 }
 
-// mprotect may have split the segment's mapping.
+// mprotect may have split the segment's mapping. Each part then has its offset in the segment.
 Range segment_at(Address start) {
+  const fabric::Uncancellable uncancellable;
   Range segment{start, start};
-  std::uint64_t id = 0;
   std::ifstream maps("/proc/self/maps");
   for (std::string line; std::getline(maps, line);) {
     Range mapping;
-    std::uint64_t inode = 0;
-    std::sscanf(line.c_str(), "%" SCNxPTR "-%" SCNxPTR " %*s %*s %*s %" SCNu64, &mapping.start,
-                &mapping.end, &inode);
-    if (mapping.start != segment.end || (!segment.empty() && inode != id)) continue;
-    segment.end = mapping.end;
-    id = inode;
+    Address offset = 0;
+    std::sscanf(line.c_str(), "%" SCNxPTR "-%" SCNxPTR " %*s %" SCNxPTR, &mapping.start,
+                &mapping.end, &offset);
+    if (mapping.start == segment.end && offset == segment.size() &&
+        line.find("/SYSV") != line.npos) {
+      segment.end = mapping.end;
+    }
   }
   return segment;
+}
+
+bool is_locked(Range range) {
+  const int callers_errno = errno;
+  const bool locked =
+      FABRIC_NEXT(syscall)(SYS_msync, range.start, range.size(), MS_INVALIDATE) != 0 &&
+      errno == EBUSY;
+  errno = callers_errno;
+  return locked;
 }
 
 Change change_by_mremap(const Arguments& given) {
@@ -65,10 +76,12 @@ Change change_by_mremap(const Arguments& given) {
           .moved = kept};
 }
 
-Change change_by_madvise(Range range, int advice) {
+Change change_by_madvise(PinTable& pins, Range range, int advice) {
   constexpr int kDontNeedLocked = 24;
   constexpr int kGuardInstall = 102;
   if (advice == MADV_REMOVE) return {.copied = range};  // It takes them from every mapping.
+  // The kernel will refuse this, unless the pages are moved first, which unlocks them.
+  if (advice == MADV_DONTNEED && pins.holds(range) && is_locked(range)) return {};
   if (advice == MADV_DONTNEED || advice == kDontNeedLocked || advice == kGuardInstall) {
     return {.lost = {range}};
   }
@@ -81,21 +94,29 @@ Change change_by_shmat(int id, Address at, int flags) {
   return {.lost = {pages_at(page_start(at), segment.shm_segsz)}};
 }
 
-Change change_by(long number, const Arguments& given) {
+Change change_by(PinTable& pins, long number, const Arguments& given) {
   const Range range = pages_at(given[0], given[1]);
   const auto option = static_cast<int>(given[2]);
   switch (number) {
     case SYS_munmap: return {.lost = {range}};
     case SYS_mmap: return {.lost = {given[3] & MAP_FIXED ? range : Range{}}};
     case SYS_mremap: return change_by_mremap(given);
-    case SYS_madvise: return change_by_madvise(range, option);
+    case SYS_madvise: return change_by_madvise(pins, range, option);
     case SYS_mprotect: return {.protected_as = range, .protection = option};
     case SYS_shmat: return change_by_shmat(static_cast<int>(given[0]), given[1], option);
-    case SYS_shmdt: return {.lost = {segment_at(given[0])}};
-    default:  // brk, of which an address of zero is a question
-      if (given[0] == 0) return {};
-      return {.lost = {Range{page_end(given[0]), page_end(FABRIC_NEXT(syscall)(SYS_brk, 0L))}}};
+    default: return {.lost = {segment_at(given[0])}};  // shmdt
   }
+}
+
+// The system call gives the break as it is afterwards, and has no other way to fail.
+long move_break(PinTable& pins, Address wanted) {
+  long now = FABRIC_NEXT(syscall)(SYS_brk, 0L);
+  const auto call = [&] {
+    now = FABRIC_NEXT(syscall)(SYS_brk, wanted);
+    return static_cast<Address>(now) == wanted ? 0L : -1L;
+  };
+  if (wanted != 0) pins.around({.lost = {Range{page_end(wanted), page_end(now)}}}, std::cref(call));
+  return now;
 }
 
 [[gnu::noinline]] long memory_call(long number, const Arguments& given) {
@@ -104,12 +125,13 @@ Change change_by(long number, const Arguments& given) {
   };
   PinTable* pins = fabric::uabi::Kernel::pins();
   if (pins == nullptr) return call();
+  if (number == SYS_brk) return move_break(*pins, given[0]);
   // The kernel never reclaims a pinned page, so there this advice changes nothing.
   if (number == SYS_madvise && static_cast<int>(given[2]) == MADV_FREE &&
       pins->holds(pages_at(given[0], given[1]))) {
     return 0;
   }
-  return pins->around(change_by(number, given), std::cref(call));
+  return pins->around(change_by(*pins, number, given), std::cref(call));
 }
 
 // Each of these functions takes its system call's arguments. Those beyond them are junk, unused.
@@ -149,7 +171,7 @@ void before_sanitizer_frees(const volatile void* block) {
   if (pins == nullptr || __sanitizer_get_ownership(block) == 0) return;
   const auto start = reinterpret_cast<Address>(block);
   const std::size_t size = __sanitizer_get_allocated_size(block);
-  if (size <= kLargeBlock) return;
+  if (size < kLargeBlock) return;
   pins->around({.copied = {page_start(start), page_end(start + size)}}, [] { return 0L; });
 }
 
@@ -185,6 +207,7 @@ long hooked_syscall(long number, Address a, Address b, Address c, Address d, Add
     case SYS_munmap:
     case SYS_shmat:
     case SYS_shmdt: return memory_call(number, {a, b, c, d, e, f});
+    case SYS_userfaultfd: fabric::pinning::program_handles_faults = true; [[fallthrough]];
     default: return FABRIC_NEXT(syscall)(number, a, b, c, d, e, f);
   }
 }

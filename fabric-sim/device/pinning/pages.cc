@@ -16,8 +16,8 @@ namespace {
 constexpr std::size_t kSmallestPage = 4096;
 
 bool transfer(long call, Range range, const void* buffer) {
-  const Fd memory(
-      static_cast<int>(::syscall(SYS_openat, AT_FDCWD, "/proc/self/mem", O_RDWR | O_CLOEXEC)));
+  const Fd memory(static_cast<int>(
+      ::syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/mem", O_RDWR | O_CLOEXEC)));
   for (std::size_t done = 0; done < range.size();) {
     const long size = ::syscall(call, memory.get(), static_cast<const char*>(buffer) + done,
                                 range.size() - done, range.start + done);
@@ -45,20 +45,30 @@ void unmap_pages(Range pages) {
   if (!pages.empty()) ::syscall(SYS_munmap, pages.start, pages.size());
 }
 
-void move_pages(Range from, Address to) {
+bool move_pages(Range from, Address to) {
   const long flags = MREMAP_MAYMOVE | MREMAP_FIXED | MREMAP_DONTUNMAP;
-  if (::syscall(SYS_mremap, from.start, from.size(), from.size(), flags, to) != -1) return;
+  if (::syscall(SYS_mremap, from.start, from.size(), from.size(), flags, to) != -1) return true;
   const bool spans_mappings = errno == EFAULT;
   // A refusal may have unmapped the destination.
   ::syscall(SYS_mmap, to, from.size(), PROT_READ | PROT_WRITE,
             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0L);
   const std::size_t half = page_start(from.size() / 2);
-  if (spans_mappings && half != 0) {
-    move_pages({from.start, from.start + half}, to);
-    move_pages({from.start + half, from.end}, to + half);
-  } else {
+  if (!spans_mappings || half == 0) {
     peek(from, reinterpret_cast<void*>(to));
+    return false;
   }
+  const bool moved = move_pages({from.start, from.start + half}, to);
+  return move_pages({from.start + half, from.end}, to + half) || moved;
+}
+
+// One by one, since the kernel would not notice the end of a mapping.
+bool alias_pages(Range from, Address to) {
+  const long page = ::getpagesize();
+  for (std::size_t done = 0; done < from.size(); done += page) {
+    const long flags = MREMAP_MAYMOVE | MREMAP_FIXED;
+    if (::syscall(SYS_mremap, from.start + done, 0L, page, flags, to + done) == -1) return false;
+  }
+  return ::syscall(SYS_mprotect, to, from.size(), PROT_READ | PROT_WRITE) == 0;
 }
 
 bool peek(Range from, void* into) { return transfer(SYS_pread64, from, into); }

@@ -2,6 +2,7 @@
 // since malloc itself may be the caller.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory_resource>
@@ -19,6 +20,9 @@ struct Range {
   bool empty() const { return end <= start; }
 };
 
+// Pinning faults every page in. That is slow, and only a program with a userfaultfd can tell.
+inline constinit std::atomic<bool> program_handles_faults = false;
+
 Address page_start(Address address);
 Address page_end(Address address);
 
@@ -28,8 +32,10 @@ Address map_pages(std::size_t size);
 void unmap_pages(Range pages);
 
 // Makes the very pages of `from` appear at `to`. Private memory reads as new afterwards. Where
-// the kernel refuses, as it does for huge pages, their contents are copied.
-void move_pages(Range from, Address to);
+// the kernel refuses, as it does for huge pages, their contents are copied. False if all were.
+bool move_pages(Range from, Address to);
+// Makes shared pages appear at `to` as well, and writable there. False if any is not shared.
+bool alias_pages(Range from, Address to);
 
 // As a debugger does: these never fault, and are not held back by mprotect. False if they fail.
 bool peek(Range from, void* into);

@@ -7,8 +7,21 @@
 #include <bit>
 #include <cassert>
 #include <mutex>
+#include <optional>
+
+#include "base/thread.h"
 
 namespace fabric::pinning {
+namespace {
+
+// A garbage collector suspends threads by signal, and then unmaps memory.
+struct Hold {
+  explicit Hold(OwnedLock& lock) : guard(lock) {}
+  SignalsBlocked signals{SIGSEGV, SIGBUS};
+  std::lock_guard<OwnedLock> guard;
+};
+
+}  // namespace
 
 void PinTable::insert(const Extent& extent) {
   assert(!extent.now.empty() &&
@@ -82,7 +95,7 @@ void PinTable::relocate(Range range, Address to, bool aside) {
 
 bool PinTable::holds(Range range) noexcept {
   if (lock_.is_mine()) return false;
-  const std::lock_guard lock(lock_);
+  const Hold hold(lock_);
   return !overlapping(range).empty();
 }
 
@@ -104,11 +117,11 @@ void PinTable::stop_copies() {
 }
 
 long PinTable::around(const Change& change, const std::function<long()>& call) noexcept {
-  // The table's own calls come here too, and those of a signal handler that has interrupted it.
+  // The table's own calls come here too.
   if (lock_.is_mine()) return call();
-  std::unique_lock lock(lock_);
+  std::optional<Hold> hold(std::in_place, lock_);
   if (!touches(change)) {
-    lock.unlock();
+    hold.reset();
     return call();
   }
   const int callers_errno = errno;
@@ -123,21 +136,32 @@ long PinTable::carry_out(const Change& change, const std::function<long()>& call
   struct Saved {
     Range part;
     Range aside;
-    bool moved;
+    bool moved = false;
   };
   std::pmr::vector<Saved> saved(&pool_);
-  for (const Range* range : {&change.lost[0], &change.lost[1], &change.copied}) {
-    for (const Range part : held_parts(*range)) {
+  const auto save = [&](Range range, auto keep_at) {
+    for (const Range part : held_parts(range)) {
       const Address aside = map_pages(part.size());
-      if (aside == 0) continue;
-      saved.push_back({part, {aside, aside + part.size()}, range != &change.copied});
-      if (saved.back().moved) {
-        move_pages(part, aside);
-      } else {
-        peek(part, reinterpret_cast<void*>(aside));
-      }
+      if (aside != 0) keep_at(Saved{part, {aside, aside + part.size()}});
     }
+  };
+  for (const Range range : change.lost) {
+    save(range, [&](Saved one) {
+      // Or the kernel would unlock the whole of their mapping.
+      ::syscall(SYS_munlock, one.part.start, one.part.size());
+      one.moved = move_pages(one.part, one.aside.start);
+      saved.push_back(one);
+    });
   }
+  save(change.copied, [&](const Saved& one) {
+    peek(one.part, reinterpret_cast<void*>(one.aside.start));
+    saved.push_back(one);
+  });
+  // poke() can write to protected pages only if they are private.
+  save((change.protection & PROT_WRITE) == 0 ? change.protected_as : Range{},
+       [&](const Saved& one) {
+         alias_pages(one.part, one.aside.start) ? saved.push_back(one) : unmap_pages(one.aside);
+       });
 
   const long result = call();
   if (result == -1) {
@@ -159,12 +183,12 @@ long PinTable::carry_out(const Change& change, const std::function<long()>& call
 Pin::Pin(PinTable& table, Range bytes) : table_(table), extents_(&table.pool_) {
   if (bytes.empty()) return;
   const Range pages{page_start(bytes.start), page_end(bytes.end)};
-  const std::lock_guard lock(table_.lock_);
+  const Hold hold(table_.lock_);
   table_.insert({.pin = this, .origin = pages.start, .now = pages});
 }
 
 Pin::~Pin() {
-  const std::lock_guard lock(table_.lock_);
+  const Hold hold(table_.lock_);
   while (!extents_.empty()) {
     const PinTable::Extent extent = extents_.begin()->second->second;
     table_.erase(extents_.begin()->second);
@@ -180,7 +204,7 @@ Pin::~Pin() {
 FABRIC_RARE void Pin::access_by_extents(
     std::byte* data, std::size_t size, int need,
     const std::function<void(std::byte*, std::size_t)>& use) const {
-  const std::lock_guard lock(table_.lock_);
+  const Hold hold(table_.lock_);
   for (auto origin = reinterpret_cast<Address>(data); size != 0;) {
     const PinTable::Extent& extent = std::prev(extents_.upper_bound(origin))->second->second;
     const Address start = extent.now.start + (origin - extent.origin);

@@ -225,8 +225,20 @@ void Kernel::note_duplicate(int fd, int duplicate) {
   }
 }
 
+long Kernel::without_standby(const std::function<long()>& call) {
+  Kernel* kernel = the_kernel;
+  if (kernel == nullptr || !is_own_process() || kernel->progress_.is_interrupted()) return call();
+  kernel->progress_.standby().suspend();
+  const long result = call();
+  const int error = errno;
+  kernel->progress_.standby().resume();
+  errno = error;
+  return result;
+}
+
 void Kernel::before_exit() {
-  if (Kernel* kernel = the_kernel) kernel->progress_.wind_down();
+  Kernel* kernel = the_kernel;
+  if (kernel != nullptr && is_own_process()) kernel->progress_.wind_down();
 }
 
 }  // namespace fabric::uabi

@@ -26,6 +26,9 @@ class Kernel {
   // Lets an acknowledgement that another thread is sending get out, and records the last counts.
   static void before_exit();
 
+  // For a call that a standby must not live through. Returns as `call` does.
+  static long without_standby(const std::function<long()>& call);
+
   // Null until this process has opened a device. It takes no lock, and calls nothing.
   static pinning::PinTable* pins();
 

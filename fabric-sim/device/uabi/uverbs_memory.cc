@@ -30,11 +30,12 @@ void require_memory(std::uint64_t start, std::uint64_t length, bool writable) {
     require(::syscall(SYS_mincore, last + page - left, size, resident.data()) == 0, EFAULT);
   }
   static const bool can_populate = ::madvise(nullptr, 0, kPopulateRead) == 0;
-  for (const std::uint64_t end : {first, last}) {
-    require(!can_populate || ::madvise(reinterpret_cast<void*>(end), page,
-                                       writable ? kPopulateWrite : kPopulateRead) == 0,
-            EFAULT);
-  }
+  const auto populate = [&](std::uint64_t from, std::uint64_t size) {
+    const int advice = writable ? kPopulateWrite : kPopulateRead;
+    require(!can_populate || ::madvise(reinterpret_cast<void*>(from), size, advice) == 0, EFAULT);
+  };
+  populate(first, pinning::program_handles_faults ? last + page - first : page);
+  populate(last, page);
 }
 
 }  // namespace
