@@ -35,6 +35,11 @@ bool is_wildcard(const sockaddr* address) {
   return address->sa_family == AF_INET6 && IN6_IS_ADDR_UNSPECIFIED(&as_ipv6(address).sin6_addr);
 }
 
+bool is_a_nodes_ipv4(const sockaddr* address) {
+  return peer_at(address) != 0 &&
+         (address->sa_family == AF_INET || IN6_IS_ADDR_V4MAPPED(&as_ipv6(address).sin6_addr));
+}
+
 // An IPv6 wildcard is left alone, since it takes IPv4 too only on some systems.
 bool leaves_address_open(const sockaddr* source, const sockaddr* destination) {
   if (current_run() == nullptr || !on_kernel() || own_address().sin_addr.s_addr == 0) return false;

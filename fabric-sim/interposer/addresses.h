@@ -15,6 +15,7 @@ in6_addr mapped(in_addr address);
 
 // Whether it is the IPv4 or the IPv6 "any" address.
 bool is_wildcard(const sockaddr* address);
+bool is_a_nodes_ipv4(const sockaddr* address);
 // Whether a bind or a resolution, with these addresses if any, should be given own_address().
 bool leaves_address_open(const sockaddr* source, const sockaddr* destination);
 // In network byte order; zero for other families.
