@@ -96,9 +96,12 @@ FABRIC_HOOK int bind(int fd, const sockaddr* address, socklen_t size) noexcept {
 }
 
 FABRIC_HOOK int connect(int fd, const sockaddr* address, socklen_t size) {
-  if (protocol_of(fd, address, size) != IPPROTO_TCP) return FABRIC_NEXT(connect)(fd, address, size);
+  // Programs connect a UDP socket to learn which of their addresses leads to a peer.
+  const int protocol = protocol_of(fd, address, size);
+  const bool tcp = protocol == IPPROTO_TCP;
+  if (!tcp && protocol != IPPROTO_UDP) return FABRIC_NEXT(connect)(fd, address, size);
   const bool names_a_node = is_a_nodes_ipv4(address);
-  const std::uint32_t listener = names_a_node ? 0 : wildcard_listener(port_of(address));
+  const std::uint32_t listener = names_a_node || !tcp ? 0 : wildcard_listener(port_of(address));
   const bool redirects = listener != 0 && is_this_host(address, size);
   if (names_a_node || redirects) {
     // From the node's own address, unless the program has chosen one, in which case this fails.

@@ -79,6 +79,14 @@ symmetric() { against "$1" "$1 ${2-} {server}"; }
   done
 }
 
+# librdmacm's datagram rsockets make an address handle from a LID, which Linux refuses on RoCE.
+@test "udpong gets as far as on any RoCE device, and the summary says what stops it" {
+  run ! fabric-sim run -- udpong -s '{server}' -C 1 -S 64
+  contains "$output" 'rconnect: '
+  lacks "$output" SIGSEGV
+  contains "$output" 'RoCE has no LIDs'
+}
+
 @test "cmtime" {
   symmetric 'cmtime -c 50' -s
   grep -E '^disconnect +: ' <<<"$output"

@@ -44,6 +44,15 @@ suite() {
   diff clean lossy
 }
 
+@test "a UDP socket that is connected to a peer has the node's own address" {
+  # shellcheck disable=SC2016  # perl expands these
+  run -0 fabric-sim run --quiet -- perl -MSocket -e '
+    socket(S, AF_INET, SOCK_DGRAM, 0) && connect(S, pack_sockaddr_in(9, inet_aton($ARGV[0]))) or die $!;
+    ($port, $address) = unpack_sockaddr_in(getsockname(S));
+    print $port != 0 && inet_ntoa($address) eq $ENV{FABRIC_ADDR} ? "node" : inet_ntoa($address)' '{server}'
+  equals "$output" node
+}
+
 # build OUTPUT FLAG...: the small client and server.
 build() { cc -g -o "$@" "$BATS_TEST_DIRNAME/../programs/echo.c" -lrdmacm -libverbs; }
 
