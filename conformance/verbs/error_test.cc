@@ -125,10 +125,32 @@ TEST_F(Errors, TargetQpWithoutTheRight) {
   }
 }
 
-// ibv_post_send() would refuse it, but the extended calls do not look.
+TEST_F(Errors, MisalignedAtomicInAList) {
+  const auto [a, b] = pair();
+  const std::uint64_t before = b.word();
+  Work list[] = {a.work(IBV_WR_RDMA_READ, 8).at(b), a.work(IBV_WR_ATOMIC_FETCH_AND_ADD, 8).at(b, 1),
+                 a.work(IBV_WR_RDMA_READ, 8).at(b)};
+  for (Work& work : list) {
+    work.wr.sg_list = work.segments.data();
+    work.wr.num_sge = 1;
+    work.wr.next = &work == &list[2] ? nullptr : &(&work + 1)->wr;
+  }
+  ibv_send_wr* refused = nullptr;
+  EXPECT_EQ(ibv_post_send(a.qp, &list[0].wr, &refused), like_soft_roce() ? EINVAL : 0);
+  EXPECT_EQ(a.sent().status, IBV_WC_SUCCESS);
+  if (like_soft_roce()) {
+    EXPECT_EQ(refused, &list[1].wr);
+  } else {
+    EXPECT_EQ(a.sent().status, IBV_WC_REM_INV_REQ_ERR);
+    EXPECT_EQ(a.sent().status, IBV_WC_WR_FLUSH_ERR);
+    EXPECT_TRUE(raises(IBV_EVENT_QP_REQ_ERR, b.qp));
+  }
+  EXPECT_EQ(b.word(), before);
+}
+
+// Even the rxe driver's extended calls do not look.
 TEST_F(Errors, MisalignedAtomic) {
   const auto [a, b] = pair({.extended_operations = IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD});
-  EXPECT_EQ(a.try_post(a.work(IBV_WR_ATOMIC_FETCH_AND_ADD, 8).at(b, 4)), EINVAL);
   ibv_qp_ex* qp = ibv_qp_to_qp_ex(a.qp);
   ibv_wr_start(qp);
   ibv_wr_atomic_fetch_add(qp, b.mr->rkey, b.address(4), 1);

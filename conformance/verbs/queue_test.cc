@@ -55,8 +55,18 @@ TEST_F(Queues, UnsignalledSendsKeepTheirSlotsOnHardware) {
 TEST_F(Queues, TooManySegmentsAreRefused) {
   const auto [a, b] = pair();
   EXPECT_EQ(a.try_post(Work(IBV_WR_SEND, std::vector(a.capacities.max_send_sge + 1, a.segment(1)))),
-            EINVAL);
+            unpostable());
   EXPECT_EQ(a.try_receive(std::vector(a.capacities.max_recv_sge + 1, a.segment(1))), EINVAL);
+}
+
+TEST_F(Queues, TheExtendedCallsRefuseTooMuchInlineData) {
+  const auto [a, b] = pair({.extended_operations = IBV_QP_EX_WITH_SEND});
+  ibv_qp_ex* qp = ibv_qp_to_qp_ex(a.qp);
+  ibv_wr_start(qp);
+  ibv_wr_send(qp);
+  ibv_wr_set_inline_data(qp, a.bytes.data(), 1000);
+  EXPECT_EQ(ibv_wr_complete(qp), like_soft_roce() ? ENOSPC : ENOMEM);
+  EXPECT_TRUE(delivers(a, b));
 }
 
 TEST_F(Queues, EachArmingGivesOneNotification) {

@@ -120,7 +120,7 @@ TEST_F(States, ReceivesNeedInitAndSendsNeedRts) {
   for (const ibv_qp_state state : {IBV_QPS_INIT, IBV_QPS_RTR}) {
     put_in(a, state);
     EXPECT_EQ(a.try_receive({}), 0);
-    EXPECT_EQ(a.try_post(a.work()), EINVAL);
+    EXPECT_EQ(a.try_post(a.work()), unpostable());
   }
 }
 

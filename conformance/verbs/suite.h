@@ -13,6 +13,8 @@ Kind kind();
 
 inline bool on_kernel() { return kind() == Kind::kKernel; }
 inline bool like_soft_roce() { return kind() == Kind::kRxe || on_kernel(); }
+// What ibv_post_send gives for a request that the QP cannot take.
+inline int unpostable() { return like_soft_roce() ? EINVAL : ENOMEM; }
 
 // Every use of on_kernel() or like_soft_roce() is a row of a table in docs/verbs.md.
 class Verbs : public testing::Test, public Bench {

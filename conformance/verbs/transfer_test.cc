@@ -98,7 +98,7 @@ TEST_F(Transfer, InlineDataIsTakenAtThePostAndNeedsNoKey) {
   EXPECT_EQ(b.copy(64), original);
   EXPECT_EQ(
       a.try_post(a.work(IBV_WR_SEND, a.capacities.max_inline_data + 1).flags(IBV_SEND_INLINE)),
-      EINVAL);
+      unpostable());
 }
 
 TEST_F(Transfer, AtomicsReturnTheOldValue) {

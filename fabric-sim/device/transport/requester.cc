@@ -1,6 +1,7 @@
 #include "device/transport/requester.h"
 
 #include "base/hints.h"
+#include "shared/board/misaligned.h"
 
 namespace fabric::transport {
 namespace {
@@ -180,6 +181,7 @@ wire::Header Requester::header_for(const Work& work, std::uint32_t packet) const
   header.address = request.address + offset;
   header.length = work.length - offset;
   if (work.is_atomic()) {
+    if ((request.flags & board::kSendMisaligned) != 0) header.address |= 4;
     header.operand = request.atomic.operand;
     header.compare = request.atomic.compare;
   } else if (header.service == Service::kUd) {

@@ -13,6 +13,7 @@
 #include "interposer/verbs/device_faults.h"
 #include "interposer/verbs/lifetimes.h"
 #include "interposer/verbs/newer.h"
+#include "interposer/verbs/post_errors.h"
 #include "interposer/verbs/posts.h"
 #include "interposer/verbs/queue_pairs.h"
 #include "interposer/verbs/queues.h"
@@ -66,6 +67,7 @@ Function replace(Function& slot, Function ours) {
 }
 
 void wrap_operations(ibv_context& raw, ContextRecord& context) {
+  PostErrors::adapt(raw);
   context.ops = raw.ops;
   replace(raw.ops.poll_cq, poll_cq);
   replace(raw.ops.req_notify_cq, req_notify_cq);
