@@ -75,6 +75,21 @@ TEST_F(Objects, RegistrationChecksTheMemoryAndTheRights) {
   munmap(pages + 2 * page, page);
 }
 
+TEST_F(Objects, ARegionOfNoBytesIsRefusedOnlyAtTheStartOfAPage) {
+  const std::uint32_t page = getpagesize();
+  const Region pages = region(0, pd, 2 * page);
+  std::uint8_t* start = &pages.bytes[-pages.address() % page];
+  EXPECT_EQ(refusal(ibv_reg_mr(pd, start, 0, kFullAccess)), EINVAL);
+  EXPECT_EQ(refusal(ibv_reg_mr(pd, nullptr, 0, kFullAccess)), EINVAL);
+
+  const Region empty{own(ibv_reg_mr(pd, start + 8, 0, kFullAccess), ibv_dereg_mr), {start + 8, 0}};
+  const auto [a, b] = pair();
+  EXPECT_EQ(a.run(Work(IBV_WR_RDMA_WRITE, {empty.segment(0)}).at(empty)), IBV_WC_SUCCESS);
+  EXPECT_EQ(a.run(a.work(IBV_WR_RDMA_READ, 1).at(empty)), IBV_WC_REM_ACCESS_ERR);
+  EXPECT_EQ(pair().first.run(Work(IBV_WR_RDMA_WRITE, {empty.segment(1)}).at(b)),
+            IBV_WC_LOC_PROT_ERR);
+}
+
 TEST_F(Objects, NoneIsDestroyedWhileInUse) {
   ibv_comp_channel* channel = completion_channel();
   ibv_srq* shared = srq(4);

@@ -22,7 +22,8 @@ void require_memory(std::uint64_t start, std::uint64_t length, bool writable) {
   const auto page = static_cast<std::uint64_t>(::getpagesize());
   const std::uint64_t first = start & -page;
   const std::uint64_t last = (start + length - 1) & -page;
-  require(length != 0 && start + length > start && last + page > last);
+  // Linux counts pages, so a region of no bytes is refused only at the start of one.
+  require((length != 0 || start != first) && start + length >= start && last + page > last);
   // Not msync, of which valgrind would complain that it touches the neighbours of a heap block.
   std::array<unsigned char, 4096> resident;
   for (std::uint64_t left = last + page - first, size = 0; left != 0; left -= size) {
