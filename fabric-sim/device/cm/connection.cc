@@ -1,5 +1,7 @@
 #include "device/cm/connection.h"
 
+#include <cassert>
+
 #include "device/cm/manager.h"
 
 namespace fabric::cm {
@@ -225,6 +227,8 @@ void Connection::ask(State state, const CmMessage& question) {
 }
 
 void Connection::repeat_question() {
+  assert(question_ != nullptr);
+  assert(state_ == State::kReqSent || state_ == State::kRepSent || state_ == State::kDreqSent);
   lost_ = false;
   timer_.start(wire::timeout_duration(wire::kCmResponseTimeout));
   if (!manager_.host().send(route_, *question_, ++attempts_)) note_loss();

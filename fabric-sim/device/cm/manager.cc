@@ -1,5 +1,7 @@
 #include "device/cm/manager.h"
 
+#include <cassert>
+
 namespace fabric::cm {
 namespace {
 
@@ -99,6 +101,7 @@ void Manager::withdraw(Connection& connection) {
     const auto found = map.find({connection.route().remote, number});
     if (found != map.end() && found->second == &connection) map.erase(found);
   };
+  assert(find(connection.local_id()) == &connection);
   by_local_id_.erase(connection.local_id());
   remotes_.erase(remotes_.find(connection.route().remote));
   erase_own(by_remote_id_, connection.remote_id());

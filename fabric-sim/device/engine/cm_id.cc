@@ -1,5 +1,7 @@
 #include "device/engine/cm_id.h"
 
+#include <cassert>
+
 #include "device/engine/engine.h"
 #include "device/engine/refusal.h"
 
@@ -157,6 +159,7 @@ bool CmId::finds_listener() {
 }
 
 void CmId::send_request(CmMessage request) {
+  assert(connection_ == nullptr);
   request.remote_gid = remote_gid_;
   cm::Route route{.local = request.local_gid, .remote = remote_gid_, .active = true};
   if (!is_datagram()) {
@@ -169,6 +172,7 @@ void CmId::send_request(CmMessage request) {
 }
 
 void CmId::on_timer() {
+  assert(stage_ == (early_ ? Stage::kConnecting : Stage::kResolving));
   if (!early_) {
     stage_ = Stage::kBound;
     return report({CmEventType::kAddressError, -ETIMEDOUT});

@@ -3,6 +3,8 @@
 
 #include <infiniband/verbs.h>
 
+#include <cassert>
+
 #include "device/engine/engine.h"
 
 namespace fabric::engine {
@@ -39,6 +41,7 @@ class Cq {
 
   void set_armed(Armed armed) {
     engine_.armed_cqs() += (armed != Armed::kNo ? 1 : 0) - (armed_ != Armed::kNo ? 1 : 0);
+    assert(engine_.armed_cqs() >= 0);
     armed_ = armed;
   }
 

@@ -1,5 +1,7 @@
 #include "device/engine/engine.h"
 
+#include <cassert>
+
 #include "base/hints.h"
 #include "device/engine/qp.h"
 #include "device/engine/refusal.h"
@@ -74,11 +76,13 @@ wire::QpNumber Engine::enrol(Qp& qp) {
   } else {
     qps_.push_back(nullptr);
   }
+  assert(qps_[index] == nullptr);
   qps_[index] = &qp;
   return link::qp_number(link_.self().slot, index);
 }
 
 void Engine::withdraw(Qp& qp) {
+  assert(find_qp(qp.number()) == &qp && !in_error_.contains(&qp));
   qps_[link::index_of(qp.number())] = nullptr;
   free_indices_.push(link::index_of(qp.number()));
   for (auto group = groups_.begin(); group != groups_.end();) {

@@ -1,5 +1,7 @@
 #include "device/engine/qp.h"
 
+#include <cassert>
+
 #include "base/hints.h"
 #include "device/engine/refusal.h"
 #include "device/transport/transitions.h"
@@ -69,6 +71,7 @@ void Qp::forget_peer() {
 
 FABRIC_HOT Fate Qp::transmit(const Outgoing& packet) {
   if (service() == wire::Service::kUd) return transmit_datagram(packet);
+  assert(peer_ != nullptr);  // Only a QP that has reached RTR sends.
   const wire::Header& header = packet.header;
   const bool short_answer = header.is(wire::kResponse) && !header.is(wire::kRead);
   if (!short_answer && !has_room(*peer_, packet)) return Fate::kBlocked;

@@ -1,5 +1,6 @@
 #include "device/link/inbox.h"
 
+#include <cassert>
 #include <cstring>
 
 #include "base/hints.h"
@@ -67,6 +68,7 @@ void Inbox::hold(Instant until, Held held) {
 void Inbox::release(Queue::iterator held) {
   const Held frame = std::move(held->second);
   held_.erase(held);
+  assert(held_bytes_ >= frame.rest.size());
   held_bytes_ -= frame.rest.size();
   overtakable_ -= frame.envelope.has(Envelope::kOvertakable) ? 1 : 0;
   if (frame.rest.empty()) return receiver_.on_death(frame.sender, frame.crashed);

@@ -1,4 +1,6 @@
 // The requester's side of answers: acknowledgements, NAKs, read data, timeouts and completions.
+#include <cassert>
+
 #include "base/hints.h"
 #include "device/transport/requester.h"
 
@@ -129,6 +131,7 @@ bool Requester::acknowledge_before(Psn end) {
 }
 
 void Requester::advance_to(Psn psn) {
+  assert(unacked_ <= psn && psn <= sent_);
   unacked_ = psn;
   retries_ = rnr_retries_ = 0;
   retire();
@@ -152,6 +155,7 @@ void Requester::retire() {
     if (cursor_ == 0) {
       cursor_packet_ = 0;
     } else {
+      assert(reads_ > 0 || !work.awaits_data());
       --cursor_;
       reads_ -= work.awaits_data() ? 1 : 0;
     }
@@ -164,6 +168,7 @@ void Requester::retire() {
   }
 }
 
+// A request that fails is reported whether or not it was signalled (InfiniBand 10.7.3.1).
 void Requester::complete(const Work& work, ibv_wc_status status) {
   const Setup& setup = qp_.setup;
   const bool succeeded = status == IBV_WC_SUCCESS;
@@ -184,6 +189,7 @@ void Requester::complete(const Work& work, ibv_wc_status status) {
 }
 
 FABRIC_RARE void Requester::fail(ibv_wc_status status) {
+  assert(!works_.empty() && status != IBV_WC_SUCCESS);
   complete(works_.front(), status);
   works_.pop();
   // An unreliable QP goes on receiving.
@@ -197,6 +203,7 @@ FABRIC_RARE void Requester::halt() {
 }
 
 FABRIC_RARE void Requester::flush() {
+  assert(works_.empty());
   for (; !halted_.empty(); halted_.pop()) {
     complete({.request = {.id = halted_.front()}}, IBV_WC_WR_FLUSH_ERR);
   }

@@ -1,5 +1,7 @@
 #include "device/transport/queue_pair.h"
 
+#include <cassert>
+
 #include "device/transport/transitions.h"
 
 namespace fabric::transport {
@@ -63,7 +65,10 @@ void QueuePair::flush_soon() {
   if (!flush_timer_.running()) flush_timer_.start(kFlushDelay);
 }
 
+// LAST_WQE_REACHED tells the program that no more of its SRQ's buffers are here
+// (InfiniBand 10.3.1).
 void QueuePair::flush() {
+  assert(state() == IBV_QPS_ERR || state() == IBV_QPS_SQE);
   flush_timer_.stop();
   const bool receives = std::exchange(receives_due_, false);
   if (receives && setup.quirks.flushes_receives_first) responder_.flush();
@@ -72,6 +77,7 @@ void QueuePair::flush() {
   if (std::exchange(last_wqe_due_, false)) setup.host.raise(IBV_EVENT_QP_LAST_WQE_REACHED);
 }
 
+// A post is refused before RTS, and flushed in SQE and ERR (InfiniBand C10-96).
 bool QueuePair::ring_doorbell() {
   switch (state()) {
     case IBV_QPS_RTS: requester_.run(); return true;

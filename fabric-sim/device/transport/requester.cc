@@ -1,5 +1,7 @@
 #include "device/transport/requester.h"
 
+#include <cassert>
+
 #include "base/hints.h"
 #include "shared/board/misaligned.h"
 
@@ -87,6 +89,7 @@ void Requester::discard_posted() {
 
 FABRIC_HOT void Requester::run() {
   while (!rnr_waiting_ && (cursor_ < works_.size() || fetch())) {
+    assert(qp_.state() == IBV_QPS_RTS || qp_.state() == IBV_QPS_SQD);
     Work& work = works_[cursor_];
     if (work.status != IBV_WC_SUCCESS) {
       // Completions keep their order, so the failure waits for the requests before it.
@@ -144,6 +147,7 @@ ibv_wc_status Requester::check(const Work& work, std::uint64_t length) const {
   return IBV_WC_SUCCESS;
 }
 
+// A fence waits for earlier reads and atomics (InfiniBand 10.8.3.3).
 bool Requester::must_wait(const Work& work) const {
   if (reads_ == 0) return false;
   return (work.request.flags & IBV_SEND_FENCE) != 0 ||
@@ -185,7 +189,7 @@ wire::Header Requester::header_for(const Work& work, std::uint32_t packet) const
     header.operand = request.atomic.operand;
     header.compare = request.atomic.compare;
   } else if (header.service == Service::kUd) {
-    constexpr std::uint32_t kUseOwnQkey = 0x80000000;
+    constexpr std::uint32_t kUseOwnQkey = 0x80000000;  // InfiniBand 10.2.5
     header.destination = request.datagram.qp;
     header.source = qp_.setup.number;
     header.qkey = request.datagram.qkey & kUseOwnQkey ? qp_.attributes.qkey : request.datagram.qkey;
@@ -197,6 +201,7 @@ wire::Header Requester::header_for(const Work& work, std::uint32_t packet) const
 bool Requester::transmit(Work& work) {
   const Setup& setup = qp_.setup;
   const SendRequest& request = work.request;
+  assert(cursor_packet_ < work.packets);
   const std::uint32_t offset = cursor_packet_ * qp_.mtu();
   const std::uint32_t size = work.awaits_data() ? 0 : std::min(qp_.mtu(), work.length - offset);
 

@@ -1,6 +1,10 @@
 // The sending half of a QP: it turns requests into packets (requester.cc), and answers into
 // completions or retransmissions (completer.cc).
 //
+// It is go-back-N. A request gets its PSNs when it is fetched, and a cursor runs over the packets.
+// A NAK or a timeout takes the cursor back to the oldest PSN that is not acknowledged, and starts a
+// new round. So unacked_ <= sent_ <= next_psn_ always, and requests complete in order.
+//
 // Its one timer is the RNR wait or the ACK timeout. The timeout runs only while a packet is known
 // to be lost, never because an answer is slow: a peer that is descheduled, or stopped in a
 // debugger, must not look like a broken link.

@@ -3,6 +3,7 @@
 #include <endian.h>
 
 #include <atomic>
+#include <cassert>
 #include <cstring>
 
 #include "base/hints.h"
@@ -70,7 +71,8 @@ bool Responder::in_sequence(const wire::Header& header) {
   return false;
 }
 
-// The answer was lost or late. Nothing is carried out twice, except a read.
+// The answer was lost or late. Nothing is carried out twice, except a read. A send is
+// acknowledged again (InfiniBand C9-105).
 FABRIC_RARE void Responder::on_duplicate(const wire::Header& header) {
   responses_.forget_before(round_);
   if (!header.is(wire::kRead) && !header.is(wire::kAtomic)) {
@@ -312,6 +314,7 @@ bool Responder::take_receive() {
 }
 
 ibv_wc Responder::received(const wire::Header& last, ibv_wc_opcode opcode) {
+  assert(has_receive_);
   has_receive_ = false;
   ibv_wc wc = qp_.completion(receive_.id, IBV_WC_SUCCESS);
   wc.opcode = opcode;
@@ -327,6 +330,7 @@ ibv_wc Responder::received(const wire::Header& last, ibv_wc_opcode opcode) {
 }
 
 void Responder::fail_receive(ibv_wc_status status) {
+  assert(has_receive_);
   has_receive_ = false;
   qp_.setup.host.complete_receive(qp_.completion(receive_.id, status), false);
 }

@@ -1,5 +1,7 @@
 #include "device/transport/responses.h"
 
+#include <cassert>
+
 #include "base/hints.h"
 
 namespace fabric::transport {
@@ -25,6 +27,7 @@ void Responses::read(const Request& request, const wire::Header& header, bool du
 
 void Responses::refuse(const Request& request, wire::Syndrome syndrome,
                        std::optional<ibv_event_type> event) {
+  assert(!refusing_ && qp_.reliable());
   refusing_ = true;
   event_ = event;
   push({.kind = Kind::kRefusal, .syndrome = syndrome, .request = request});
@@ -37,6 +40,7 @@ FABRIC_RARE void Responses::push(const Answer& answer) {
 }
 
 void Responses::pop() {
+  assert(reads_ > 0 || !waiting_.front().counted);
   reads_ -= waiting_.front().counted ? 1 : 0;
   waiting_.pop();
 }
