@@ -358,7 +358,7 @@ TEST(Windows, GrantExactlyTheirRangeToTheirQpUntilInvalidated) {
   bench.b.post(bind);
 
   const Accessor owner = bench.b.qp.setup.accessor();
-  EXPECT_EQ(memory.find_remote(owner, bound, 100, 50, IBV_ACCESS_REMOTE_WRITE),
+  EXPECT_EQ(memory.find_remote(owner, bound, 100, 50, IBV_ACCESS_REMOTE_WRITE).data,
             &bench.b.bytes[100]);
   EXPECT_FALSE(memory.find_remote(owner, bound, 99, 1, IBV_ACCESS_REMOTE_WRITE));
   EXPECT_FALSE(memory.find_remote(owner, bound, 100, 51, IBV_ACCESS_REMOTE_WRITE));
