@@ -280,20 +280,27 @@ TEST_F(Cm, ARouteNeedsATimeout) {
   await(active, RDMA_CM_EVENT_ROUTE_RESOLVED);
 }
 
-// Capabilities belong to a thread, so one that has given them up leaves the rest of us alone.
+// Capabilities belong to a thread. The kernel takes no command on a channel that was opened with
+// others, so each bind has a channel of its own.
 TEST_F(Cm, APortBelow1024NeedsTheCapability) {
+  const auto bind_to = [](std::uint16_t port, rdma_port_space space) {
+    rdma_cm_id* own_id = nullptr;
+    must(rdma_create_id(nullptr, &own_id, nullptr, space), "rdma_create_id");
+    const int error = error_of(rdma_bind_addr(own_id, Address("0.0.0.0", htons(port))));
+    must(rdma_destroy_id(own_id), "rdma_destroy_id");
+    return error;
+  };
   std::async(std::launch::async, [&] {
     __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
     __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3]{};
     ASSERT_EQ(syscall(SYS_capget, &header, sets), 0);
     const bool privileged = (sets[0].effective & CAP_TO_MASK(CAP_NET_BIND_SERVICE)) != 0;
-    EXPECT_EQ(error_of(rdma_bind_addr(id(active), Address(own_ip, htons(1022)))),
-              privileged ? 0 : EACCES);
+    EXPECT_EQ(bind_to(1023, RDMA_PS_TCP), privileged ? 0 : EACCES);
     sets[0].effective &= ~CAP_TO_MASK(CAP_NET_BIND_SERVICE);
     ASSERT_EQ(syscall(SYS_capset, &header, sets), 0);
     for (const rdma_port_space space : {RDMA_PS_TCP, RDMA_PS_UDP}) {
-      EXPECT_EQ(error_of(rdma_bind_addr(id(active, space), Address(own_ip, htons(1023)))), EACCES);
-      EXPECT_EQ(rdma_bind_addr(id(active, space), Address(own_ip, htons(1024))), 0);
+      EXPECT_EQ(bind_to(1023, space), EACCES);
+      EXPECT_EQ(bind_to(1024, space), 0);
     }
   }).get();
 }
