@@ -18,3 +18,5 @@ target_include_directories(sudden_death PRIVATE ${PROJECT_SOURCE_DIR}/examples)
 fabric_test_program(crasher SOURCES programs/crasher.c LINKS Threads::Threads)
 fabric_test_program(limits_test SOURCES programs/limits_test.cc LINKS dat verbs_bench GTest::gtest_main)
 target_include_directories(limits_test PRIVATE ${PROJECT_SOURCE_DIR}/conformance/verbs)
+
+add_subdirectory(memory_order)

@@ -44,7 +44,8 @@ FABRIC_RARE std::byte* Channel::begin_in_backlog(std::size_t size) {
 
 void Channel::want_room() {
   if (std::exchange(wants_room_, true)) return;
-  out_.writer_wants_room.store(true);
+  out_.writer_wants_room.store(true, std::memory_order_relaxed);
+  std::atomic_thread_fence(std::memory_order_seq_cst);
 }
 
 FABRIC_RARE bool Channel::take_room() {
@@ -69,9 +70,20 @@ void Channel::wake_peer_if_needed() {
   if (std::exchange(insists_, false) || asleep) send_wakeup(socket_.get());
 }
 
-void Channel::set_asleep(bool asleep) {
-  // Left alone when right, since the peer reads this line after every frame.
-  if (in_.reader_asleep.load(std::memory_order_relaxed) != asleep) in_.reader_asleep.store(asleep);
+void Channel::wake_peers(const List& channels) {
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  for (const auto& channel : channels) {
+    if (channel->touched()) channel->wake_peer_if_needed();
+  }
+}
+
+void Channel::set_asleep(const List& channels, bool asleep) {
+  for (const auto& channel : channels) {
+    // Left alone when right, since the peer reads this line after every frame.
+    std::atomic<bool>& flag = channel->in_.reader_asleep;
+    if (flag.load(std::memory_order_relaxed) != asleep) flag.store(asleep);
+  }
+  std::atomic_thread_fence(std::memory_order_seq_cst);
 }
 
 void Channel::nudge() {

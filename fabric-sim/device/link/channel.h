@@ -1,6 +1,11 @@
 // The path between two processes: a ring each way, and a socket for wake-ups.
+//
+// No wake-up is lost, because each side stores, then fences, then loads what the other stores. A
+// side that is about to wait stores a flag and looks at the ring again. A side that has changed the
+// ring looks at the flags. So at least one of the two sees the other.
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "base/fd.h"
@@ -15,6 +20,7 @@ class Channel {
  public:
   // A process talks to itself through one ring and both ends of a socket pair.
   enum class Role : std::uint8_t { kCaller, kCalled, kSelf };
+  using List = std::vector<std::shared_ptr<Channel>>;
 
   // Throws std::system_error.
   static Fd make_memory();
@@ -55,12 +61,13 @@ class Channel {
   // True, once, when the wait is over.
   bool take_room();
 
-  // Wakes a sleeping peer that has frames to read or room to write. Call it after a fence.
   void note_read() { read_ = true; }
   bool touched() const { return read_ || written_; }
-  void wake_peer_if_needed();
   void insist() { insists_ = true; }
-  void set_asleep(bool asleep);
+  // Wakes the sleeping peers that have frames to read or room to write.
+  static void wake_peers(const List& channels);
+  // Whether peers are to wake us. Poll once more after setting it.
+  static void set_asleep(const List& channels, bool asleep);
 
   // Wakes a peer that claims to be polling, yet has read nothing since the last call, or still
   // waits for room in a ring that is empty.
@@ -72,6 +79,7 @@ class Channel {
   static constexpr std::size_t kSpare = 2048;  // Kept free of data, for control frames.
 
   std::byte* begin_in_backlog(std::size_t size);
+  void wake_peer_if_needed();
 
   ProcessId peer_;
   Fd socket_;

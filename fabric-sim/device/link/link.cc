@@ -185,18 +185,12 @@ bool Link::is_quiet() {
 
 void Link::flush() {
   ++turn_;
-  if (!std::exchange(touched_, false)) return;
-  // Either the peer sees our frames before it sleeps, or we see that it sleeps.
-  std::atomic_thread_fence(std::memory_order_seq_cst);
-  for (const auto& channel : channels_) {
-    if (channel->touched()) channel->wake_peer_if_needed();
-  }
+  if (std::exchange(touched_, false)) Channel::wake_peers(channels_);
 }
 
 void Link::set_asleep(bool asleep) {
   asleep_ = asleep;
-  for (const auto& channel : channels_) channel->set_asleep(asleep);
-  std::atomic_thread_fence(std::memory_order_seq_cst);
+  Channel::set_asleep(channels_, asleep);
 }
 
 void Link::nudge_peers() {

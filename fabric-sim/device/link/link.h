@@ -135,7 +135,7 @@ class Link {
   Fd own_wakeups_;             // The far end of the socket of the channel to ourselves.
   std::vector<Fd> ungreeted_;  // Accepted, but their first message has not come.
   std::map<ProcessId, Peer> peers_;
-  using Channels = std::vector<std::shared_ptr<Channel>>;
+  using Channels = Channel::List;
   Channels channels_;
   // Copies of that list, for is_quiet(). The last is current; the others stay while anyone looks.
   std::list<Channels> copies_;
