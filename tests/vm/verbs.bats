@@ -11,13 +11,18 @@ on_kernel() { on_rxe --nodes 1 -- env -u LD_PRELOAD "$PREFIX/tests/bin/$1" "${@:
   contains "$output" '[  PASSED  ]'
 }
 
-@test "a random walk gives the same results on Soft-RoCE and on sim" {
-  for seed in 1 2; do
-    on_kernel verbs_walk $seed 1000 >kernel
-    fabric-sim run --profile rxe -- verbs_walk $seed 1000 >sim
-    equals "$(wc -l <kernel)" 1000
-    diff kernel sim
-  done
+# FABRIC_SEEDS='FIRST LAST' chooses other seeds.
+@test "random walks give the same results on Soft-RoCE and on sim" {
+  local seeds steps=1000
+  read -ra seeds <<<"${FABRIC_SEEDS:-1 24}"
+  # shellcheck disable=SC2016
+  local walks=(bash -c 'for seed in $(seq "$2" "$3"); do
+    "$1" $seed "$4" | sed "s/^/seed $seed: /"; done' - "$PREFIX/tests/bin/verbs_walk" "${seeds[@]}" "$steps")
+  FABRIC_TEST_LIMIT=1000
+  on_rxe --nodes 1 -- env -u LD_PRELOAD "${walks[@]}" >kernel
+  fabric-sim run --profile rxe -- "${walks[@]}" >sim
+  diff kernel sim
+  equals "$(grep -c ' memory=' kernel)" $(((seeds[1] - seeds[0] + 1) * steps))
 }
 
 # The guest's own run has made a kernel device.
