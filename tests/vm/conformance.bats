@@ -8,6 +8,6 @@ load ../lib/fabric
     "$PREFIX/bin/fabric-sim" conformance --backend vm 3>&-
   # docs/conformance.md says which.
   for version in 1.2 2.0; do
-    [[ $output =~ "DAT $version: "[0-9]+" of "[0-9]+" passed, 9 skipped" ]] || fail "$output"
+    [[ $output =~ "DAT $version: "[0-9]+" of "[0-9]+" passed, 10 skipped" ]] || fail "$output"
   done
 }
