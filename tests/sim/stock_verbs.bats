@@ -105,12 +105,20 @@ perftest() {
 # The client makes its second connection without waiting for the server to listen again.
 @test "perftest over rdma_cm" { perftest -R; }
 
+# After its results, qperf 0.4.11's server destroys the QP of its listener, which has none.
+qperf_over_cm() {
+  fabric-sim run --server qperf -- qperf '{server}' -cm1 -t 1 "$1" >"$1.out" 2>&1 || {
+    grep -q 'a child of qperf on node 2 died of SIGSEGV' "$1.out" &&
+      grep -q 'the command exited with status 0 ' "$1.out"
+  }
+}
+
 # Each runs for a second, so they run side by side. The server names its port before it listens.
 @test "qperf's RC tests" {
   tests=(rc_{lat,bw,bi_bw} rc_rdma_{read,write}_{lat,bw} rc_rdma_write_poll_lat
     rc_{compare_swap,fetch_add}_mr ver_rc_{compare_swap,fetch_add})
   for name in "${tests[@]}"; do
-    fabric-sim run --server qperf -- qperf '{server}' -cm1 -t 1 "$name" >"$name.out" 2>&1 &
+    qperf_over_cm "$name" &
     (($(jobs -r | wc -l) < 3)) || wait -n || fail "$(cat ./*.out)"
   done
   wait
