@@ -3,6 +3,7 @@
 #include <fabric-sim/gtest.h>
 
 #include <csignal>
+#include <future>
 
 #include "harness/dat_end.h"
 #include "harness/verbs_end.h"
@@ -223,6 +224,45 @@ TEST(Neighbour, IsNotFoundAcrossOneThatNamesTheWayBack) {
 TEST(Neighbour, IsNotFoundFromADeadPort) { resolves_with("port-down node=1", unresolved()); }
 TEST(Neighbour, IsFoundBeforeAPartitionOpens) { resolves_with("partition after=1", 0); }
 TEST(Neighbour, IsFoundWhereOnlyRocePacketsAreLost) { resolves_with("drop", 0); }
+
+// If the waiting call held up the query, the partition could not be lifted in time.
+TEST(Neighbour, IsWaitedForWhileOtherCallsGoOnAndIsFoundIfTheLinkReturns) {
+  if (on_hca()) GTEST_SKIP() << "hca has no control of the link";
+  play(
+      {},
+      [](Partner& other) {
+        const Neighbour neighbour(other);
+        await("a call that outlasts the partition", [&] {
+          fabric_sim::Fault cut("partition");
+          cut.may_not_fire();
+          auto error = std::async(std::launch::async, [&] { return neighbour.make_handle(); });
+          EXPECT_TRUE(!on_sim() || cut.wait_fired());
+          EXPECT_EQ(neighbour.port_state(), IBV_PORT_ACTIVE);
+          cut.remove();
+          return error.get() == 0;
+        });
+        other.meet();
+      },
+      [](Partner& other) { other.meet(); });
+}
+
+TEST(Neighbour, IsNotFoundOnANodeThatHasCrashed) {
+  if (on_hca()) GTEST_SKIP() << "hca has no control of the link";
+  play_alone(
+      {"--time-scale", "100"},
+      [](Partner& other) {
+        const Neighbour neighbour(other);
+        other.meet();
+        const fabric_sim::Fault crash("crash node=2");
+        EXPECT_EQ(other.wait(), 128 + SIGKILL);
+        EXPECT_TRUE(crash.wait_fired());
+        EXPECT_EQ(neighbour.reach_rtr(), unresolved());
+      },
+      [](Partner& other) {
+        other.meet();
+        other.meet();
+      });
+}
 
 TEST(Neighbour, IsKnownAlreadyToAnRdmaCmConnection) {
   if (on_hca()) GTEST_SKIP() << "hca has no control of the link";
