@@ -335,7 +335,7 @@ class Session {
   void enqueue(const mminfo& ring, const std::vector<std::uint32_t>& request) const {
     if (ring.size == 0 || request.empty()) return;
     const Mapping memory = Mapping::shared(verbs_, ring.size, ring.offset);
-    auto& queue = memory.as<rxe_queue_buf>();
+    auto& queue = memory.as<RxeRingHeader>();
     const std::atomic_ref producer(queue.producer_index);
     std::memcpy(memory.data() + sizeof queue + (producer << queue.log2_elem_size), request.data(),
                 std::min(request.size() * 4, std::size_t{1} << queue.log2_elem_size));

@@ -43,10 +43,11 @@ void read_target(const rxe_send_wr& wr, transport::SendRequest& request) {
   request.immediate = be32toh(wr.ex.imm_data);
   switch (request.operation) {
     case Operation::kSend:
-    case Operation::kSendImmediate:
-      request.datagram = {wr.wr.ud.ah_num, wire::QpNumber{wr.wr.ud.remote_qpn & 0xffffff},
-                          wr.wr.ud.remote_qkey};
+    case Operation::kSendImmediate: {
+      const auto ud = part_of<RxeDatagram>(wr);
+      request.datagram = {ud.ah_num, wire::QpNumber{ud.remote_qpn & 0xffffff}, ud.remote_qkey};
       break;
+    }
     case Operation::kCompareSwap:
       request.key = wire::Key{wr.wr.atomic.rkey};
       request.atomic = {wr.wr.atomic.swap, wr.wr.atomic.compare_add};
@@ -57,11 +58,12 @@ void read_target(const rxe_send_wr& wr, transport::SendRequest& request) {
       break;
     case Operation::kLocalInvalidate:
     case Operation::kSendInvalidate: request.immediate = wr.ex.invalidate_rkey; break;
-    case Operation::kBindWindow:
-      request.key = wire::Key{wr.wr.mw.rkey};
-      request.bind = {wr.wr.mw.length, wire::Key{wr.wr.mw.mw_rkey}, wire::Key{wr.wr.mw.mr_lkey},
-                      wr.wr.mw.access};
+    case Operation::kBindWindow: {
+      const auto mw = part_of<RxeBind>(wr);
+      request.key = wire::Key{mw.rkey};
+      request.bind = {mw.length, wire::Key{mw.mw_rkey}, wire::Key{mw.mr_lkey}, mw.access};
       break;
+    }
     default: break;
   }
 }
@@ -73,8 +75,8 @@ RxeRing::RxeRing(Arena& arena, std::uint32_t capacity, std::size_t element_size,
       mask_(std::bit_ceil(std::max(capacity, 1U) + 1) - 1),
       capacity_(exact ? capacity : mask_),
       shift_(static_cast<unsigned>(std::bit_width(element_size - 1))),
-      extent_(arena.allocate(sizeof(rxe_queue_buf) + ((std::size_t{mask_} + 1) << shift_))) {
-  std::memset(extent_.data, 0, sizeof(rxe_queue_buf));
+      extent_(arena.allocate(sizeof(RxeRingHeader) + ((std::size_t{mask_} + 1) << shift_))) {
+  std::memset(extent_.data, 0, sizeof(RxeRingHeader));
   header().log2_elem_size = shift_;
   header().index_mask = mask_;
 }

@@ -2,14 +2,11 @@
 // sizes and our own indices are kept here, and whatever is read from there is checked.
 #pragma once
 
-#include <netinet/in.h>
-// After it, since the two headers define the same structures.
-#include <rdma/rdma_user_rxe.h>
-
 #include <atomic>
 
 #include "device/transport/work.h"
 #include "device/uabi/arena.h"
+#include "device/uabi/rxe_abi.h"
 
 namespace fabric::uabi {
 
@@ -24,7 +21,7 @@ class RxeRing {
   std::uint32_t capacity() const { return capacity_; }
   std::size_t element_size() const { return std::size_t{1} << shift_; }
   std::byte* element(std::uint32_t index) const {
-    return extent_.data + sizeof(rxe_queue_buf) + (std::size_t{index & mask_} << shift_);
+    return extent_.data + sizeof(RxeRingHeader) + (std::size_t{index & mask_} << shift_);
   }
   std::uint32_t distance(std::uint32_t from, std::uint32_t to) const { return (to - from) & mask_; }
 
@@ -44,7 +41,7 @@ class RxeRing {
   }
 
  private:
-  rxe_queue_buf& header() const { return *reinterpret_cast<rxe_queue_buf*>(extent_.data); }
+  RxeRingHeader& header() const { return *reinterpret_cast<RxeRingHeader*>(extent_.data); }
 
   Arena& arena_;
   std::uint32_t mask_;

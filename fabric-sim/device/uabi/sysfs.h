@@ -5,6 +5,7 @@
 
 #include <sys/sysmacros.h>
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>

@@ -163,7 +163,7 @@ void create_ah(Context& context, const ib_uverbs_create_ah& request, Reply& repl
   const engine::Path path = resolve_neighbour(context, address);
   auto ah = std::make_unique<Ah>(context.get<Pd>(request.pd_handle), context.engine(), path);
   reply.core(ib_uverbs_create_ah_resp{ah->handle});
-  reply.driver(rxe_create_ah_resp{ah->number, 0});
+  reply.driver(RxeCreateAhResponse{ah->number, 0});
   context.add(std::move(ah));
 }
 

@@ -4,6 +4,7 @@
 #include <fabric-sim/stat.h>
 
 #include <algorithm>
+#include <cstdint>
 #include <cstring>
 #include <optional>
 #include <string>
