@@ -9,6 +9,9 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
                     -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 12)
+  add_compile_options(-Wno-stringop-overread) # It takes string_view::npos for a length.
+endif()
 if(FABRIC_WERROR)
   add_compile_options(-Werror)
 endif()
@@ -43,6 +46,18 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json 3 REQUIRED)
 pkg_check_modules(ibverbs REQUIRED IMPORTED_TARGET libibverbs)
 pkg_check_modules(rdmacm REQUIRED IMPORTED_TARGET librdmacm)
+
+# Ubuntu 22.04 does not package toml++. Its headers are all that is needed.
+find_package(tomlplusplus 3 QUIET)
+if(NOT TARGET tomlplusplus::tomlplusplus)
+  message(NOTICE "toml++ is not installed, so version 3.4.0 is downloaded")
+  include(FetchContent)
+  FetchContent_Declare(tomlplusplus GIT_REPOSITORY https://github.com/marzer/tomlplusplus.git
+                       GIT_TAG 30172438cee64926dc41fdd9c11fb3ba5b2ba9de SOURCE_SUBDIR include)
+  FetchContent_MakeAvailable(tomlplusplus)
+  add_library(tomlplusplus::tomlplusplus INTERFACE IMPORTED)
+  target_include_directories(tomlplusplus::tomlplusplus INTERFACE ${tomlplusplus_SOURCE_DIR}/include)
+endif()
 
 if(FABRIC_TESTS)
   enable_testing()

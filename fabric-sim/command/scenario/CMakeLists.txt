@@ -1,6 +1,5 @@
-pkg_check_modules(tomlplusplus REQUIRED IMPORTED_TARGET tomlplusplus)
 fabric_module(scenario SOURCES recipes.cc scenario.cc LINKS fabric_launch)
-target_link_libraries(fabric_scenario PRIVATE PkgConfig::tomlplusplus)
+target_link_libraries(fabric_scenario PRIVATE tomlplusplus::tomlplusplus)
 
 fabric_fuzzer(scenario SOURCES scenario_fuzz.cc LINKS fabric_scenario)
 fabric_unit_test(scenario SOURCES scenario_test.cc LINKS fabric_scenario)
