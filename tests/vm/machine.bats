@@ -32,12 +32,14 @@ nothing_left() { [[ -z $(compgen -G "$PWD/fabric-run-*") ]] && ! pgrep -f "$PWD/
 }
 
 @test "doctor gives the cause and the fix of each back end that does not work" {
+  qemu='qemu-system-x86'
+  [[ $(uname -m) != aarch64 ]] || qemu='qemu-system-arm'
   run -0 fabric-sim doctor
   contains "$output" 'sim: works'
   contains "$output" $'making network interfaces needs root\n    fix: sudo fabric-sim run'
   contains "$output" 'vm: should work; the first run downloads'
   run -1 as_user env PATH=/nowhere "$PREFIX/bin/fabric-sim" doctor --backend vm
-  contains "$output" $'qemu-system-x86_64 is not installed\n    fix: sudo apt-get install qemu-system-x86'
+  contains "$output" "qemu-system-$(uname -m) is not installed"$'\n'"    fix: sudo apt-get install $qemu"
   run -125 fabric-sim run --backend rxe -- true
   contains "$output" 'making network interfaces needs root'
 }

@@ -25,7 +25,7 @@ constexpr auto kProbePatience = std::chrono::seconds(10);
 // a guest whose only user is root: with norandmaps QEMU translates a library once, not once in each
 // process. no_timer_check keeps a loaded host from failing the boot.
 constexpr const char* kKernelArguments =
-    "console=ttyS0 quiet panic=-1 no_timer_check mitigations=off cryptomgr.notests "
+    " quiet panic=-1 no_timer_check mitigations=off cryptomgr.notests "
     "init_on_alloc=0 audit=0 nosoftlockup norandmaps";
 
 std::string host_boot() { return launch::read_file("/proc/sys/kernel/random/boot_id"); }
@@ -131,17 +131,17 @@ Machine::Machine(const Image& image, const launch::Words& writable, std::string 
 launch::Words Machine::command(bool kvm, const std::string& kernel_arguments) const {
   const Size size = machine_size();
   // clang-format off
-  return {kQemu, "-nodefaults", "-no-user-config", "-no-reboot",
+  return {kArchitecture->qemu, "-nodefaults", "-no-user-config", "-no-reboot",
           "-display", "none",
           "-nic", "none",
-          "-machine", "q35,sata=off,smbus=off",
+          "-machine", kArchitecture->machine,
           "-accel", kvm ? "kvm" : "tcg",
-          "-cpu", kvm ? "host" : "max,la57=off",
+          "-cpu", kvm ? "host" : kArchitecture->emulated_cpu,
           "-smp", size.cpus,
           "-m", size.mebibytes,
           "-kernel", image_.kernel(),
           "-initrd", initramfs(),
-          "-append", kKernelArguments + kernel_arguments,
+          "-append", std::string("console=") + kArchitecture->console + kKernelArguments + kernel_arguments,
           "-serial", "stdio"};
   // clang-format on
 }

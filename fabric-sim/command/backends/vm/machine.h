@@ -10,7 +10,26 @@
 
 namespace fabric::backends::vm {
 
-inline constexpr const char* kQemu = "qemu-system-x86_64";
+// The guest runs the host's programs, so it has the host's architecture.
+struct Architecture {
+  const char* qemu;
+  const char* package;
+  const char* machine;
+  const char* emulated_cpu;
+  const char* console;
+};
+
+#if defined(__x86_64__)
+inline constexpr std::optional<Architecture> kArchitecture{
+    {"qemu-system-x86_64", "qemu-system-x86", "q35,sata=off,smbus=off", "max,la57=off", "ttyS0"}};
+#elif defined(__aarch64__)
+// This processor has every page size, and neither SVE nor pointer authentication, which are slow to
+// emulate.
+inline constexpr std::optional<Architecture> kArchitecture{
+    {"qemu-system-aarch64", "qemu-system-arm", "virt,gic-version=max", "neoverse-n1", "ttyAMA0"}};
+#else
+inline constexpr std::optional<Architecture> kArchitecture;
+#endif
 
 // Whether KVM boots the guest, if that is known. /dev/kvm may open and yet hang every guest, as it
 // does in some nested virtual machines. An answer is kept until the host restarts.

@@ -1,7 +1,6 @@
 #include "command/backends/vm/vm.h"
 
 #include <poll.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -58,14 +57,11 @@ std::optional<int> converse(const FrameStream& guest, const Delegation& delegati
 }  // namespace
 
 Obstacles obstacles() {
-  utsname host{};
-  ::uname(&host);
-  if (std::string_view(host.machine) != "x86_64") {
-    return {{std::string("the guest is x86-64, and this machine is ") + host.machine,
-             "use --backend sim or --backend rxe"}};
+  if (!kArchitecture) {
+    return {{"there is a guest only for x86-64 and arm64", "use --backend sim or --backend rxe"}};
   }
   Obstacles found = Image().obstacles();
-  need_program(found, kQemu, "qemu-system-x86");
+  need_program(found, kArchitecture->qemu, kArchitecture->package);
   return found;
 }
 
