@@ -2,11 +2,15 @@
 # Runs the DAT suite on an instrumented provider. The fabric beneath it is the ordinary build's, which
 # saves compiling everything again; the presets can still build all of it instrumented, by hand.
 
+source scripts/lib/pinned.sh
+
 # conformance_with PRESET [VARIABLE=VALUE...]
 conformance_with() {
   local build=build/$1
   local tree=$build/tree
-  cmake --preset "$1" --log-level=WARNING >/dev/null
+  local werror=OFF
+  ! warnings_bind || werror=ON
+  cmake --preset "$1" --log-level=WARNING -DFABRIC_WERROR=$werror >/dev/null
   cmake --build --preset "$1" --target dat dat2 daplrxe1 daplrxe2
   rm -rf "$tree"
   mkdir "$tree"
