@@ -34,9 +34,15 @@ installable() {
   ((${#absent[@]} == 0)) || echo "Going on without what this system does not offer: ${absent[*]}" >&2
 }
 
+as_root() { if ((EUID == 0)); then "$@"; else sudo "$@"; fi; }
+
+install_packages() {
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >/dev/null
+}
+
 # need_packages LIST...
 need_packages() {
-  local lacking wanted as_root=()
+  local lacking wanted
   if ! command -v dpkg-query >/dev/null; then
     echo "This is not Debian or Ubuntu: install your system's equivalents of scripts/packages/{$*}." >&2
     return 0
@@ -50,17 +56,13 @@ need_packages() {
     mapfile -t wanted < <(installable "${lacking[@]}" 2>/dev/null)
   fi
   if ((${#wanted[@]})); then
-    if ((EUID != 0)); then
-      if ! command -v sudo >/dev/null; then
-        echo "Packages are missing, and there is no sudo. As root: apt-get install ${wanted[*]}" >&2
-        return 1
-      fi
-      as_root=(sudo)
+    if ((EUID != 0)) && ! command -v sudo >/dev/null; then
+      echo "Packages are missing, and there is no sudo. As root: apt-get install ${wanted[*]}" >&2
+      return 1
     fi
-    echo "Installing: ${wanted[*]}" >&2
-    "${as_root[@]}" apt-get update -qq
+    echo "Missing packages: ${wanted[*]}" >&2
+    as_root apt-get update -qq
   fi
   mapfile -t wanted < <(installable "${lacking[@]}")
-  ((${#wanted[@]} == 0)) || "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -y -qq --no-install-recommends "${wanted[@]}" >/dev/null
+  ((${#wanted[@]} == 0)) || install_packages "${wanted[@]}"
 }
