@@ -10,9 +10,12 @@ stat_has() { fabric-sim stat --run "$(<run)" --json | jq -e ".sources | $1" >/de
 
 xpath() { xmllint --xpath "$2" "$1"; }
 
+# Ubuntu's Chromium is a snap, which cannot see /tmp.
+BROWSER=$(type -aP google-chrome chromium | grep -m 1 -v ^/snap/ || true)
+
 # The page as a browser has built it.
 dom_of() {
-  timeout 300 chromium --headless --no-sandbox --disable-gpu --disable-background-networking \
+  timeout 300 "$BROWSER" --headless --no-sandbox --disable-gpu --disable-background-networking \
     --disable-component-update --host-resolver-rules='MAP * ~NOTFOUND' \
     --user-data-dir="$PWD/browser" --dump-dom "file://$PWD/$1" 2>/dev/null 3>&-
 }
@@ -113,6 +116,7 @@ decoded() { tshark -n -r "$1" "${@:2}" 2>/dev/null; }
   equals "$(xpath out.xml 'string(//testsuite[@name="conformance"]/@failures)')" 1
 
   run -1 grep -E '(src|href)=|url\(|<script' out.html
+  [[ -n $BROWSER ]] || skip 'the rest needs Chromium or Chrome'
   run -0 dom_of out.html
   contains "$output" '<title>fabric-sim report</title>'
   contains "$output" '&lt;script&gt;document.title'
