@@ -10,7 +10,7 @@ conformance_with() {
   local tree=$build/tree
   local werror=OFF
   ! warnings_bind || werror=ON
-  cmake --preset "$1" --log-level=WARNING -DFABRIC_WERROR=$werror >/dev/null
+  cmake --preset "$1" --log-level=WARNING -DFABRIC_WERROR="$werror" >/dev/null
   cmake --build --preset "$1" --target dat dat2 daplrxe1 daplrxe2
   rm -rf "$tree"
   mkdir "$tree"
