@@ -18,6 +18,11 @@ setup_file() {
   fi
   gunzip tests/*.gz
   export RUN_TESTS=$SUITE_DIR/tests/run_tests.py
+
+  # Later releases ask `rdma link` for the device's interface, and sim has no RDMA netlink. Given no
+  # link, they look in sysfs, as the earlier ones do.
+  install -D /dev/stdin bin/rdma <<<$'#!/bin/sh\necho []'
+  PATH=$PWD/bin:$PATH
 }
 
 # The tests' own verdicts, which go to standard error.
@@ -29,12 +34,14 @@ reasons_to_skip() { grep -oP "skipped '\K.*" <<<"$output"; }
     test_{addr,atomic,cq,cq_events,cqex,device,fork,mr,pd,qp,qpex,relaxed_ordering,shared_pd}
   (($(passed) >= 87))
   grep -E '^test_qp_ex_rc_atomic_write .* ok$' <<<"$output"
-  # Only for what rdma-core's rxe driver cannot do.
-  run -1 grep -viE 'dmabuf|/dev/dri|Raw Packet|RAW QP|XRC|Device memory|Importing|Rereg' < <(reasons_to_skip)
+  # Only for what rdma-core's rxe driver cannot do, and for flush, whose access flag is 256.
+  run -1 grep -viE 'dmabuf|/dev/dri|Raw Packet|RAW QP|XRC|Device memory|Importing|Rereg|access flags 258' \
+    < <(reasons_to_skip)
 }
 
 # They ask `ip` for the address of the device's interface, so it has to be a real one.
 @test "the rdmacm tests pass in a network namespace" {
+  as_user unshare --map-root-user --net true || skip 'this machine lets no user make a network namespace'
   run -0 as_user unshare --map-root-user --net sh -ec '
     PATH=$PATH:/usr/sbin:/sbin
     ip link add near up type veth peer name far

@@ -89,7 +89,7 @@ symmetric() { against "$1" "$1 ${2-} {server}"; }
 
 @test "cmtime" {
   symmetric 'cmtime -c 50' -s
-  grep -E '^disconnect +: ' <<<"$output"
+  grep -E '^disconnect +(: | [0-9])' <<<"$output"
   lacks "$output" 'error'
 }
 
@@ -132,8 +132,11 @@ qperf_over_cm() {
 
 @test "ucx_perftest over rc_verbs" {
   export UCX_TLS=rc_verbs,ud_verbs UCX_NET_DEVICES=rxe0:1
+  # Where it is built with MPI, it takes itself for one rank of a job unless told otherwise.
+  program=ucx_perftest
+  [[ $(ucx_perftest -h 2>&1) != *'MPI mode'* ]] || program+=' -P 0'
   for options in '-t am_lat -x rc_verbs -d rxe0:1' '-t tag_bw -s 65536' '-t ucp_get -s 4096'; do
-    against ucx_perftest "ucx_perftest {server} $options -n 100 -w 10 -f"
+    symmetric "$program $options -n 100 -w 10 -f"
     grep -E '^(Final:)? +100 ' <<<"$output"
     lacks "$output" ERROR
   done
