@@ -1,6 +1,6 @@
 fabric_module(trace SOURCES line.cc writer.cc LINKS fabric_base)
 
-fabric_module(trace_reader SOURCES plain_line.cc reader.cc LINKS fabric_trace)
+fabric_module(trace_reader SOURCES reader.cc LINKS fabric_trace)
 target_link_libraries(fabric_trace_reader PRIVATE nlohmann_json::nlohmann_json)
 
 fabric_fuzzer(trace SOURCES trace_fuzz.cc LINKS fabric_trace_reader)

@@ -6,9 +6,6 @@
 #include "shared/trace/fields.h"
 
 namespace fabric::trace {
-namespace {
-
-// The length of the UTF-8 character that the text begins with; zero if it is not one.
 std::size_t character_length(std::string_view text) {
   const auto byte = [&](std::size_t i) {
     return i < text.size() ? static_cast<unsigned char>(text[i]) : 0;
@@ -26,8 +23,6 @@ std::size_t character_length(std::string_view text) {
   }
   return length;
 }
-
-}  // namespace
 
 void Line::put(std::string_view bytes) {
   size_ += bytes.copy(bytes_.data() + size_, kCapacity - size_);

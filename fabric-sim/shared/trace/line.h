@@ -8,6 +8,9 @@
 
 namespace fabric::trace {
 
+// The length of the UTF-8 character that the text begins with; zero if it is not one.
+std::size_t character_length(std::string_view text);
+
 class Line {
  public:
   static constexpr std::size_t kLongestText = 700;  // as written; a longer one ends in "..."

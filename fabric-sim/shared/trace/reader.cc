@@ -10,7 +10,6 @@
 
 #include "base/error.h"
 #include "shared/trace/fields.h"
-#include "shared/trace/plain_line.h"
 
 namespace fabric::trace {
 namespace {
@@ -64,7 +63,6 @@ void check_header(std::string_view line) {
 }  // namespace
 
 Entry parse_entry(std::string_view line) {
-  if (std::optional<Entry> plain = parse_plain_line(line)) return std::move(*plain);
   const Json object = parse_object(line);
   std::string kind;
   std::int64_t time = 0;

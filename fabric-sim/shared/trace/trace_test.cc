@@ -7,7 +7,6 @@
 
 #include "base/scratch_directory.h"
 #include "shared/trace/line.h"
-#include "shared/trace/plain_line.h"
 #include "shared/trace/reader.h"
 #include "shared/trace/writer.h"
 
@@ -91,23 +90,6 @@ TEST_F(Trace, TheLargestRecordIsStillOneWholeLine) {
                    most, most, most, most, ~std::uint64_t{0}, INT64_MIN, most, text, true, text});
   EXPECT_TRUE(line.text().ends_with("}\n"));
   EXPECT_TRUE(parse_entry(line.text()).detail.ends_with("\x01..."));
-}
-
-// A space after a line means nothing to JSON, and keeps it from the short cut.
-TEST_F(Trace, TheShortCutAgreesWithTheParserWhateverByteIsChanged) {
-  std::string line(Line({Kind::kFault, 10ns, 1, 4294967295, "a", "b", "c", 2, 3, 4, 5, 6, 7,
-                         ~std::uint64_t{0}, -18, 9, "d=e f", true, "g"})
-                       .text());
-  line.pop_back();
-  ASSERT_TRUE(parse_plain_line(line));
-  for (std::size_t i = 0; i < line.size(); ++i) {
-    for (const char byte : std::string_view("09-.e \"\\,}\n\xff")) {
-      std::string changed = line;
-      changed[i] = byte;
-      const std::optional<Entry> plain = parse_plain_line(changed);
-      EXPECT_TRUE(!plain || *plain == parse_entry(changed + ' ')) << changed;
-    }
-  }
 }
 
 TEST_F(Trace, WritersDoNotInterleave) {
