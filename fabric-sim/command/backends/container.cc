@@ -92,7 +92,8 @@ Words installation_mounts() {
 
 // Unless it would hide the image's own system.
 Words working_directory_mount() {
-  std::string here = launch::absolute_path("");
+  std::string here = launch::absolute_path(".");
+  here.pop_back();
   const auto within = [&](const char* system) { return here.starts_with(system); };
   const std::array systems{"//",     "/bin/",  "/dev/", "/etc/", "/lib/",
                            "/proc/", "/sbin/", "/sys/", "/usr/"};

@@ -1,21 +1,17 @@
 #include "command/launch/files.h"
 
-#include <dirent.h>
 #include <fcntl.h>
-#include <ftw.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <climits>
-#include <cstdio>
-#include <memory>
+#include <filesystem>
 
 #include "base/error.h"
 
 namespace fabric::launch {
 namespace {
+
+namespace fs = std::filesystem;
 
 // Calls `take` with each piece of what can be read.
 template <typename Take>
@@ -32,16 +28,12 @@ void read_pieces(int fd, const std::string& name, Take take) {
 
 }  // namespace
 
-bool exists(const std::string& path) { return ::access(path.c_str(), F_OK) == 0; }
-
-std::string absolute_path(const std::string& path) {
-  if (path.starts_with('/')) return path;
-  std::array<char, PATH_MAX> here;
-  if (::getcwd(here.data(), here.size()) == nullptr) {
-    throw_errno("cannot find the working directory");
-  }
-  return here.data() + ('/' + path);
+bool exists(const std::string& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored);
 }
+
+std::string absolute_path(const std::string& path) { return fs::absolute(path); }
 
 Fd open_file(const std::string& path, int flags) {
   Fd fd(::open(path.c_str(), flags | O_CLOEXEC, 0666));
@@ -70,14 +62,11 @@ std::string read_file(const std::string& path) {
   return read_all(open_file(path, O_RDONLY).get(), path);
 }
 
-std::optional<std::string> try_read_file(const std::string& path) {
+std::optional<std::string> try_read_file(const std::string& path) try {
   const Fd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!fd) return std::nullopt;
-  try {
-    return read_all(fd.get(), path);
-  } catch (const std::system_error&) {
-    return std::nullopt;
-  }
+  return fd ? std::optional(read_all(fd.get(), path)) : std::nullopt;
+} catch (const std::system_error&) {
+  return std::nullopt;
 }
 
 void write_file(const std::string& path, std::string_view text) {
@@ -91,43 +80,25 @@ void copy_file(const std::string& from, const std::string& to) {
               [&](std::string_view piece) { write_all(target.get(), piece, to); });
 }
 
-void make_link(const std::string& target, const std::string& path) {
-  if (::symlink(target.c_str(), path.c_str()) != 0) throw_errno("cannot make the link " + path);
-}
-
 void make_directories(const std::string& path) {
-  if (::mkdir(path.c_str(), 0777) == 0) return;
-  const std::size_t slash = path.rfind('/');
-  if (errno == ENOENT && slash != std::string::npos && slash != 0) {
-    make_directories(path.substr(0, slash));
-    if (::mkdir(path.c_str(), 0777) == 0) return;
-  }
-  const int code = errno;
-  struct stat status {};
-  if (::stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode)) return;
-  throw_errno("cannot make the directory " + path, code);
+  std::error_code error;
+  fs::create_directories(path, error);
+  if (error) throw_errno("cannot make the directory " + path, error.value());
 }
 
 std::vector<std::string> list_directory(const std::string& path) {
   std::vector<std::string> names;
-  const auto close = [](DIR* open) { ::closedir(open); };
-  const std::unique_ptr<DIR, decltype(close)> directory(::opendir(path.c_str()), close);
-  if (!directory) return names;
-  while (const dirent* entry = ::readdir(directory.get())) {
-    const std::string_view name = entry->d_name;
-    if (name != "." && name != "..") names.emplace_back(name);
+  std::error_code ignored;
+  for (fs::directory_iterator at(path, ignored); at != end(at); at.increment(ignored)) {
+    names.push_back(at->path().filename());
   }
   std::ranges::sort(names);
   return names;
 }
 
 void remove_tree(const std::string& path) noexcept {
-  const auto remove = [](const char* entry, const struct stat*, int, FTW*) {
-    std::remove(entry);
-    return 0;
-  };
-  // One descriptor is enough, and a run that failed for want of them must still clean up.
-  ::nftw(path.c_str(), remove, 1, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+  std::error_code ignored;
+  fs::remove_all(path, ignored);
 }
 
 }  // namespace fabric::launch

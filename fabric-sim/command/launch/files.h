@@ -15,8 +15,7 @@ std::string absolute_path(const std::string& path);
 std::string read_file(const std::string& path);
 std::optional<std::string> try_read_file(const std::string& path);
 void write_file(const std::string& path, std::string_view text);
-void copy_file(const std::string& from, const std::string& to);
-void make_link(const std::string& target, const std::string& path);
+void copy_file(const std::string& from, const std::string& to);  // which may be a pipe
 void make_directories(const std::string& path);
 
 // Close-on-exec. `flags` are those of open().
@@ -29,7 +28,7 @@ void write_all(int fd, std::string_view text, const std::string& name);
 // The names in a directory, sorted. None if it cannot be read.
 std::vector<std::string> list_directory(const std::string& path);
 
-// Removes as much as it can. Follows no link.
+// Follows no link.
 void remove_tree(const std::string& path) noexcept;
 
 }  // namespace fabric::launch

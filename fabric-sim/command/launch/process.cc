@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -14,6 +13,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
 
 #include "base/error.h"
 #include "command/launch/files.h"
@@ -97,15 +97,13 @@ Captured capture(const Words& words, std::string_view input) {
 
 std::optional<std::string> find_program(const std::string& name, int access) {
   const auto suits = [&](const std::string& path) {
-    struct stat status {};
-    return ::stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
-           ::access(path.c_str(), access) == 0;
+    std::error_code ignored;
+    return std::filesystem::is_regular_file(path, ignored) && ::access(path.c_str(), access) == 0;
   };
   if (name.find('/') != std::string::npos) return suits(name) ? std::optional(name) : std::nullopt;
   const char* search = std::getenv("PATH");
   for (const std::string& directory : split(search != nullptr ? search : "/bin:/usr/bin", ':')) {
-    std::string path = directory.empty() ? "." : directory;
-    path.append("/").append(name);
+    std::string path = std::filesystem::path(directory.empty() ? "." : directory) / name;
     if (suits(path)) return path;
   }
   return std::nullopt;

@@ -1,5 +1,8 @@
 #include "command/launch/words.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 namespace fabric::launch {
 
 Words split(std::string_view text, char separator) {
@@ -13,12 +16,7 @@ Words split(std::string_view text, char separator) {
 }
 
 std::string join(const Words& words, std::string_view separator) {
-  std::string text;
-  for (const std::string& word : words) {
-    if (&word != &words.front()) text += separator;
-    text += word;
-  }
-  return text;
+  return fmt::to_string(fmt::join(words, separator));
 }
 
 std::string replace_all(std::string text, std::string_view from, std::string_view to) {

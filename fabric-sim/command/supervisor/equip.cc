@@ -4,6 +4,7 @@
 #include <link.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <map>
 
 #include "command/launch/directory.h"
@@ -23,7 +24,7 @@ class Libraries {
 
   std::string link(const std::string& path) {
     const auto [entry, fresh] = made_.try_emplace(path, links_ + path.substr(path.rfind('/')));
-    if (fresh) launch::make_link(path, entry->second);
+    if (fresh) std::filesystem::create_symlink(path, entry->second);
     return entry->second;
   }
 
@@ -96,7 +97,7 @@ void equip_nodes(std::vector<launch::Node>& nodes, const launch::Options& option
   libraries.link(launch::installed("lib/libdat2.so.2"));
   libraries.link(launch::installed("lib/libfabric-sim.so.1"));
   launch::make_directories(directory + "/bin");
-  launch::make_link(launch::own_executable(), directory + "/bin/fabric-sim");
+  std::filesystem::create_symlink(launch::own_executable(), directory + "/bin/fabric-sim");
 
   const std::vector<DatEntry> entries = dat_entries(options, libraries);
   launch::Words preloads = own_sanitizer_runtime();
