@@ -1,6 +1,5 @@
 #include "command/backends/child.h"
 
-#include <poll.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -10,6 +9,7 @@
 #include <csignal>
 
 #include "base/error.h"
+#include "command/launch/files.h"
 
 namespace fabric::backends {
 
@@ -20,14 +20,9 @@ int poll_timeout(Instant deadline) {
 
 bool await(int fd, short events, int stop, Instant deadline) {
   std::array<pollfd, 2> watched{{{fd, events}, {stop, POLLIN}}};
-  do {
-    if (::poll(watched.data(), watched.size(), poll_timeout(deadline)) < 0 && errno != EINTR) {
-      throw_errno("cannot wait");
-    }
-    if (watched[0].revents != 0) return true;
-    if (watched[1].revents != 0) throw Stopped{};
-  } while (Clock::now() < deadline);
-  return false;
+  launch::await_any(watched, deadline);
+  if (watched[0].revents == 0 && watched[1].revents != 0) throw Stopped{};
+  return watched[0].revents != 0;
 }
 
 Child::Child(launch::Launch launch) {

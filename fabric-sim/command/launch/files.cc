@@ -86,6 +86,14 @@ void make_directories(const std::string& path) {
   if (error) throw_errno("cannot make the directory " + path, error.value());
 }
 
+void await_any(std::span<pollfd> sources, Instant deadline) {
+  for (;;) {
+    const timespec left = to_timespec(std::max(deadline - Clock::now(), Duration::zero()));
+    if (::ppoll(sources.data(), sources.size(), &left, nullptr) >= 0) return;
+    if (errno != EINTR) throw_errno("cannot wait");
+  }
+}
+
 std::vector<std::string> list_directory(const std::string& path) {
   std::vector<std::string> names;
   std::error_code ignored;

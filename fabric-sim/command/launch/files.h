@@ -1,11 +1,15 @@
 // Whole files and directories. Failures throw std::system_error, with the path in the message.
 #pragma once
 
+#include <poll.h>
+
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/clock.h"
 #include "base/fd.h"
 
 namespace fabric::launch {
@@ -24,6 +28,9 @@ Fd open_file(const std::string& path, int flags);
 // `name` is for the message.
 std::string read_all(int fd, const std::string& name);
 void write_all(int fd, std::string_view text, const std::string& name);
+
+// Waits until one of them is ready, or the deadline has passed.
+void await_any(std::span<pollfd> sources, Instant deadline = Instant::max());
 
 // The names in a directory, sorted. None if it cannot be read.
 std::vector<std::string> list_directory(const std::string& path);

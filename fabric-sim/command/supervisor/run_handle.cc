@@ -4,7 +4,6 @@
 #include "command/supervisor/run_handle.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -144,9 +143,7 @@ Outcome run_to_end(const launch::Options& options, launch::Streams streams) {
   RunHandle run(options, streams);
   std::array<pollfd, 2> sources{{{run.fd(), POLLIN}, {signals.fd(), POLLIN}}};
   while (sources[0].revents == 0) {
-    if (::poll(sources.data(), sources.size(), -1) < 0 && errno != EINTR) {
-      throw_errno("cannot wait for the run");
-    }
+    launch::await_any(sources);
     while (const auto signal = signals.take()) {
       if (signal->ssi_signo == SIGINT && signal->ssi_code == SI_KERNEL) {
         run.keyboard_interrupt();

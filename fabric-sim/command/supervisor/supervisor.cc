@@ -2,7 +2,6 @@
 
 #include <arpa/inet.h>
 #include <fmt/core.h>
-#include <poll.h>
 
 #include <algorithm>
 #include <array>
@@ -215,10 +214,7 @@ class Supervisor {
                                    {monitor_.fd(), POLLIN},
                                    {bell_.fd(), POLLIN},
                                    {processes_.roster().fd(), POLLIN}}};
-    const timespec limit = to_timespec(std::clamp<Duration>(when - Clock::now(), 0s, 1h));
-    if (::ppoll(sources.data(), sources.size(), &limit, nullptr) < 0 && errno != EINTR) {
-      throw_errno("cannot wait for the run");
-    }
+    launch::await_any(sources, when);
   }
 
   // False if one asks for the run to stop.

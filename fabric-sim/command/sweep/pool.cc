@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <poll.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -62,11 +61,7 @@ std::optional<Finished> Pool::wait(Instant deadline) {
     std::vector<pollfd> sources;
     for (const Job& job : jobs_) sources.push_back({job.run->fd(), POLLIN});
     sources.push_back({signals_.fd(), POLLIN});
-    const timespec left = to_timespec(
-        std::clamp<Duration>(deadline - Clock::now(), Duration::zero(), std::chrono::hours(1)));
-    if (::ppoll(sources.data(), sources.size(), &left, nullptr) < 0 && errno != EINTR) {
-      throw_errno("cannot wait for the runs");
-    }
+    launch::await_any(sources, deadline);
     // First, since a run that the same Ctrl-C ended has no result.
     check_signals();
     auto job = jobs_.begin();
