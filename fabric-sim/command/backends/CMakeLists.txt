@@ -1,11 +1,12 @@
 fabric_module(guest_frames SOURCES vm/frames.cc LINKS fabric_launch)
 
+pkg_check_modules(mnl REQUIRED IMPORTED_TARGET libmnl)
 fabric_module(backends
   SOURCES
     adapters.cc backend.cc child.cc container.cc hca.cc obstacle.cc sim.cc
     rxe/bpf.cc rxe/filter.cc rxe/lanes.cc rxe/link.cc rxe/netlink.cc rxe/network.cc rxe/rxe.cc
     vm/image.cc vm/machine.cc vm/relay.cc vm/vm.cc
-  LINKS fabric_board fabric_guest_frames fabric_launch)
+  LINKS fabric_board fabric_guest_frames fabric_launch PkgConfig::mnl)
 
 add_executable(guest-agent vm/agent.cc)
 target_link_libraries(guest-agent PRIVATE fabric_guest_frames)

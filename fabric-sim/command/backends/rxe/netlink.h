@@ -2,41 +2,42 @@
 // which under emulation costs more than most tests do.
 #pragma once
 
-#include <linux/netlink.h>
+#include <libmnl/libmnl.h>
 
-#include <cstdint>
+#include <array>
 #include <cstring>
 #include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
-
-#include "base/fd.h"
 
 namespace fabric::backends::rxe {
 
 // The body of a message or of an attribute: structures and attributes, one after another.
 class Payload {
  public:
+  Payload() { mnl_nlmsg_put_header(buffer_.data()); }
+
   template <typename Plain>
   Payload& raw(const Plain& value) {
-    return append({reinterpret_cast<const char*>(&value), sizeof value});
+    std::memcpy(mnl_nlmsg_put_extra_header(header(), sizeof value), &value, sizeof value);
+    return *this;
   }
   template <typename Plain>
   Payload& put(std::uint16_t type, const Plain& value) {
-    return attribute(type, {reinterpret_cast<const char*>(&value), sizeof value});
+    return attribute(type, sizeof value, &value);
   }
   Payload& text(std::uint16_t type, const std::string& value) {
-    return attribute(type, {value.c_str(), value.size() + 1});
+    return attribute(type, value.size() + 1, value.c_str());
   }
-  Payload& nest(std::uint16_t type, const Payload& inner) { return attribute(type, inner.bytes_); }
+  Payload& nest(std::uint16_t type, Payload inner);
 
-  const std::string& bytes() const { return bytes_; }
+  nlmsghdr* header() { return buffer_.data(); }
 
  private:
-  Payload& append(std::string_view bytes);
-  Payload& attribute(std::uint16_t type, std::string_view value);
+  Payload& attribute(std::uint16_t type, std::size_t size, const void* value);
 
-  std::string bytes_;
+  std::array<nlmsghdr, 64> buffer_{};  // a header, and room behind it
 };
 
 // The structure that the bytes start with. What they lack of it is zero.
@@ -58,15 +59,15 @@ class Netlink {
  public:
   explicit Netlink(int protocol);
 
-  int fd() const { return socket_.get(); }
+  int fd() const { return mnl_socket_get_fd(socket_.get()); }
 
   // Calls `take` with the body of each reply. Throws std::system_error, whose message is `doing`
   // and the kernel's own explanation.
-  void request(const std::string& doing, std::uint16_t type, std::uint16_t flags,
-               const Payload& body, const std::function<void(std::string_view)>& take = {}) const;
+  void request(const std::string& doing, std::uint16_t type, std::uint16_t flags, Payload body,
+               const std::function<void(std::string_view)>& take = {}) const;
 
  private:
-  Fd socket_;
+  std::unique_ptr<mnl_socket, int (*)(mnl_socket*)> socket_;
 };
 
 }  // namespace fabric::backends::rxe

@@ -13,6 +13,7 @@
 #include <string>
 #include <vector>
 
+#include "base/fd.h"
 #include "command/backends/rxe/netlink.h"
 
 namespace fabric::backends::rxe {
