@@ -118,6 +118,11 @@ two_runs() {
   wait -n && wait -n
 }
 
+@test "a server finishes its clean-up, and the crash of its child counts" {
+  run -123 on_rxe --server 'rping -s -C 1; sleep 0.3; crasher self; true' -- rping -c -a '{server}' -C 1
+  contains "$output" 'crasher on node 2 died of SIGSEGV'
+}
+
 @test "two runs at once do not meet, and leave the host as it was" {
   before=$(in_guest host_state)
   run -0 in_guest two_runs
