@@ -84,6 +84,29 @@ decoded() { tshark -n -r "$1" "${@:2}" 2>/dev/null; }
   [[ $output == *'! fail ibv_reg_mr'*'x ibv_reg_mr returns ENOMEM'*'x command exits'* ]]
 }
 
+@test "completions that follow a lost packet stand below it" {
+  fabric-sim run --out out --time-scale 100 --fault 'drop from=1 op=send nth=3' \
+    --server 'rping -s -C 5' -- rping -c -C 5 -a '{server}'
+  run -0 fabric-sim report out
+  # The server receives ten messages, and the third is the one that is lost at first.
+  equals "$(awk '/! drop/ { print count } /node 2 +recv completes/ { count += /times/ ? $(NF - 1) : 1 }
+                 END { print count }' <<<"$output" | xargs)" '2 10'
+}
+
+@test "the chart has one arrow for each message, which is lost or arrives" {
+  arrows() {
+    fabric-sim run --out out --time-scale 100 "${@:2}" || true
+    fabric-sim report out --html out.html
+    grep -oiP "arrow \w+\K[^>]*>$1[^<]*" out.html | tr -d '">' | xargs
+  } 2>/dev/null
+  equals "$(arrows REQ --fault 'drop-cm message=req nth=1' --fault 'delay-cm message=req by=1ms' "${PAIR[@]}" | tail -1)" \
+    'lostREQ REQ'
+  equals "$(arrows DREQ --fault 'drop-cm message=dreq from=1 nth=1' "${PAIR[@]}" | tail -1)" 'lostDREQ DREQ'
+  # A port that is down loses messages too, though no rule fires for each.
+  [[ $(arrows DREQ --fault 'port-down node=2 nth=1' --server 'ignored_broken_corrected server 100000' -- \
+    ignored_broken_corrected '{server}' 100000 | tail -1) =~ ^(lostDREQ ?)+$ ]]
+}
+
 @test "report counts the completions of a long run, and keeps none of them in memory" {
   fabric-sim run --out out -- true
   awk 'BEGIN {

@@ -77,17 +77,17 @@ std::string arrow_of(const Line& line, bool from_left) {
   const Entry& entry = *line.entry;
   const bool transfer = entry.kind == Kind::kCompletion && line.tone == Tone::kPlain;
   const bool inward = transfer && (entry.op == "recv" || entry.op == "read");
-  const bool on_link = entry.kind == Kind::kFault && (entry.packet != 0 || entry.attempt != 0);
+  // Each crossing has one arrow. A packet that is only late has its own where it arrives.
+  const bool lost = entry.kind == Kind::kMessage ? entry.status == "lost"
+                                                 : sweep::loses(entry) && entry.packet != 0;
   // A send has its arrow where it is received.
   const bool moves_data = inward || (transfer && (entry.op == "write" || entry.op == "atomic"));
-  if (entry.kind != Kind::kMessage && !moves_data && !on_link) return "";
+  if (entry.kind != Kind::kMessage && !moves_data && !lost) return "";
 
   std::string label = entry.kind == Kind::kMessage ? entry.name
                       : entry.op == "recv"         ? "send"
                                                    : entry.op;
   if (line.count > 1) label += fmt::format(" × {}", line.count);
-  const bool lost = on_link && (entry.name.starts_with("drop") || entry.name == "partition" ||
-                                entry.name == "corrupt");
   return fmt::format(R"(<div class="arrow {}{}">{}</div>)",
                      from_left != inward ? "rightward" : "leftward", lost ? " lost" : "",
                      escaped(label));

@@ -34,6 +34,19 @@ TEST(Story, FoldsTrafficButShowsTheFaultThatTroubleFollows) {
                    "drop send packet 9 to node 2", "send fails with IBV_WC_RETRY_EXC_ERR"}));
 }
 
+TEST(Story, CountsNothingAboveTheFaultThatItFollowed) {
+  const Entry done = completion("IBV_WC_SUCCESS");
+  const Entry failed = completion("IBV_WC_RETRY_EXC_ERR");
+  EXPECT_EQ(told({done, drop(2), done, done}),
+            (Texts{"send completes", "drop send packet 2 to node 2", "send completes, 2 times"}));
+  EXPECT_EQ(told({drop(1), done, drop(9), done, failed}),
+            (Texts{"drop send packet 1 to node 2", "send completes", "drop send packet 9 to node 2",
+                   "send completes", "send fails with IBV_WC_RETRY_EXC_ERR"}));
+  EXPECT_EQ(told({failed, drop(5), failed}),
+            (Texts{"send fails with IBV_WC_RETRY_EXC_ERR", "drop send packet 5 to node 2",
+                   "send fails with IBV_WC_RETRY_EXC_ERR"}));
+}
+
 TEST(Story, KeepsFaultsAtDifferentCallsApart) {
   EXPECT_EQ(told({{.kind = Kind::kFault, .name = "stall", .op = "ibv_reg_mr"},
                   {.kind = Kind::kFault, .name = "stall", .op = "rdma_accept"}}),

@@ -57,7 +57,8 @@ std::optional<Line> line_of(const Entry& entry) {
                   what + (news == Tone::kPlain ? " completes" : " fails with " + entry.status));
     }
     case Kind::kMessage:
-      return line(Tone::kPlain, fmt::format("{} to node {}", entry.name, entry.to));
+      return line(Tone::kPlain, fmt::format("{} to node {}{}", entry.name, entry.to,
+                                            entry.status == "lost" ? " is lost" : ""));
     case Kind::kState: return line(Tone::kPlain, entry.name + " enters " + entry.status);
     case Kind::kWait:
       return line(Tone::kTrouble, fmt::format("still waits in {} on {}", entry.name, entry.detail));
@@ -67,6 +68,25 @@ std::optional<Line> line_of(const Entry& entry) {
     case Kind::kTruncated: return line(Tone::kTrouble, "the trace is full: no more " + entry.name);
   }
   return std::nullopt;
+}
+
+bool on_packet(const Entry& entry) { return entry.kind == Kind::kFault && entry.packet != 0; }
+
+bool is_traffic(const Entry& entry) {
+  return on_packet(entry) || (entry.kind == Kind::kCompletion && !sweep::is_trouble(entry));
+}
+
+// Of a long series of faults, the one that trouble follows deserves its own line.
+std::set<const Entry*> faults_before_trouble(std::span<const Event> events) {
+  std::set<const Entry*> culprits;
+  const Entry* last = nullptr;
+  for (const auto& [entry, count] : events) {
+    if (on_packet(*entry)) last = entry;
+    if (is_traffic(*entry) || last == nullptr) continue;
+    if (line_of(*entry).value_or(Line{}).tone == Tone::kTrouble) culprits.insert(last);
+    last = nullptr;
+  }
+  return culprits;
 }
 
 }  // namespace
@@ -111,36 +131,24 @@ Events as_programs_saw_it(std::span<const Event> events, Traffic traffic) {
 }
 
 std::vector<Line> story_of(std::span<const Event> events) {
+  const std::set<const Entry*> culprits = faults_before_trouble(events);
   std::vector<Line> lines;
-  std::map<std::pair<std::uint32_t, std::string>, std::size_t> open;
-  const Entry* last_fault = nullptr;  // if it was folded, and so far nothing has come of it
-  for (const Event& event : events) {
-    const Entry& entry = *event.entry;
-    std::optional<Line> line = line_of(entry);
+  std::map<std::pair<std::uint32_t, std::string>, std::size_t> open;  // lines that may yet grow
+  for (const auto& [entry, count] : events) {
+    std::optional<Line> line = line_of(*entry);
     if (!line) continue;
-    line->count = event.count;
+    line->count = count;
     // Faults at different calls, or on different kinds of message, are different news.
-    const bool on_packet = entry.kind == Kind::kFault && entry.packet != 0;
-    const auto key_of = [&](const Line& one) {
-      return std::pair(one.entry->node,
-                       one.entry->packet != 0 ? one.text : one.text + one.entry->op);
-    };
-    if (const auto same = open.find(key_of(*line)); same != open.end()) {
-      lines[same->second].count += event.count;
-      if (on_packet) last_fault = &entry;
+    const std::pair key(entry->node, entry->packet != 0 ? line->text : line->text + entry->op);
+    if (const auto same = open.find(key); same != open.end() && !culprits.contains(entry)) {
+      lines[same->second].count += count;
       continue;
     }
-    // Of a long series of faults, the one that trouble follows deserves its own line.
-    if (last_fault != nullptr && line->tone == Tone::kTrouble) {
-      const Line culprit = line_of(*last_fault).value_or(*line);
-      --lines[open.at(key_of(culprit))].count;
-      lines.push_back(culprit);
-    }
-    const bool traffic =
-        on_packet || (entry.kind == Kind::kCompletion && line->tone == Tone::kPlain);
-    if (!traffic) open.clear();
-    if (!traffic || on_packet) last_fault = nullptr;
-    open[key_of(*line)] = lines.size();
+    // What comes after a fault may be its effect, so it must not be counted in a line above it.
+    std::erase_if(open, [&](const auto& earlier) {
+      return !is_traffic(*entry) || (on_packet(*entry) && !on_packet(*lines[earlier.second].entry));
+    });
+    open[key] = lines.size();
     lines.push_back(std::move(*line));
   }
   return lines;

@@ -37,7 +37,8 @@ enum class Traffic { kDat, kVerbs };
 // What a program itself saw. A DAT program does not see the verbs beneath its provider.
 Events as_programs_saw_it(std::span<const Event> events, Traffic traffic = Traffic::kDat);
 
-// A line that repeats is counted, until something that is new comes between.
+// A line that repeats is counted, until something that is new comes between. A fault may be counted
+// above what it followed, but nothing else is counted above the line of a fault that it followed.
 std::vector<Line> story_of(std::span<const Event> events);
 
 double milliseconds_in(Duration duration);

@@ -25,14 +25,27 @@ class Folder {
         ++recording_.counts[first->second];
         return;
       }
-    } else if (entry.kind != trace::Kind::kFault || entry.packet == 0) {
+    } else {
       firsts_.clear();
     }
+    // The last words of a process that has died are recorded by its peer.
+    if (entry.kind == trace::Kind::kMessage && entry.from != 0) entry.node = entry.from;
+    if (loses(entry) && entry.packet == 0) lose_message(entry);
     recording_.entries.push_back(std::move(entry));
     recording_.counts.push_back(1);
   }
 
  private:
+  // A connection message is recorded as it is sent, and then the faults that it meets.
+  void lose_message(const trace::Entry& fault) {
+    const auto sent =
+        std::find_if(recording_.entries.rbegin(), recording_.entries.rend(), [&](auto& one) {
+          return one.kind == trace::Kind::kMessage && one.pid == fault.pid &&
+                 one.conn == fault.conn;
+        });
+    if (sent != recording_.entries.rend()) sent->status = "lost";
+  }
+
   using Likeness =
       std::tuple<std::uint32_t, std::uint32_t, std::uint32_t, std::string, std::string>;
 

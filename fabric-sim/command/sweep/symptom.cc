@@ -74,6 +74,11 @@ bool is_dat(const Entry& entry) {
   return entry.name == "dat" || entry.name.starts_with("DAT_") || entry.name.starts_with("dat_");
 }
 
+bool loses(const Entry& entry) {
+  return entry.kind == Kind::kFault && (entry.packet != 0 || entry.attempt != 0) &&
+         (entry.name.starts_with("drop") || entry.name == "partition" || entry.name == "corrupt");
+}
+
 bool is_trouble(const Entry& entry) {
   switch (entry.kind) {
     case Kind::kCall: return entry.forged || entry.status != "DAT_TIMEOUT_EXPIRED";

@@ -42,6 +42,9 @@ Symptom diagnose(const Recording& recording, const Leaks& usual);
 // Whether the record tells a program that something has gone wrong.
 bool is_trouble(const trace::Entry& entry);
 
+// Whether the record is of a fault that loses one packet or connection message.
+bool loses(const trace::Entry& entry);
+
 // Whether the record is of DAT, rather than of the verbs or rdma_cm.
 bool is_dat(const trace::Entry& entry);
 

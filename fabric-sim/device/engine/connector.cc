@@ -81,8 +81,10 @@ link::Verdict Connector::judge(const cm::Route& route, const link::Envelope& env
                          .side = route.active ? rules::Side::kActive : rules::Side::kPassive,
                          .attempt = attempt,
                          .cm_message = name_of(message.kind).selector};
+  const bool cut = link::is_cut(engine_.run(), site.from, site.to);  // no fault will say so
   engine_.run().trace().write_detail({.kind = trace::Kind::kMessage,
                                       .name = name_of(message.kind).text,
+                                      .status = cut ? "lost" : "",
                                       .conn = site.conn,
                                       .from = site.from,
                                       .to = site.to,

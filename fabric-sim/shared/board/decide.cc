@@ -135,7 +135,8 @@ void Run::announce(RuleId id, const rules::Site& site, std::uint64_t ordinal,
                    std::uint64_t earlier) const {
   RuleSlot& slot = *board().rules().find(id);
   const int callers_errno = errno;
-  if (earlier < kSteadyFiringsTraced || !rules::steady(slot.rule)) {
+  const bool rare = site.point == rules::Point::kCmMessage || !rules::steady(slot.rule);
+  if (rare || earlier < kSteadyFiringsTraced) {
     trace_.write({.kind = trace::Kind::kFault,
                   .node = site.node,
                   .name = rules::info(slot.rule.action).name,
