@@ -8,6 +8,7 @@ ROOT=$(realpath "$BATS_TEST_DIRNAME/../..")
 
 @test "the commands that the docs show work" {
   for page in "$ROOT"/README.md "$ROOT"/docs/*.md; do
+    [[ $page != */tutorial.md ]] || continue # it is one session, and has a test of its own
     awk -v name="$(basename "$page" .md)" '
       /^```/ { file = ($0 == "```sh") ? sprintf("%s.%04d.sh", name, NR) : ""; next }
       file != "" { print > file }' "$page"
@@ -17,6 +18,33 @@ ROOT=$(realpath "$BATS_TEST_DIRNAME/../..")
   for block in "${blocks[@]}"; do
     as_user bash -e "$block" </dev/null >log 2>&1 || fail "$block failed:" "$(<"$block")" "$(tail -20 log)"
   done
+}
+
+# Blanks out what differs from one run to the next.
+steady() {
+  sed -E 's/[0-9.]+ ms|(seed|process|timeout) [0-9]+|(no findings in) .*/\1\2 N/g; s/ +/ /g; s/^ //'
+}
+
+@test "the tutorial works as written, and shows what it says" {
+  # A checkout in which scripts/build has been run.
+  cp -R "$ROOT/examples" .
+  ln -s "$PREFIX" build
+  blocks() { awk -v kind="$1" '/^```/ { inside = $0 == "```" kind; next } inside' "$ROOT/docs/tutorial.md"; }
+  blocks sh >session
+  FABRIC_TEST_LIMIT=600 run -0 as_user env PATH=/usr/bin:/bin TMPDIR="$PWD" bash session </dev/null
+
+  rest=$'\n'$(steady <<<"$output")$'\n'
+  mapfile -t shown < <(blocks text | steady | grep -vxF -e ... -e '')
+  ((${#shown[@]} >= 20))
+  for line in "${shown[@]}"; do
+    contains "$rest" $'\n'"$line"$'\n'
+    rest=$'\n'${rest#*$'\n'"$line"$'\n'}
+  done
+
+  # The test that the reader ends with must catch the bug.
+  cd tmp.*
+  cc -o upload ../examples/tutorial/upload.c -lrdmacm -libverbs
+  run -124 as_user sh -c "$(sed 's/--timeout 30s/--timeout 2s/' test-cut-cable.sh)"
 }
 
 @test "each link in the docs leads to a file, and to a heading if it names one" {
