@@ -22,7 +22,8 @@ ROOT=$(realpath "$BATS_TEST_DIRNAME/../..")
 
 # Blanks out what differs from one run to the next.
 steady() {
-  sed -E 's/[0-9.]+ ms|(seed|process|timeout) [0-9]+|(no findings in) .*/\1\2 N/g; s/ +/ /g; s/^ //'
+  sed -E 's/, and [0-9]+ more$//
+          s/[0-9.]+ ms|(seed|process|timeout) [0-9]+|(no findings in) .*/\1\2 N/g; s/ +/ /g; s/^ //'
 }
 
 @test "the tutorial works as written, and shows what it says" {

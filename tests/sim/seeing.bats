@@ -103,8 +103,9 @@ decoded() { tshark -n -r "$1" "${@:2}" 2>/dev/null; }
     'lostREQ REQ'
   equals "$(arrows DREQ --fault 'drop-cm message=dreq from=1 nth=1' "${PAIR[@]}" | tail -1)" 'lostDREQ DREQ'
   # A port that is down loses messages too, though no rule fires for each.
-  [[ $(arrows DREQ --fault 'port-down node=2 nth=1' --server 'ignored_broken_corrected server 100000' -- \
-    ignored_broken_corrected '{server}' 100000 | tail -1) =~ ^(lostDREQ ?)+$ ]]
+  [[ $(arrows DREQ --fault 'port-down node=2 nth=1' --fault 'delay by=10ms' \
+    --server 'ignored_broken_corrected server 4000' -- ignored_broken_corrected '{server}' 4000 |
+    tail -1) =~ ^(lostDREQ ?)+$ ]]
 }
 
 @test "report counts the completions of a long run, and keeps none of them in memory" {

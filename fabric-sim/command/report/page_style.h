@@ -54,7 +54,7 @@ thead th { color: var(--dim); border-bottom: 1px solid var(--rule); }
 .arrow::after { content: ""; position: absolute; bottom: -6px; border: 5px solid transparent; }
 .rightward::after { right: 0; border-left: 9px solid; border-right: 0; }
 .leftward::after { left: 0; border-right: 9px solid; border-left: 0; }
-.lost { border-bottom-style: dashed; }
+.lost { color: var(--fault); border-bottom-style: dashed; }
 .lost::after { content: "\d7"; border: 0; bottom: -11px; font: 700 20px/20px sans-serif; }
 .lost.rightward { margin-right: 30%; }
 .lost.rightward::after { right: -14px; }

@@ -83,8 +83,9 @@ std::set<const Entry*> faults_before_trouble(std::span<const Event> events) {
   for (const auto& [entry, count] : events) {
     if (on_packet(*entry)) last = entry;
     if (is_traffic(*entry) || last == nullptr) continue;
-    if (line_of(*entry).value_or(Line{}).tone == Tone::kTrouble) culprits.insert(last);
-    last = nullptr;
+    const bool trouble = line_of(*entry).value_or(Line{}).tone == Tone::kTrouble;
+    if (trouble) culprits.insert(last);
+    if (trouble || entry->node == last->node) last = nullptr;
   }
   return culprits;
 }
