@@ -61,6 +61,12 @@ TEST(CqOverrun, Verbs) {
         end.write(1, 4);
         end.completes(1, 4);
         end.write(5, 8);
+        if (on_sim() && like_soft_roce()) {  // as when the CQ is really too small
+          end.completes(6, 8);
+          EXPECT_EQ(end.next_async_event(), IBV_EVENT_CQ_ERR);
+          end.raises_nothing();
+          return server.meet();
+        }
         await("the overrun", [&] {
           EXPECT_FALSE(end.poll().has_value());
           return readable(end.context()->async_fd);

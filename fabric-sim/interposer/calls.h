@@ -125,4 +125,16 @@ template <typename Body>
   return result;
 }
 
+// The same for a list of work requests, of which a failure must name the first that was not posted.
+template <typename Request, typename Body>
+[[gnu::always_inline]] inline int intercept_post(const CallInfo& call, Request* requests,
+                                                 Request** refused, const board::Connection& link,
+                                                 Body body) {
+  bool reached = false;
+  const int code = intercept(
+      call, [&] { return reached = true, body(); }, link);
+  if (!reached && refused != nullptr) *refused = requests;
+  return code;
+}
+
 }  // namespace fabric::interposer

@@ -100,9 +100,9 @@ void catch_own_crashes_if_parent_ignores_them() {
     catch_own_crashes_if_parent_ignores_them();
     ::pthread_atfork(nullptr, nullptr, catch_own_crashes_if_parent_ignores_them);
   }
-  next_address<Library::kLibc, "wait4">();
-  next_address<Library::kLibc, "waitpid">();
-  next_address<Library::kLibc, "waitid">();
+  next_address<"wait4", find_next>();
+  next_address<"waitpid", find_next>();
+  next_address<"waitid", find_next>();
   errno = callers_errno;
 }
 
@@ -122,7 +122,7 @@ FABRIC_HOOK pid_t wait3_hook(int* status, int options, rusage* usage) asm("wait3
 
 pid_t wait4_hook(pid_t pid, int* status, int options, rusage* usage) {
   const auto next =
-      reinterpret_cast<decltype(&wait4_hook)>(next_address<Library::kLibc, "wait4">());
+      reinterpret_cast<decltype(&wait4_hook)>(next_address<"wait4", find_next>());
   return wait_and_examine(status, options, [&](int* to) { return next(pid, to, options, usage); });
 }
 

@@ -28,7 +28,7 @@ class Cq {
     }
   }
 
-  bool dead() const { return overrun_ && engine_.profile().overrun_kills_cq; }
+  bool dead() const { return overrun_ && engine_.run().settings().overrun_kills_cq(); }
 
  protected:
   // False if the ring is full.

@@ -8,7 +8,6 @@ namespace fabric::engine {
 
 struct Profile {
   transport::Quirks transport;
-  bool overrun_kills_cq = true;
   bool exact_queue_sizes = false;  // Otherwise they are rounded up, which hides over-posting.
   bool reuses_qp_numbers = false;
   bool data_overtakes_rtu = false;
@@ -34,7 +33,6 @@ constexpr Profile profile_for(board::Profile choice) {
                             .flushes_late_receives = false,
                             .reports_last_wqe = false,
                             .unsignalled_sends_keep_slots = false},
-              .overrun_kills_cq = false,
               .max_qp_wr = 1'048'576,
               .max_sge = 32,
               .max_inline = 512,

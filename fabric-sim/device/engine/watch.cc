@@ -18,24 +18,15 @@ Op op_of(const wire::Header& header) {
 }  // namespace
 
 bool Watch::passes_unselected(const link::Envelope& route, const wire::Header& header) {
-  // A datagram's route is its own, so no survey holds for the next.
+  // A datagram's route is its own, so nothing that we learn holds for the next.
   if (!following_ || header.service == wire::Service::kUd) return false;
-  if (surveyed_in_ != run_.board().generation()) survey(route);
-  if (selectable_.has(op_of(header)) || link::is_cut(run_, route.from.node, route.to.node)) {
+  const Op op = op_of(header);
+  if (!unselected_.has(run_, rules::Point::kPacket, op, [&] { return site_on(route, op); }) ||
+      link::is_cut(run_, route.from.node, route.to.node)) {
     return false;
   }
   if (link::Frontier* stream = stream_of(header)) stream->pass(header.psn, span_of(header));
   return true;
-}
-
-FABRIC_RARE void Watch::survey(const link::Envelope& route) {
-  surveyed_in_ = run_.board().generation();
-  selectable_ = {};
-  rules::Site site = site_on(route);
-  for (const Op op : {Op::kSend, Op::kWrite, Op::kRead, Op::kAtomic, Op::kAck, Op::kResponse}) {
-    site.op = op;
-    if (run_.board().rules().lanes_at_any_place(site) != 0) selectable_.add(op);
-  }
 }
 
 FABRIC_RARE link::Verdict Watch::judge(const link::Envelope& route,
@@ -45,8 +36,7 @@ FABRIC_RARE link::Verdict Watch::judge(const link::Envelope& route,
   }
   const wire::Header& header = packet.header;
   const wire::Psn first = header.is(wire::kResponse) ? first_response_ : first_request_;
-  rules::Site site = site_on(route);
-  site.op = op_of(header);
+  rules::Site site = site_on(route, op_of(header));
   site.message = packet.message;
   site.packet = wire::Psn(header.psn.value() - first.value()).value() + 1;
 
@@ -61,13 +51,14 @@ FABRIC_RARE link::Verdict Watch::judge(const link::Envelope& route,
   return verdict;
 }
 
-rules::Site Watch::site_on(const link::Envelope& route) const {
+rules::Site Watch::site_on(const link::Envelope& route, Op op) const {
   return {.point = rules::Point::kPacket,
           .node = route.from.node,
           .from = route.from.node,
           .to = route.to.node,
           .conn = connection_.number,
-          .side = connection_.side};
+          .side = connection_.side,
+          .op = op};
 }
 
 // Null for a NAK: whether there is one at all depends on what was in flight.

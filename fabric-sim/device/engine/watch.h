@@ -4,6 +4,7 @@
 #include "device/link/frame.h"
 #include "device/link/gate.h"
 #include "device/transport/qp_core.h"
+#include "shared/board/unselected.h"
 
 namespace fabric::engine {
 
@@ -13,7 +14,7 @@ class Watch {
 
   void set_connection(const board::Connection& connection) {
     connection_ = connection;
-    surveyed_in_.reset();
+    unselected_.forget();
   }
   void reset() {
     set_connection({});
@@ -36,8 +37,7 @@ class Watch {
 
  private:
   bool passes_unselected(const link::Envelope& route, const wire::Header& header);
-  void survey(const link::Envelope& route);
-  rules::Site site_on(const link::Envelope& route) const;
+  rules::Site site_on(const link::Envelope& route, rules::Op op) const;
   link::Frontier* stream_of(const wire::Header& header);
   std::uint32_t span_of(const wire::Header& header) const;
 
@@ -51,9 +51,7 @@ class Watch {
   link::Frontier responses_;
   link::Frontier acknowledgements_;
   bool following_ = false;  // The three have seen every packet since they were last restarted.
-
-  rules::Set<rules::Op> selectable_;          // By some rule, on this connection.
-  std::optional<std::uint32_t> surveyed_in_;  // The board's generation when that was so.
+  board::Unselected unselected_;
 };
 
 }  // namespace fabric::engine

@@ -68,12 +68,6 @@ FABRIC_HOOK int rdma_destroy_id(rdma_cm_id* id) {
   });
 }
 
-FABRIC_HOOK int rdma_create_ep(rdma_cm_id** id, rdma_addrinfo* info, ibv_pd* pd,
-                               ibv_qp_init_attr* attr) {
-  return intercept_cm("rdma_create_ep",
-                      [&] { return FABRIC_NEXT(rdma_create_ep)(id, info, pd, attr); });
-}
-
 FABRIC_HOOK void rdma_destroy_ep(rdma_cm_id* id) {
   const InsideCm inside;
   untrack_id(id);
@@ -110,48 +104,44 @@ FABRIC_HOOK ibv_context** rdma_get_devices(int* count) {
   return intercept_cm("rdma_get_devices", [&] { return FABRIC_NEXT(rdma_get_devices)(count); });
 }
 
-FABRIC_HOOK int rdma_getaddrinfo(const char* node, const char* service, const rdma_addrinfo* hints,
-                                 rdma_addrinfo** found) {
-  return intercept_cm("rdma_getaddrinfo",
-                      [&] { return FABRIC_NEXT(rdma_getaddrinfo)(node, service, hints, found); });
-}
-
-FABRIC_HOOK int rdma_create_qp(rdma_cm_id* id, ibv_pd* pd, ibv_qp_init_attr* attr) {
-  return intercept_cm("rdma_create_qp", [&] { return FABRIC_NEXT(rdma_create_qp)(id, pd, attr); });
-}
-
-FABRIC_HOOK int rdma_create_qp_ex(rdma_cm_id* id, ibv_qp_init_attr_ex* attr) {
-  return intercept_cm("rdma_create_qp", [&] { return FABRIC_NEXT(rdma_create_qp_ex)(id, attr); });
-}
-
-FABRIC_HOOK int rdma_create_srq(rdma_cm_id* id, ibv_pd* pd, ibv_srq_init_attr* attr) {
-  return intercept_cm("rdma_create_srq",
-                      [&] { return FABRIC_NEXT(rdma_create_srq)(id, pd, attr); });
-}
-
-FABRIC_HOOK int rdma_create_srq_ex(rdma_cm_id* id, ibv_srq_init_attr_ex* attr) {
-  return intercept_cm("rdma_create_srq", [&] { return FABRIC_NEXT(rdma_create_srq_ex)(id, attr); });
-}
-
-FABRIC_HOOK int rdma_set_option(rdma_cm_id* id, int level, int name, void* value, size_t size) {
-  return intercept_cm("rdma_set_option",
-                      [&] { return FABRIC_NEXT(rdma_set_option)(id, level, name, value, size); });
-}
-
-FABRIC_HOOK int rdma_join_multicast(rdma_cm_id* id, sockaddr* group, void* context) {
-  return intercept_cm("rdma_join_multicast",
-                      [&] { return FABRIC_NEXT(rdma_join_multicast)(id, group, context); });
-}
-
-FABRIC_HOOK int rdma_join_multicast_ex(rdma_cm_id* id, rdma_cm_join_mc_attr_ex* attr,
-                                       void* context) {
-  return intercept_cm("rdma_join_multicast",
-                      [&] { return FABRIC_NEXT(rdma_join_multicast_ex)(id, attr, context); });
-}
-
-FABRIC_HOOK int rdma_leave_multicast(rdma_cm_id* id, sockaddr* group) {
-  return intercept_cm("rdma_leave_multicast",
-                      [&] { return FABRIC_NEXT(rdma_leave_multicast)(id, group); });
-}
+// The function, its name in rules, its parameters, and the same as arguments.
+#define FABRIC_FORWARD(name, call, parameters, ...)                            \
+  FABRIC_HOOK int name parameters {                                            \
+    return intercept_cm(call, [&] { return FABRIC_NEXT(name)(__VA_ARGS__); }); \
+  }
+// clang-format off
+FABRIC_FORWARD(rdma_bind_addr, "rdma_bind_addr", (rdma_cm_id* id, sockaddr* address), id, address)
+FABRIC_FORWARD(rdma_listen, "rdma_listen", (rdma_cm_id* id, int backlog), id, backlog)
+FABRIC_FORWARD(rdma_resolve_addr, "rdma_resolve_addr",
+    (rdma_cm_id* id, sockaddr* source, sockaddr* destination, int timeout_ms),
+    id, source, destination, timeout_ms)
+FABRIC_FORWARD(rdma_resolve_route, "rdma_resolve_route", (rdma_cm_id* id, int timeout_ms),
+    id, timeout_ms)
+FABRIC_FORWARD(rdma_connect, "rdma_connect", (rdma_cm_id* id, rdma_conn_param* param), id, param)
+FABRIC_FORWARD(rdma_accept, "rdma_accept", (rdma_cm_id* id, rdma_conn_param* param), id, param)
+FABRIC_FORWARD(rdma_reject, "rdma_reject", (rdma_cm_id* id, const void* data, std::uint8_t size),
+    id, data, size)
+FABRIC_FORWARD(rdma_create_ep, "rdma_create_ep",
+    (rdma_cm_id** id, rdma_addrinfo* info, ibv_pd* pd, ibv_qp_init_attr* attr), id, info, pd, attr)
+FABRIC_FORWARD(rdma_getaddrinfo, "rdma_getaddrinfo",
+    (const char* node, const char* service, const rdma_addrinfo* hints, rdma_addrinfo** found),
+    node, service, hints, found)
+FABRIC_FORWARD(rdma_create_qp, "rdma_create_qp",
+    (rdma_cm_id* id, ibv_pd* pd, ibv_qp_init_attr* attr), id, pd, attr)
+FABRIC_FORWARD(rdma_create_qp_ex, "rdma_create_qp", (rdma_cm_id* id, ibv_qp_init_attr_ex* attr),
+    id, attr)
+FABRIC_FORWARD(rdma_create_srq, "rdma_create_srq",
+    (rdma_cm_id* id, ibv_pd* pd, ibv_srq_init_attr* attr), id, pd, attr)
+FABRIC_FORWARD(rdma_create_srq_ex, "rdma_create_srq", (rdma_cm_id* id, ibv_srq_init_attr_ex* attr),
+    id, attr)
+FABRIC_FORWARD(rdma_set_option, "rdma_set_option",
+    (rdma_cm_id* id, int level, int name, void* value, size_t size), id, level, name, value, size)
+FABRIC_FORWARD(rdma_join_multicast, "rdma_join_multicast",
+    (rdma_cm_id* id, sockaddr* group, void* context), id, group, context)
+FABRIC_FORWARD(rdma_join_multicast_ex, "rdma_join_multicast",
+    (rdma_cm_id* id, rdma_cm_join_mc_attr_ex* attr, void* context), id, attr, context)
+FABRIC_FORWARD(rdma_leave_multicast, "rdma_leave_multicast", (rdma_cm_id* id, sockaddr* group),
+    id, group)
+// clang-format on
 
 }  // namespace fabric::interposer

@@ -1,4 +1,4 @@
-// The actions `reject` and `cm-event`, and the hooks on the steps of a connection. It is from
+// The actions `reject` and `cm-event`, and the hooks on the events of a connection. It is from
 // commands.cc that the rules are asked, since not every step passes a hook.
 #include "interposer/cm/steps.h"
 
@@ -147,38 +147,6 @@ void note_connection(const rdma_cm_id* raw, std::uint32_t qp_number, bool opens)
 void observe_event(const rdma_cm_id* raw, Outcome outcome) {
   note_event(raw, outcome.type);
   record_cm_event(raw, outcome, false);
-}
-
-FABRIC_HOOK int rdma_bind_addr(rdma_cm_id* id, sockaddr* address) {
-  return intercept_cm("rdma_bind_addr", [&] { return FABRIC_NEXT(rdma_bind_addr)(id, address); });
-}
-
-FABRIC_HOOK int rdma_listen(rdma_cm_id* id, int backlog) {
-  return intercept_cm("rdma_listen", [&] { return FABRIC_NEXT(rdma_listen)(id, backlog); });
-}
-
-FABRIC_HOOK int rdma_resolve_addr(rdma_cm_id* id, sockaddr* source, sockaddr* destination,
-                                  int timeout_ms) {
-  return intercept_cm("rdma_resolve_addr", [&] {
-    return FABRIC_NEXT(rdma_resolve_addr)(id, source, destination, timeout_ms);
-  });
-}
-
-FABRIC_HOOK int rdma_resolve_route(rdma_cm_id* id, int timeout_ms) {
-  return intercept_cm("rdma_resolve_route",
-                      [&] { return FABRIC_NEXT(rdma_resolve_route)(id, timeout_ms); });
-}
-
-FABRIC_HOOK int rdma_connect(rdma_cm_id* id, rdma_conn_param* param) {
-  return intercept_cm("rdma_connect", [&] { return FABRIC_NEXT(rdma_connect)(id, param); });
-}
-
-FABRIC_HOOK int rdma_accept(rdma_cm_id* id, rdma_conn_param* param) {
-  return intercept_cm("rdma_accept", [&] { return FABRIC_NEXT(rdma_accept)(id, param); });
-}
-
-FABRIC_HOOK int rdma_reject(rdma_cm_id* id, const void* data, std::uint8_t size) {
-  return intercept_cm("rdma_reject", [&] { return FABRIC_NEXT(rdma_reject)(id, data, size); });
 }
 
 FABRIC_HOOK int rdma_establish(rdma_cm_id* id) {

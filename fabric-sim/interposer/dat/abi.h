@@ -83,19 +83,20 @@ consteval CallInfo dat_call_named(const char* symbol) {
 }  // namespace fabric::interposer
 
 // libdat's own function, for calls of ours that have one signature in both versions.
-#define FABRIC_DAT(abi, name)                                                                  \
-  (reinterpret_cast<decltype(&::name)>((abi) == Abi::kDat1 ? next_address<Abi::kDat1, #name>() \
-                                                           : next_address<Abi::kDat2, #name>()))
+#define FABRIC_DAT(abi, name)                                                           \
+  (reinterpret_cast<decltype(&::name)>((abi) == Abi::kDat1                              \
+                                           ? next_address<#name, find_in<Abi::kDat1>>() \
+                                           : next_address<#name, find_in<Abi::kDat2>>()))
 
 // Defines one version of a hooked function. The expression that follows its parameters is its
 // body, in which `call` is the DatCall.
-#define FABRIC_DAT_FORM(abi, version, name, parameters, ...)                                  \
-  asm(".symver fabric_" #abi "_" #name ", " #name version);                                   \
-  FABRIC_HOOK DAT_RETURN fabric_##abi##_##name parameters {                                   \
-    const DatCall call{                                                                       \
-        Abi::abi, dat_call_named(#name),                                                      \
-        reinterpret_cast<decltype(&fabric_##abi##_##name)>(next_address<Abi::abi, #name>())}; \
-    return __VA_ARGS__;                                                                       \
+#define FABRIC_DAT_FORM(abi, version, name, parameters, ...)               \
+  asm(".symver fabric_" #abi "_" #name ", " #name version);                \
+  FABRIC_HOOK DAT_RETURN fabric_##abi##_##name parameters {                \
+    const DatCall call{Abi::abi, dat_call_named(#name),                    \
+                       reinterpret_cast<decltype(&fabric_##abi##_##name)>( \
+                           next_address<#name, find_in<Abi::abi>>())};     \
+    return __VA_ARGS__;                                                    \
   }
 #define FABRIC_DAT1_HOOK(...) FABRIC_DAT_FORM(kDat1, "@DAT_1.2", __VA_ARGS__)
 #define FABRIC_DAT2_HOOK(...) FABRIC_DAT_FORM(kDat2, "@@DAT_2.0", __VA_ARGS__)

@@ -7,7 +7,6 @@
 
 #include <cstring>
 #include <new>
-#include <span>
 
 #include "interposer/dat/abi.h"
 #include "interposer/loader/elf.h"
@@ -86,22 +85,13 @@ void redirect_allocations(const ProviderTable& provider) {
       object->l_name[0] == '\0') {  // the program is its own provider
     return;
   }
-  const auto* symbols = dynamic_table<ElfW(Sym)>(*object, DT_SYMTAB);
-  const auto* strings = dynamic_table<char>(*object, DT_STRTAB);
-  for (const auto& [table, size] : {std::pair(DT_JMPREL, DT_PLTRELSZ), {DT_RELA, DT_RELASZ}}) {
-    const std::span relocations(dynamic_table<ElfW(Rela)>(*object, table),
-                                dynamic_value(*object, size) / sizeof(ElfW(Rela)));
-    for (const ElfW(Rela) & relocation : relocations) {
-      redirect_slot(strings + symbols[ELF64_R_SYM(relocation.r_info)].st_name,
-                    reinterpret_cast<void**>(object->l_addr + relocation.r_offset));
-    }
-  }
+  for_each_import(*object, redirect_slot);
 }
 
 template <Abi abi>
 DAT_RETURN add_provider(const ProviderTable* provider, const void* info) {
   const auto next = reinterpret_cast<decltype(&add_provider<abi>)>(
-      next_address<abi, "dat_registry_add_provider">());
+      next_address<"dat_registry_add_provider", find_in<abi>>());
   const DAT_RETURN result = next(provider, info);
   if (result == DAT_SUCCESS && current_run() != nullptr) redirect_allocations(*provider);
   return result;

@@ -346,7 +346,7 @@ FABRIC_HOOK __attribute__((no_sanitize("address"))) DAT_RETURN fabric_extension_
   va_end(arguments);
 
   const auto next = reinterpret_cast<decltype(&fabric_extension_op)>(
-      next_address<Abi::kDat2, "dat_extension_op">());
+      next_address<"dat_extension_op", find_in<Abi::kDat2>>());
   return DatCall<Handle>{Abi::kDat2, "dat_extension_op", nullptr}.around(handle, [&] {
     const InsideRegistry inside;
     return std::apply([&](auto... word) { return next(handle, op, word...); }, words);

@@ -41,19 +41,9 @@ std::vector<LoadedObject> loaded_objects() {
 void rebind(void* handle) {
   const link_map* object = nullptr;
   dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&object));
-  const auto* symbols = dynamic_table<ElfW(Sym)>(*object, DT_SYMTAB);
-  const auto* strings = dynamic_table<char>(*object, DT_STRTAB);
-  for (const auto& [table, size] : {std::pair{DT_RELA, DT_RELASZ}, {DT_JMPREL, DT_PLTRELSZ}}) {
-    for (const ElfW(Rela) & relocation :
-         std::span(dynamic_table<ElfW(Rela)>(*object, table),
-                   dynamic_value(*object, size) / sizeof(ElfW(Rela)))) {
-      const ElfW(Sym)& symbol = symbols[ELF64_R_SYM(relocation.r_info)];
-      if (symbol.st_name == 0 || symbol.st_shndx != SHN_UNDEF) continue;
-      if (void* hook = hook_named(handle, strings + symbol.st_name)) {
-        *reinterpret_cast<void**>(object->l_addr + relocation.r_offset) = hook;
-      }
-    }
-  }
+  for_each_import(*object, [handle](const char* name, void** slot) {
+    if (void* hook = hook_named(handle, name)) *slot = hook;
+  });
 }
 
 }  // namespace

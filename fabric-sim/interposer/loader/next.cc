@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
+#include <string_view>
 
 namespace fabric::interposer {
 namespace {
@@ -19,14 +20,13 @@ void* look_up(void* handle, Library library, const char* function) {
   return version != nullptr ? dlvsym(handle, function, version) : dlsym(handle, function);
 }
 
-}  // namespace
-
-const char* version_of(Library library) {
-  if (library == Library::kDat1) return "DAT_1.2";
-  return library == Library::kDat2 ? "DAT_2.0" : nullptr;
+Library library_of(std::string_view function) {
+  if (function.starts_with("ibv_") || function.starts_with("_ibv_")) return Library::kVerbs;
+  if (function.starts_with("rdma_")) return Library::kCm;
+  return function.starts_with("dat_") ? Library::kDat2 : Library::kLibc;
 }
 
-void* find_if_any(Library library, const char* function) {
+void* search(Library library, const char* function) {
   const int saved = errno;
   const char* soname = kSonames[static_cast<std::size_t>(library)];
   // The handle is never closed: we keep addresses in the library, and libdat would otherwise
@@ -41,11 +41,24 @@ void* find_if_any(Library library, const char* function) {
   return address;
 }
 
-void* find_next(Library library, const char* function) {
-  if (void* address = find_if_any(library, function)) return address;
+}  // namespace
+
+const char* version_of(Library library) {
+  if (library == Library::kDat1) return "DAT_1.2";
+  return library == Library::kDat2 ? "DAT_2.0" : nullptr;
+}
+
+void* find_if_any(const char* function) { return search(library_of(function), function); }
+
+void* find_in(Library library, const char* function) {
+  if (void* address = search(library, function)) return address;
   std::fprintf(stderr, "fabric-sim: the program calls %s, which %s does not provide here\n",
                function, kSonames[static_cast<std::size_t>(library)]);
   std::_Exit(127);
 }
 
 }  // namespace fabric::interposer
+
+void* fabric::find_next(const char* function) {
+  return interposer::find_in(interposer::library_of(function), function);
+}

@@ -1,4 +1,8 @@
 // The actions delay-completion, hold-completion, fail-completion and overrun-cq.
+//
+// The rules judge each completion once, as it is admitted. It is then ready, or waits with a time
+// and a list of holds. ripen() goes through those that wait, oldest first: one that is not due
+// blocks the rest of its work queue, while other queues pass it.
 #include "interposer/verbs/backlog.h"
 
 #include <algorithm>
@@ -60,10 +64,14 @@ Op op_of(const CqRecord& cq, const QpRecord* qp, const ibv_wc& wc) {
 }
 
 bool admit(const Lock& lock, CqRecord& cq, const ibv_wc& wc) {
-  // What we keep takes up room in the CQ, as it would have done there.
-  if (std::ssize(cq.waiting) + std::ssize(cq.ready) >= cq.raw->cqe) overrun(lock, cq);
-  if (cq.overrun) return false;
   QpRecord* qp = find_qp(*cq.context, wc.qp_num);
+  const auto lose = [&] {
+    overrun(lock, cq);
+    if (qp != nullptr) qp->failed = true;
+    return false;
+  };
+  // What we keep takes up room in the CQ, as it would have done there.
+  if (cq.dead() || std::ssize(cq.waiting) + std::ssize(cq.ready) >= cq.raw->cqe) return lose();
   Completion completion{.wc = wc, .op = op_of(cq, qp, wc)};
   if (qp != nullptr && qp->failed_on == &cq && wc.status == IBV_WC_SUCCESS) {
     forge_failure(completion, IBV_WC_WR_FLUSH_ERR);
@@ -87,8 +95,7 @@ bool admit(const Lock& lock, CqRecord& cq, const ibv_wc& wc) {
         fail_qp(lock, *qp);
       }
     } else if (rule.action == Action::kOverrunCq) {
-      overrun(lock, cq);
-      return false;
+      return lose();
     }
   }
 
@@ -131,12 +138,12 @@ bool ripen(const Lock& /*lock*/, CqRecord& cq) {
 }
 
 void overrun(const Lock& lock, CqRecord& cq) {
-  if (cq.overrun) return;
-  cq.overrun = true;
+  if (std::exchange(cq.overrun, true)) return;
+  raise_event(lock, *cq.context, {.element = {.cq = cq.raw}, .event_type = IBV_EVENT_CQ_ERR});
+  if (!cq.dead()) return;
   cq.diverted = true;
   cq.waiting.clear();
   cq.ready.clear();
-  raise_event(lock, *cq.context, {.element = {.cq = cq.raw}, .event_type = IBV_EVENT_CQ_ERR});
   qps.for_each([&](QpRecord& qp) {
     if (qp.send_cq == cq.raw || qp.recv_cq == cq.raw) break_qp(lock, qp, IBV_EVENT_QP_FATAL);
   });

@@ -15,7 +15,7 @@ bool admit(const Lock& lock, CqRecord& cq, const ibv_wc& wc);
 // Moves on what is due, keeping the order of each work queue. True if anything became ready.
 bool ripen(const Lock& lock, CqRecord& cq);
 
-// From now on the CQ gives nothing, and its QPs are in error.
+// Raises CQ_ERR. If that kills the CQ, it gives nothing from now on, and its QPs are put in error.
 void overrun(const Lock& lock, CqRecord& cq);
 
 // Drops what we keep for a QP that is being reset or destroyed, as a driver cleans its CQs.

@@ -1,4 +1,9 @@
 // Polling, arming and notification, for CQs whose completions may be kept back.
+//
+// A poll drains the device's CQ through the rules into our lists, and answers from those. The
+// device's notifications then say nothing about what the program may have. So the channel is
+// diverted: the agent reads them, drains the CQ and arms it again, and we notify the program
+// ourselves when a completion becomes ready while the program has the CQ armed.
 #include "interposer/verbs/completions.h"
 
 #include <algorithm>
@@ -45,7 +50,7 @@ int drain(const Lock& lock, CqRecord& cq) {
 int advance(const Lock& lock, CqRecord& cq) {
   const int ripened = drain(lock, cq);
   const Armed armed = cq.armed;
-  if (cq.channel == nullptr || cq.overrun || armed == Armed::kNo) return ripened;
+  if (cq.channel == nullptr || cq.dead() || armed == Armed::kNo) return ripened;
 
   const bool owed = cq.notification_owed && cq.waiting.empty() && !cq.missed_drain;
   if (owed || (ripened > 0 && armed == Armed::kAny)) {
@@ -75,7 +80,7 @@ void absorb_notifications(const Lock& lock, ChannelRecord& channel) {
     FABRIC_NEXT(ibv_ack_cq_events)(raw, 1);
     cq->notification_owed = cq->armed != Armed::kNo;
     advance(lock, *cq);
-    if (cq->armed != Armed::kNo && !cq->overrun) {
+    if (cq->armed != Armed::kNo && !cq->dead()) {
       // A later completion, of another queue, may be ready sooner than the one we kept.
       cq->context->ops.req_notify_cq(raw, cq->armed == Armed::kSolicited ? 1 : 0);
       advance(lock, *cq);
@@ -97,7 +102,7 @@ int take_ready(CqRecord& cq, int capacity, ibv_wc* out) {
     out[count] = cq.ready.front().wc;
     observe(cq, out[count], &cq.ready.front());
   }
-  if (cq.channel == nullptr && !cq.overrun && !cq.forges_flushes && cq.ready.empty() &&
+  if (cq.channel == nullptr && !cq.dead() && !cq.forges_flushes && cq.ready.empty() &&
       cq.waiting.empty()) {
     cq.diverted.store(false, std::memory_order_release);
   }

@@ -1,4 +1,8 @@
-// Follows the timed for this process, and gives each device event its aftermath.
+// Follows the timed rules for this process, and gives each device event its aftermath.
+//
+// Each process of the node follows the board by itself: the agent on time, and a hook before it
+// answers for the device. A rule that is due waits until the process has something for it to act
+// on, such as a context or a connected QP. What lasts, as a lost device does, ends with its rule.
 #include "interposer/verbs/device_faults.h"
 
 #include <list>

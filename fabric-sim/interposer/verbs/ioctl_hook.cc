@@ -6,7 +6,6 @@
 #include <sys/ioctl.h>
 
 #include <algorithm>
-#include <cstdarg>
 #include <span>
 
 #include "interposer/loader/next.h"
@@ -52,10 +51,7 @@ void name_real_descriptors(ib_uverbs_ioctl_hdr& command) {
 }  // namespace
 
 FABRIC_HOOK int ioctl(int fd, unsigned long request, ...) noexcept {
-  va_list arguments;
-  va_start(arguments, request);
-  void* argument = va_arg(arguments, void*);
-  va_end(arguments);
+  void* argument = FABRIC_ARGUMENT_AFTER(request, void*);
   if (request == RDMA_VERBS_IOCTL && argument != nullptr && current_run() != nullptr &&
       on_kernel()) {
     name_real_descriptors(*static_cast<ib_uverbs_ioctl_hdr*>(argument));

@@ -16,6 +16,7 @@
 #include "interposer/verbs/newer.h"
 #include "interposer/verbs/relay.h"
 #include "interposer/verbs/slots.h"
+#include "shared/board/unselected.h"
 
 namespace fabric::interposer {
 
@@ -87,6 +88,8 @@ struct CqRecord {
 
   Unacknowledged notifications = 0;
   Unacknowledged async_events = 0;
+
+  bool dead() const { return overrun && run().settings().overrun_kills_cq(); }
 };
 
 // Receives that the program has posted and the device has not been told of.
@@ -129,8 +132,7 @@ struct QpRecord {
       batch_unsignalled;  // if so: the value of `batch` at each of the others
 
   std::atomic<std::uint64_t> packed_link{0};
-  // A generation of the board, and a bit for each kind of site that no rule could then select.
-  mutable std::atomic<std::uint64_t> unselected{0};
+  mutable board::Unselected unselected;
   Tally sends;
   Unsignalled unsignalled;
   Tally receives;
@@ -156,7 +158,7 @@ struct QpRecord {
   void set_link(const board::Connection& link) {
     packed_link = link.number | std::uint64_t{link.peer_node} << 32 |
                   static_cast<std::uint64_t>(link.side) << 56;
-    unselected = 0;
+    unselected.forget();
   }
 };
 

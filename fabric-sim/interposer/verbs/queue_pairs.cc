@@ -169,14 +169,6 @@ rules::Site transfer_site(rules::Point point, const QpRecord* qp, rules::Op op) 
   return site;
 }
 
-bool look_for_rules(const QpRecord& qp, rules::Point point, rules::Op op, std::uint64_t known) {
-  const std::uint64_t link = qp.packed_link;
-  if (run().board().rules().lanes(transfer_site(point, &qp, op)) != 0) return true;
-  qp.unselected = known | site_bit(point, op);
-  if (qp.packed_link != link) qp.unselected = 0;  // it has just been connected
-  return false;
-}
-
 std::string_view name_of(ibv_qp_state state) {
   constexpr std::array<std::string_view, 7> kNames{"RESET", "INIT", "RTR", "RTS",
                                                    "SQD",   "SQE",  "ERR"};

@@ -121,26 +121,17 @@ int post_receives(Queue& queue, const QpRecord* qp, ibv_recv_wr* requests, ibv_r
 FABRIC_HOT int post_recv(ibv_qp* raw, ibv_recv_wr* requests, ibv_recv_wr** refused) {
   QpRecord* qp = qps.find(raw);
   touched_qp = qp;
-  bool reached = false;
-  const auto post = [&] {
-    reached = true;
+  return intercept_post("ibv_post_recv", requests, refused, link_of(qp), [&] {
     if (qp == nullptr) return contexts.find(raw->context)->ops.post_recv(raw, requests, refused);
     return post_receives(*qp, qp, requests, refused);
-  };
-  const int code = intercept("ibv_post_recv", post, link_of(qp));
-  if (!reached && refused != nullptr) *refused = requests;
-  return code;
+  });
 }
 
 int post_srq_recv(ibv_srq* raw, ibv_recv_wr* requests, ibv_recv_wr** refused) {
-  bool reached = false;
-  const int code = intercept("ibv_post_srq_recv", [&] {
-    reached = true;
+  return intercept_post("ibv_post_srq_recv", requests, refused, {}, [&] {
     if (SrqRecord* srq = srqs.find(raw)) return post_receives(*srq, nullptr, requests, refused);
     return contexts.find(raw->context)->ops.post_srq_recv(raw, requests, refused);
   });
-  if (!reached && refused != nullptr) *refused = requests;
-  return code;
 }
 
 void reveal_receives(const Lock& /*lock*/, QpRecord& qp) { reveal_due(qp, rules::kNever); }

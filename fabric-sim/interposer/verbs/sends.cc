@@ -193,16 +193,11 @@ void wr_start(ibv_qp_ex* raw) {
 FABRIC_HOT int post_send(ibv_qp* raw, ibv_send_wr* requests, ibv_send_wr** refused) {
   QpRecord* qp = qps.find(raw);
   touched_qp = qp;
-  bool reached = false;
-  const auto post = [&] {
-    reached = true;
+  return intercept_post("ibv_post_send", requests, refused, link_of(qp), [&] {
     if (qp == nullptr) return contexts.find(raw->context)->ops.post_send(raw, requests, refused);
     return may_revoke(*qp) || may_keep_sends(*qp) ? post_through_rules(*qp, requests, refused)
                                                   : post_and_count(*qp, requests, refused);
-  };
-  const int code = intercept("ibv_post_send", post, link_of(qp));
-  if (!reached && refused != nullptr) *refused = requests;
-  return code;
+  });
 }
 
 std::unique_ptr<ExtendedQp> wrap_extended_qp(ibv_qp_ex& raw, std::uint64_t send_ops) {

@@ -29,6 +29,9 @@ struct Settings {
   std::uint64_t trace_limit = std::uint64_t{512} << 20;  // bytes
   rlimit host_memlock{};                                 // Run::create() fills it in
 
+  // As on an adapter. Soft-RoCE raises CQ_ERR and loses the completion, and no more.
+  bool overrun_kills_cq() const { return profile != Profile::kRxe; }
+
   std::uint32_t address(std::uint32_t node, std::uint32_t device = 0) const {
     return addresses[node] + (device << 8);
   }
