@@ -160,7 +160,7 @@ rules_meet_rsockets() {
 @test "a program that is started with a fresh environment stays on its node" {
   run -0 fabric-sim run --quiet -- fabric-sim on 2 -- env -i "$(command -v ibv_devices)"
   contains "$output" 020000fffe000002
-  run -0 fabric-sim run --server 'env -i rping -s -C 1' -- env -i rping -c -a '{server}' -C 1
+  run -0 fabric-sim run --server 'env -i rdma_server' -- env -i rdma_client -s '{server}'
   run -0 fabric-sim run --quiet -- fresh_environment
   equals "$(sort -u <<<"$output")" '1 one two'
   equals "${#lines[@]}" 11

@@ -39,6 +39,7 @@ DatagramEnd::DatagramEnd(Partner& partner) {
                    .port_num = 1};
   route_ = made(ibv_create_ah(pd(), &path), "ibv_create_ah");
   remote_qp_ = other.qp;
+  partner.meet();  // no datagram may set off a partition before both have found their way
 }
 
 DatagramEnd::~DatagramEnd() {
