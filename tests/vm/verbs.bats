@@ -7,8 +7,18 @@ load ../lib/guest
 on_kernel() { on_rxe --nodes 1 -- env -u LD_PRELOAD "$PREFIX/tests/bin/$1" "${@:2}"; }
 
 @test "the suite passes on Soft-RoCE" {
-  run -0 on_kernel verbs_suite --gtest_brief=1 kernel
+  run -0 on_kernel verbs_suite kernel
   contains "$output" '[  PASSED  ]'
+  # Each gives its reason in the source.
+  skipped=$(sed -nE 's/^\[  SKIPPED \] ([^ ]+)$/\1/p' <<<"$output" | LC_ALL=C sort | xargs)
+  equals "$skipped" "$(xargs <<<'Cm.ConnectsOverIpv6
+    InProcess.AChildHearsOfItsOwnQpsThroughAnInheritedContext
+    InProcess.AClosedTcpWildcardListenerDrawsNoClients
+    InProcess.AHandlerCanExitAtAnyPointOfAPollingLoop
+    InProcess.AHandlerThatInterruptsTheDeviceCanForkCloseAndExit
+    InProcess.WithNoDescriptorLeftANewPeerWaitsAndTimersStillRun
+    InProcess.WithNoDescriptorLeftItsOwnQpsStillTalk Process.TwoDevicesOfANodeReachEachOther
+    States.SqdFinishesWhatHasStarted Transfer.AtomicWrite')"
 }
 
 # FABRIC_SEEDS='FIRST LAST' chooses other seeds.
@@ -18,7 +28,7 @@ on_kernel() { on_rxe --nodes 1 -- env -u LD_PRELOAD "$PREFIX/tests/bin/$1" "${@:
   # shellcheck disable=SC2016
   local walks=(bash -c 'for seed in $(seq "$2" "$3"); do
     "$1" $seed "$4" | sed "s/^/seed $seed: /"; done' - "$PREFIX/tests/bin/verbs_walk" "${seeds[@]}" "$steps")
-  FABRIC_TEST_LIMIT=1000
+  export FABRIC_TEST_LIMIT=1000
   on_rxe --nodes 1 -- env -u LD_PRELOAD "${walks[@]}" >kernel
   fabric-sim run --profile rxe -- "${walks[@]}" >sim
   diff kernel sim
