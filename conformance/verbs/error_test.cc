@@ -384,7 +384,7 @@ class Flushes : public Verbs {
  protected:
   // Whether, in any round, the flush had not come. Each begins with a send and a receive waiting.
   bool sometimes(const std::function<bool(const End&)>& finds_nothing, const Shape& shape = {}) {
-    for (int round = 0; round < 200; ++round) {
+    for (int round = 0; round < 1000; ++round) {
       const auto [a, b] = pair(shape, {}, Shape{});
       a.receive(1);
       a.post(a.work().id(2));
@@ -455,7 +455,7 @@ TEST_F(Flushes, ComeBeforeLastWqeReached) {
         EXPECT_FALSE(is_empty(a.send_cq));
         return later;
       },
-      {.srq = srq(256)}));
+      {.srq = srq(1000)}));
 }
 
 TEST_F(Errors, AFailedCompletionHasOnlyItsIdStatusAndQp) {
