@@ -164,7 +164,7 @@ std::vector<Command> verbs_script() {
 
 std::vector<Command> cm_script(std::uint16_t port_space) {
   const auto socket_address = [](std::uint32_t ip) {
-    const sockaddr_in ipv4{AF_INET, htons(7), {htonl(ip)}};
+    const sockaddr_in ipv4{AF_INET, htons(7000), {htonl(ip)}};
     sockaddr_in6 storage{};
     std::memcpy(&storage, &ipv4, sizeof ipv4);
     return storage;
@@ -187,7 +187,7 @@ std::vector<Command> cm_script(std::uint16_t port_space) {
       create,
       cm(RDMA_USER_CM_CMD_RESOLVE_IP, rdma_ucm_resolve_ip{.dst_addr = own, .id = kId}),
       event,
-      cm(RDMA_USER_CM_CMD_RESOLVE_ROUTE, rdma_ucm_resolve_route{kId}),
+      cm(RDMA_USER_CM_CMD_RESOLVE_ROUTE, rdma_ucm_resolve_route{kId, 1}),
       event,
       cm(RDMA_USER_CM_CMD_CONNECT, rdma_ucm_connect{.conn_param = offer, .id = kId}),
       event,
