@@ -1,7 +1,23 @@
 if(FABRIC_COVERAGE)
-  add_compile_options(--coverage -fprofile-update=atomic -fprofile-abs-path)
+  # Without assertions, whose failing branches no test should take.
+  add_compile_options(--coverage -fprofile-update=atomic -fprofile-abs-path -DNDEBUG)
   add_link_options(--coverage)
 endif()
+
+# enumerator_names(HEADER TAG...)
+# For each enumeration of ours in DAT's headers, writes TAG.inc: a row {NAME, "NAME"} for each value.
+include_directories(${CMAKE_CURRENT_BINARY_DIR})
+function(enumerator_names header)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS libdat/include/${header})
+  file(READ libdat/include/${header} text)
+  foreach(tag IN LISTS ARGN)
+    string(REGEX REPLACE ".*enum ${tag} {([^}]*)}.*" "\\1" rows "${text}")
+    string(REGEX REPLACE "\n  ([A-Z0-9_]+)[^\n]*" "\n{\\1, \"\\1\"}," rows "${rows}")
+    file(CONFIGURE OUTPUT ${tag}.inc CONTENT "${rows}" @ONLY)
+  endforeach()
+endfunction()
+enumerator_names(dat_error.h dat_return_type dat_return_subtype)
+enumerator_names(dat_ib_counters.h dat_ia_counters dat_ep_counters dat_evd_counters)
 
 add_subdirectory(libdat)
 

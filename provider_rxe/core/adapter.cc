@@ -1,6 +1,7 @@
 // Hands out slots, oldest first, and calls the agents that are due.
 #include "core/adapter.h"
 
+#include <cassert>
 #include <utility>
 
 #include "core/hints.h"
@@ -31,6 +32,7 @@ void Adapter::add_slots() {
 Slot& Adapter::occupy_slot(Object& object) {
   if (free_count_ <= kQuarantine) add_slots();
   Slot& slot = *std::exchange(oldest_free_, oldest_free_->next_free);
+  assert(slot.object == nullptr && free_count_ > kQuarantine);
   --free_count_;
   slot.object = &object;
   return slot;

@@ -1,6 +1,8 @@
 // A trigger goes to one waiter, or stays until one comes.
 #include "core/cno.h"
 
+#include <cassert>
+
 #include "core/evd.h"
 #include "core/hints.h"
 #include "core/ia.h"
@@ -33,6 +35,7 @@ void Cno::call_agent(Slot* evd) {
 }
 
 void Cno::on_evd_detached(const Evd& evd) {
+  assert(evds_ > 0);
   --evds_;
   forget(evd);
 }
@@ -51,6 +54,7 @@ void Cno::forget(const Evd& evd) {
 }
 
 DAPLRXE_RARE void Cno::trigger(const Evd& evd) {
+  assert(evd.cno() == this && evd.enabled());
   if (trigger_.get() == nullptr) call_agent(evd.handle());
   if (Sleeper* sleeper = sleepers_.first_unfinished()) {
     sleeper->evd = evd.handle();

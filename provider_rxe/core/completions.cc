@@ -2,6 +2,7 @@
 #include "core/completions.h"
 
 #include <algorithm>
+#include <cassert>
 
 #include "core/evd.h"
 #include "core/hints.h"
@@ -23,6 +24,7 @@ constexpr uint32_t kQuietRounds = 64;
 
 Completions::Reservation::Reservation(Queue& queue, int entries)
     : queue_(&queue), entries_(entries) {
+  assert(!queue.dead && entries <= queue.unreserved);  // So no CQ can overrun.
   queue.unreserved -= entries;
   queue.empty_polls = 0;
   ++queue.users;

@@ -1,6 +1,12 @@
 // How a connection, or an attempt at one, ends.
+//
+// Every ending goes through close(), and the first cause decides the event. That stops the QP and
+// tells the peer. advance_closing() then waits until the device has returned all work and, after a
+// graceful disconnect, until the peer has answered. If the timer runs out first, the QP is
+// destroyed, so that it can touch no buffer again, and its work is flushed in software.
 #include "core/connection.h"
 
+#include <cassert>
 #include <new>
 
 #include "core/ep.h"
@@ -118,6 +124,7 @@ void Connection::establish_in_hindsight() {
 }
 
 DAPLRXE_RARE void Connection::advance_closing() {
+  assert(phase_ == Phase::kDraining || phase_ == Phase::kClosing);
   const Transfers& transfers = ep_.transfers();
   if (phase_ == Phase::kDraining) {
     if (transfers.requests_are_idle()) close(EventNumber::kDisconnected, true);
@@ -127,6 +134,7 @@ DAPLRXE_RARE void Connection::advance_closing() {
 }
 
 void Connection::finish_closing() {
+  assert(phase_ == Phase::kClosing && !ep_.transfers().may_hold_shared_buffers());
   timer_.cancel();
   link_.reset();
   phase_ = Phase::kIdle;
@@ -137,6 +145,7 @@ void Connection::finish_closing() {
 }
 
 void Connection::on_timer() {
+  assert(phase_ == Phase::kResolving || phase_ == Phase::kRequested || phase_ == Phase::kClosing);
   if (phase_ != Phase::kClosing) return close(EventNumber::kTimedOut);
   if (ep_.transfers().may_hold_shared_buffers()) return end_shared_receives(false);
   log(Log::kWarning, "EP %p: gave up waiting for %s", ep_.handle(),
@@ -183,6 +192,7 @@ void Connection::reset() {
   if (state_ != EpState::kDisconnected) throw wrong_state();
   ep_.transfers().await_shared_buffers();
   on_completions_lost();
+  assert(phase_ == Phase::kIdle && link_ == nullptr);
   ep_.transfers().discard();
   state_ = EpState::kUnconnected;
   was_established_ = reported_qp_dead_ = false;

@@ -1,4 +1,11 @@
 // From dat_ep_connect or dat_cr_accept until the connection is established.
+//
+// The active side resolves the address and the route, and sends its request. On the reply it brings
+// its QP to RTS, and confirms. Private data that is too long for one request takes two, of which
+// the listener rejects the first. The passive side brings its QP to RTS before it replies, and is
+// established by the confirmation or by the peer's first message, whichever comes first.
+#include <cassert>
+
 #include <sys/random.h>
 
 #include "core/connection.h"
@@ -30,6 +37,7 @@ void Connection::connect(const Peer& peer, uint32_t timeout, verbs::Bytes data) 
   if (state_ != EpState::kUnconnected) throw wrong_state();
   if (ep_.config().pz == nullptr) throw bad_state(Subtype::kEpNotReady);
   if (ep_.config().connect_evd == nullptr) throw bad_state(Subtype::kEpConnectEvd);
+  assert(phase_ == Phase::kIdle && !was_established_);
   ep_.transfers().prepare();
   peer_ = peer;
   request_ = {data, random_token()};
@@ -116,6 +124,7 @@ void Connection::on_rejected(const verbs::CmEvent& event) {
 
 void Connection::accept(LinkPtr link, const Peer& peer, uint64_t qualifier, verbs::ReadDepths asked,
                         verbs::Bytes data) {
+  assert(phase_ == Phase::kIdle && !was_established_ && ep_.config().can_connect());
   state_ = EpState::kCompletionPending;
   phase_ = Phase::kAccepted;
   peer_ = peer;
@@ -166,6 +175,7 @@ void Connection::activate_qp(verbs::ReadDepths reads) {
 }
 
 void Connection::establish() {
+  assert((phase_ == Phase::kRequested || phase_ == Phase::kAccepted) && !was_established_);
   timer_.cancel();
   state_ = EpState::kConnected;
   phase_ = Phase::kEstablished;

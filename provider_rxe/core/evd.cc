@@ -1,5 +1,11 @@
 // Queues events, overflows, and serves the one waiter.
+//
+// An event wakes the waiter once its threshold is met. Only an EVD with no waiter triggers its CNO.
+// A full EVD loses the new event, and says so on the async EVD; a full async EVD has nowhere to say
+// so, and dies. Whoever evicts the waiter detaches it too, so the EVD can be freed before it wakes.
 #include "core/evd.h"
+
+#include <cassert>
 
 #include "core/cno.h"
 #include "core/cr.h"
@@ -24,6 +30,7 @@ uint32_t checked_length(int length) {
 
 Evd::Feed::Feed(Evd* evd, Notification mode) : evd_(evd) {
   if (evd == nullptr) return;
+  assert(evd->accepts(stream::kTransfers));
   ++evd->feeds_;
   evd->mode_ = mode;
 }
@@ -135,6 +142,7 @@ Status Evd::post_software_event(void* pointer) {
 
 void Evd::notify() {
   if (waiter_ == nullptr) return announce();
+  assert(threshold_ >= 1 && threshold_ <= queue_.capacity());  // Or it could never wake.
   if (queue_.size() >= threshold_ && !waiter_->finished()) waiter_->finish(kSuccess);
 }
 
@@ -190,6 +198,7 @@ Status Evd::wait(Lock& lock, uint32_t timeout, int threshold, Event& event, int&
     if (status.type == Type::kAbort || status.subtype == Subtype::kEvdUnwaitable) return status;
     if (!status.failed()) counters_.count(EvdCounter::kWaitNotify);
   }
+  assert(waiter_ == &waiter);
   waiter_ = nullptr;
   if (!status.failed()) event = take();
   remaining = static_cast<int>(queue_.size());

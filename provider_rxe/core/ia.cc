@@ -2,6 +2,7 @@
 #include "core/ia.h"
 
 #include <algorithm>
+#include <cassert>
 #include <thread>
 
 #include "core/cno.h"
@@ -92,6 +93,8 @@ void Ia::close(Lock& lock, bool graceful) {
   progress_.stop(lock);
   evict_callers(lock);
   destroy_children();
+  assert(indexes_.eps.empty() && indexes_.lmrs.empty() && indexes_.rmrs.empty() &&
+         indexes_.srqs.empty());
 
   // Our destructor must not find itself, half gone, in the list.
   auto& ias = adapter().ias();

@@ -32,6 +32,8 @@ class Index {
     uint32_t key_;
   };
 
+  bool empty() const { return all_.empty(); }
+
   // Null if no object has that number.
   T* find(uint32_t key) {
     const Found& last = recent(key);

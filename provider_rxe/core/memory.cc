@@ -1,6 +1,7 @@
 // Registers memory, and checks each use of it before the device can fail it.
 #include "core/memory.h"
 
+#include <cassert>
 #include <cinttypes>
 #include <cstdio>
 
@@ -111,6 +112,7 @@ void Lmr::retire(Lock& lock) {
 
 Status Scatter::gather(const Pz& pz, std::span<const Segment> segments, Access access,
                        int position) {
+  assert(count_ == 0 && segments.size() <= Limits::kSegments);
   const bool writes = access == Access::kReceive || access == Access::kRdmaRead;
   for (const Segment& segment : segments) {
     if (segment.length == 0) continue;
@@ -131,6 +133,7 @@ Status Scatter::gather(const Pz& pz, std::span<const Segment> segments, Access a
 }
 
 void Scatter::trim_to(uint64_t length) {
+  assert(length <= length_);
   length_ = length;
   count_ = 0;
   while (length > 0) {

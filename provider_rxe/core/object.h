@@ -1,6 +1,7 @@
 // What every DAT object has, and the two ways in which one object refers to another.
 #pragma once
 
+#include <cassert>
 #include <cstdint>
 #include <list>
 #include <memory>
@@ -16,7 +17,10 @@ enum class Kind : uint8_t { kCr, kPsp, kRsp, kCsp, kEp, kSrq, kRmr, kLmr, kEvd, 
 class Object {
  public:
   Object(const Object&) = delete;
-  virtual ~Object() { slot_.adapter->vacate(slot_); }
+  virtual ~Object() {
+    assert(!in_use());
+    slot_.adapter->vacate(slot_);
+  }
 
   Kind kind() const { return kind_; }
   Ia& ia() const { return ia_; }

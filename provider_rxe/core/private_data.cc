@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cassert>
 
 namespace daplrxe::core::private_data {
 namespace {
@@ -34,6 +35,7 @@ bool all_zero(Bytes bytes) { return std::ranges::count(bytes, 0) == std::ssize(b
 
 // `room` is how much data can precede the trailer.
 void append_with_trailer(PrivateData& message, Bytes data, size_t room) {
+  assert(data.size() <= room);
   const size_t start = message.size();
   const uint8_t length[] = {static_cast<uint8_t>(data.size())};
   message.append(data);

@@ -2,6 +2,7 @@
 #include "core/progress.h"
 
 #include <algorithm>
+#include <cassert>
 #include <csignal>
 #include <cstring>
 
@@ -56,6 +57,7 @@ void Progress::start() {
 }
 
 void Progress::stop(Lock& lock) {
+  assert(!stopping_ && !pthread_equal(thread_, pthread_self()));
   stopping_ = true;
   thread_bell_.ring();
   lock.without([&] { pthread_join(thread_, nullptr); });
@@ -189,6 +191,7 @@ void Progress::spin(Waiter& waiter, Lock& lock, Deadline deadline) {
 }
 
 Wakeup Progress::watch(Waiter& waiter, Lock& lock, Deadline deadline) {
+  assert(!watched_);  // A second watcher could take the notification that the first sleeps for.
   rearm();
   if (waiter.finished()) return Wakeup::kOrdinary;
   const bool trouble = arming_.failing || notifications_.failing;

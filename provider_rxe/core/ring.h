@@ -1,6 +1,7 @@
 // A first-in, first-out queue that allocates only when it is made.
 #pragma once
 
+#include <cassert>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -29,9 +30,13 @@ class Ring {
 
   T& operator[](size_t index) { return items_[position(index)]; }
 
-  void push(const T& item) { (*this)[size_++] = item; }
+  void push(const T& item) {
+    assert(!full());
+    (*this)[size_++] = item;
+  }
 
   T pop() {
+    assert(!empty());
     T item = std::move(items_[front_]);
     if constexpr (!std::is_trivially_destructible_v<T>) items_[front_] = T{};
     // Starting afresh when empty keeps a lightly used queue within a few cache lines.

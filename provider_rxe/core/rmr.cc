@@ -1,5 +1,10 @@
 // Follows a window's bindings. Each holds its LMR until the device has let go of it.
+//
+// Binds are posted like sends, so an RMR has two bindings: the latest that was posted, and the
+// settled one that last succeeded. When none is in flight any more, the latest becomes the settled.
 #include "core/rmr.h"
+
+#include <cassert>
 
 #include "core/hints.h"
 
@@ -66,6 +71,7 @@ void Rmr::on_bind_posted(const Binding& binding, const Ep* through) {
 }
 
 DAPLRXE_RARE void Rmr::on_bind_done(const Binding& binding, bool succeeded) {
+  assert(binds_in_flight_ > 0);
   if (succeeded) {
     settled_ = binding;
     settled_key_ = binding.range.context;

@@ -1,6 +1,7 @@
 // Listens, and turns each request into a CR and its event.
 #include "core/service_point.h"
 
+#include <cassert>
 #include <new>
 
 #include "core/ep.h"
@@ -82,6 +83,7 @@ Cr& ServicePoint::make_request(const Arrival& arrival) {
 }
 
 void ServicePoint::announce(Cr& request) {
+  assert(!spent_);  // An RSP has one EP to give.
   const bool queued = evd_->post({.number = EventNumber::kRequest,
                                   .subject = Weak<Object>::to(request),
                                   .value = qualifier_,

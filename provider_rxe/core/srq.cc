@@ -1,5 +1,10 @@
 // Posts shared buffers, and hands each completed one to the EP that took it.
+//
+// A buffer is available from its post to its completion, and then unreaped until its event leaves
+// the EVD. Both count against the capacity. A work request carries the buffer's number.
 #include "core/srq.h"
+
+#include <cassert>
 
 #include "core/ep.h"
 #include "core/hints.h"
@@ -49,6 +54,7 @@ Status Srq::post(std::span<const Segment> segments, uint64_t cookie) {
     return status;
   }
   if (outstanding() >= capacity_) return out_of(Subtype::kSharedQueue);
+  assert(!free_buffers_.empty() && available_ + free_buffers_.size() == cookies_.size());
   const uint32_t buffer = free_buffers_.back();
   const int code = queue_.post(WorkId::of_shared(indexed_.key(), buffer).value, scatter.entries());
   if (code != 0) return status_of_post(code);
@@ -95,6 +101,7 @@ DAPLRXE_RARE void Srq::on_completion(const ibv_wc& completion, Ep* ep) {
 }
 
 void Srq::on_reaped(const Event& event) {
+  assert(event.srq.get() == nullptr || event.srq.get()->unreaped_ > 0);
   if (Srq* srq = event.srq.get()) --srq->unreaped_;
   if (Object* ep = event.subject.get())
     static_cast<Ep*>(ep)->transfers().on_shared_receive_reaped();

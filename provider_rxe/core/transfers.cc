@@ -2,6 +2,7 @@
 #include "core/transfers.h"
 
 #include <algorithm>
+#include <cassert>
 
 #include "core/ep.h"
 #include "core/srq.h"
@@ -47,6 +48,7 @@ std::span<ibv_sge> Transfers::segments_of(size_t receive) {
 }
 
 void Transfers::configure(const EpConfig& config) {
+  assert(!started_ && is_quiet() && requests_.empty());
   const EpAttributes& a = config.attributes;
   const size_t per_receive = a.receive_segments;
   Ring<PostedRequest> requests(a.requests + kSpareRequests);
@@ -75,6 +77,7 @@ verbs::Qp& Transfers::prepare() {
 }
 
 void Transfers::start() {
+  assert(!hardware_->used && is_quiet());  // A QP serves one connection.
   hardware_->used = started_ = true;
   may_hold_shared_buffers_ = ep_.srq() != nullptr;
   for (size_t& next = receives_with_device_; next < receives_.size(); ++next) {
@@ -90,6 +93,7 @@ void Transfers::stop() {
 }
 
 void Transfers::await_shared_buffers() {
+  assert(!started_);
   const Deadline deadline = Clock::now() + ep_.ia().last_wqe_patience();
   while (may_hold_shared_buffers_ && Clock::now() < deadline) {
     ep_.ia().progress().await_device_events(deadline);

@@ -1,4 +1,10 @@
 // Turns completions, the device's or our own flushes, into events.
+//
+// A completion ends the oldest entry of a ledger. The connection hears of it before the event is
+// posted, since it may show that the connection is established, and again after, since it may be
+// an error or the last thing that a disconnect waits for. That gives DAT's order of events.
+#include <cassert>
+
 #include "core/ep.h"
 #include "core/srq.h"
 #include "core/transfers.h"
@@ -113,6 +119,7 @@ void Transfers::end_receive(const ibv_wc& completion) {
 }
 
 void Transfers::on_completion(const ibv_wc& completion) {
+  assert(requests_with_device_ <= requests_.size() && receives_with_device_ <= receives_.size());
   // A queue completes in order. Anything else is left over from a QP that had this number.
   const bool request = requests_with_device_ > 0 && requests_[0].id.value == completion.wr_id;
   const bool receive = receives_with_device_ > 0 && receives_[0].id.value == completion.wr_id;
@@ -143,6 +150,7 @@ bool Transfers::on_shared_receive(const ibv_wc& completion, uint64_t cookie) {
 }
 
 void Transfers::flush() {
+  assert(is_quiet());  // Or the device could write to a buffer that we have given back.
   while (!requests_.empty()) end_request(TransferStatus::kFlushed);
   while (!receives_.empty()) end_receive({.status = IBV_WC_WR_FLUSH_ERR});
 }

@@ -2,6 +2,8 @@
 //
 // Every work request is signalled, and suppression is done in software. The ledger is then always
 // exact, which draining, flushing and dat_ep_get_status rely on.
+#include <cassert>
+
 #include "core/ep.h"
 #include "core/hints.h"
 #include "core/transfers.h"
@@ -124,6 +126,7 @@ Status Transfers::check_lengths(const Request& request, Scatter& scatter) const 
 }
 
 void Transfers::record(const PostedRequest& entry) {
+  assert(!started_ || requests_with_device_ == requests_.size());  // Nothing overtakes.
   requests_.push(entry);
   if (started_) {
     ++requests_with_device_;
@@ -181,6 +184,7 @@ DAPLRXE_HOT Status Transfers::post_receive(std::span<const Segment> segments, ui
 
   const WorkId id = WorkId::of(WorkId::Queue::kReceives, ep_.ia().next_serial());
   if (started_) {
+    assert(receives_with_device_ == receives_.size());
     const int code = qp().post_receive(id.value, scatter.entries());
     if (code != 0) return status_of_post(code);
     ++receives_with_device_;

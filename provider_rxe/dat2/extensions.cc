@@ -59,40 +59,27 @@ DAT_RETURN post_write_immediate(DAT_EP_HANDLE handle, Arguments& arguments) {
   return post_remote(handle, count, local, remote, request);
 }
 
-// The names of the counters that we keep, by number.
-constexpr const char* kIaCounterNames[] = {
-    "PZ_CREATE",      "PZ_FREE",        "LMR_CREATE", "LMR_FREE",       "RMR_CREATE", "RMR_FREE",
-    "PSP_CREATE",     "PSP_CREATE_ANY", "PSP_FREE",   "RSP_CREATE",     "RSP_FREE",   "EVD_CREATE",
-    "EVD_FREE",       "EP_CREATE",      "EP_FREE",    "SRQ_CREATE",     "SRQ_FREE",   "SP_CR",
-    "SP_CR_ACCEPTED", "SP_CR_REJECTED", "MEM_ALLOC",  "MEM_ALLOC_DATA", "MEM_FREE",   "ASYNC_ERROR",
-    "ASYNC_QP_ERROR", "ASYNC_CQ_ERROR"};
-constexpr const char* kEpCounterNames[] = {
-    "CONNECT",      "DISCONNECT",        "POST_SEND",      "POST_SEND_DATA",
-    "POST_SEND_UD", "POST_SEND_UD_DATA", "POST_RECV",      "POST_RECV_DATA",
-    "POST_WRITE",   "POST_WRITE_DATA",   "POST_WRITE_IMM", "POST_WRITE_IMM_DATA",
-    "POST_READ",    "POST_READ_DATA",    "POST_CMP_SWAP",  "POST_FETCH_ADD",
-    "RECV",         "RECV_DATA",         "RECV_UD",        "RECV_UD_DATA",
-    "RECV_IMM",     "RECV_IMM_DATA",     "RECV_RDMA_IMM",  "RECV_RDMA_IMM_DATA"};
-constexpr const char* kEvdCounterNames[] = {
-    "WAIT",          "WAIT_BLOCKED",      "WAIT_NOTIFY",  "DEQUEUE",
-    "DEQUEUE_FOUND", "DEQUEUE_NOT_FOUND", "DEQUEUE_POLL", "DEQUEUE_POLL_FOUND"};
-static_assert(std::size(kIaCounterNames) == DCNT_IA_ASYNC_CQ_ERROR + 1);
-static_assert(std::size(kEpCounterNames) == DCNT_EP_ALL_COUNTERS);
-static_assert(std::size(kEvdCounterNames) == DCNT_EVD_DEQUEUE_POLL_FOUND + 1);
+using Named = std::pair<int, const char*>;
+constexpr Named kIaCounterNames[] = {
+#include "dat_ia_counters.inc"
+};
+constexpr Named kEpCounterNames[] = {
+#include "dat_ep_counters.inc"
+};
+constexpr Named kEvdCounterNames[] = {
+#include "dat_evd_counters.inc"
+};
 
 struct CounterSet {
   std::span<uint64_t> values;
-  const char* prefix;
-  std::span<const char* const> names;
+  std::span<const Named> names;
 };
 
 CounterSet counters_of(Object& object) {
   switch (object.kind()) {
-    case Kind::kIa: return {object.ia().counters().values(), "IA", kIaCounterNames};
-    case Kind::kEp:
-      return {static_cast<core::Ep&>(object).counters().values(), "EP", kEpCounterNames};
-    case Kind::kEvd:
-      return {static_cast<core::Evd&>(object).counters().values(), "EVD", kEvdCounterNames};
+    case Kind::kIa: return {object.ia().counters().values(), kIaCounterNames};
+    case Kind::kEp: return {static_cast<core::Ep&>(object).counters().values(), kEpCounterNames};
+    case Kind::kEvd: return {static_cast<core::Evd&>(object).counters().values(), kEvdCounterNames};
     default: throw bad_handle(Subtype::kFirstHandle);
   }
 }
@@ -127,8 +114,7 @@ DAT_RETURN print_counters(DAT_HANDLE handle, Arguments& arguments) {
   return with<Object>(handle, std::nullopt, [&](Object& object) {
     const CounterSet set = counters_of(object);
     read_counters(object, which, resets, [&](int number, uint64_t value) {
-      if (value != 0)
-        std::printf("DCNT_%s_%s = %" PRIu64 "\n", set.prefix, set.names[number], value);
+      if (value != 0) std::printf("%s = %" PRIu64 "\n", set.names[number].second, value);
     });
   });
 }

@@ -6,8 +6,8 @@
 #include "front/calls.h"
 #include "front/provider.h"
 
-// libdat2 shows the consumer a small index for each IA. This export, which its headers omit, turns
-// an index into the provider's handle and back.
+// OFA's libdat2 shows the consumer a small index for each IA. This export, which its headers omit,
+// turns an index into the provider's handle and back.
 extern "C" DAT_RETURN dats_get_ia_handle(DAT_IA_HANDLE from, DAT_IA_HANDLE* to);
 
 namespace daplrxe::front {
@@ -55,7 +55,7 @@ const char* mtu_text(ibv_mtu mtu) {
 uint16_t subtype_number(Subtype subtype) { return static_cast<uint16_t>(subtype); }
 
 core::Slot* slot_of(DAT_HANDLE handle) {
-  // libdat2 has no wrapper for most of the later calls, so an index can reach the table as it is.
+  // OFA's has no wrapper for most of the later calls, so an index can reach the table as it is.
   constexpr uintptr_t kLeastPointer = 0x10000;
   if (reinterpret_cast<uintptr_t>(handle) < kLeastPointer &&
       dats_get_ia_handle(handle, &handle) != DAT_SUCCESS) {

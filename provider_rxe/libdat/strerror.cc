@@ -1,167 +1,31 @@
 // dat_strerror: the names of the return types and subtypes.
+#include <algorithm>
 #include <iterator>
+#include <utility>
 
 #include "libdat/status.h"
 
 namespace {
 
-// Both tables are indexed by value.
-constexpr const char* kTypeNames[] = {
-    "DAT_SUCCESS",
-    "DAT_ABORT",
-    "DAT_CONN_QUAL_IN_USE",
-    "DAT_INSUFFICIENT_RESOURCES",
-    "DAT_INTERNAL_ERROR",
-    "DAT_INVALID_HANDLE",
-    "DAT_INVALID_PARAMETER",
-    "DAT_INVALID_STATE",
-    "DAT_LENGTH_ERROR",
-    "DAT_MODEL_NOT_SUPPORTED",
-    "DAT_PROVIDER_NOT_FOUND",
-    "DAT_PRIVILEGES_VIOLATION",
-    "DAT_PROTECTION_VIOLATION",
-    "DAT_QUEUE_EMPTY",
-    "DAT_QUEUE_FULL",
-    "DAT_TIMEOUT_EXPIRED",
-    "DAT_PROVIDER_ALREADY_REGISTERED",
-    "DAT_PROVIDER_IN_USE",
-    "DAT_INVALID_ADDRESS",
-    "DAT_INTERRUPTED_CALL",
-    "DAT_CONN_QUAL_UNAVAILABLE",
-#if DAT_VERSION_MAJOR >= 2
-    "DAT_RESERVED_LMR",
-    "DAT_PORT_IN_USE",
-    "DAT_COMM_NOT_SUPPORTED",
-#endif
+using Named = std::pair<DAT_RETURN, const char*>;
+constexpr Named kTypes[] = {
+#include "dat_return_type.inc"
 };
-
-constexpr const char* kSubtypeNames[] = {
-    "",
-    "DAT_SUB_INTERRUPTED",
-    "DAT_RESOURCE_MEMORY",
-    "DAT_RESOURCE_DEVICE",
-    "DAT_RESOURCE_TEP",
-    "DAT_RESOURCE_TEVD",
-    "DAT_RESOURCE_PROTECTION_DOMAIN",
-    "DAT_RESOURCE_MEMORY_REGION",
-    "DAT_RESOURCE_ERROR_HANDLER",
-    "DAT_RESOURCE_CREDITS",
-    "DAT_RESOURCE_SRQ",
-    "DAT_INVALID_HANDLE_IA",
-    "DAT_INVALID_HANDLE_EP",
-    "DAT_INVALID_HANDLE_LMR",
-    "DAT_INVALID_HANDLE_RMR",
-    "DAT_INVALID_HANDLE_PZ",
-    "DAT_INVALID_HANDLE_PSP",
-    "DAT_INVALID_HANDLE_RSP",
-    "DAT_INVALID_HANDLE_CR",
-    "DAT_INVALID_HANDLE_CNO",
-    "DAT_INVALID_HANDLE_EVD_CR",
-    "DAT_INVALID_HANDLE_EVD_REQUEST",
-    "DAT_INVALID_HANDLE_EVD_RECV",
-    "DAT_INVALID_HANDLE_EVD_CONN",
-    "DAT_INVALID_HANDLE_EVD_ASYNC",
-    "DAT_INVALID_HANDLE_SRQ",
-#if DAT_VERSION_MAJOR >= 2
-    "DAT_INVALID_HANDLE_CSP",
-#endif
-    "DAT_INVALID_HANDLE1",
-    "DAT_INVALID_HANDLE2",
-    "DAT_INVALID_HANDLE3",
-    "DAT_INVALID_HANDLE4",
-    "DAT_INVALID_HANDLE5",
-    "DAT_INVALID_HANDLE6",
-    "DAT_INVALID_HANDLE7",
-    "DAT_INVALID_HANDLE8",
-    "DAT_INVALID_HANDLE9",
-    "DAT_INVALID_HANDLE10",
-    "DAT_INVALID_ARG1",
-    "DAT_INVALID_ARG2",
-    "DAT_INVALID_ARG3",
-    "DAT_INVALID_ARG4",
-    "DAT_INVALID_ARG5",
-    "DAT_INVALID_ARG6",
-    "DAT_INVALID_ARG7",
-    "DAT_INVALID_ARG8",
-    "DAT_INVALID_ARG9",
-    "DAT_INVALID_ARG10",
-    "DAT_INVALID_STATE_EP_UNCONNECTED",
-    "DAT_INVALID_STATE_EP_ACTCONNPENDING",
-    "DAT_INVALID_STATE_EP_PASSCONNPENDING",
-    "DAT_INVALID_STATE_EP_TENTCONNPENDING",
-    "DAT_INVALID_STATE_EP_CONNECTED",
-    "DAT_INVALID_STATE_EP_DISCONNECTED",
-    "DAT_INVALID_STATE_EP_RESERVED",
-    "DAT_INVALID_STATE_EP_COMPLPENDING",
-    "DAT_INVALID_STATE_EP_DISCPENDING",
-    "DAT_INVALID_STATE_EP_PROVIDERCONTROL",
-    "DAT_INVALID_STATE_EP_NOTREADY",
-    "DAT_INVALID_STATE_EP_RECV_WATERMARK",
-    "DAT_INVALID_STATE_EP_PZ",
-    "DAT_INVALID_STATE_EP_EVD_REQUEST",
-    "DAT_INVALID_STATE_EP_EVD_RECV",
-    "DAT_INVALID_STATE_EP_EVD_CONNECT",
-    "DAT_INVALID_STATE_EP_UNCONFIGURED",
-    "DAT_INVALID_STATE_EP_UNCONFRESERVED",
-    "DAT_INVALID_STATE_EP_UNCONFPASSIVE",
-    "DAT_INVALID_STATE_EP_UNCONFTENTATIVE",
-    "DAT_INVALID_STATE_CNO_IN_USE",
-    "DAT_INVALID_STATE_CNO_DEAD",
-    "DAT_INVALID_STATE_EVD_OPEN",
-    "DAT_INVALID_STATE_EVD_ENABLED",
-    "DAT_INVALID_STATE_EVD_DISABLED",
-    "DAT_INVALID_STATE_EVD_WAITABLE",
-    "DAT_INVALID_STATE_EVD_UNWAITABLE",
-    "DAT_INVALID_STATE_EVD_IN_USE",
-    "DAT_INVALID_STATE_EVD_CONFIG_NOTIFY",
-    "DAT_INVALID_STATE_EVD_CONFIG_SOLICITED",
-    "DAT_INVALID_STATE_EVD_CONFIG_THRESHOLD",
-    "DAT_INVALID_STATE_EVD_WAITER",
-    "DAT_INVALID_STATE_EVD_ASYNC",
-    "DAT_INVALID_STATE_IA_IN_USE",
-    "DAT_INVALID_STATE_LMR_IN_USE",
-    "DAT_INVALID_STATE_LMR_FREE",
-    "DAT_INVALID_STATE_PZ_IN_USE",
-    "DAT_INVALID_STATE_PZ_FREE",
-    "DAT_INVALID_STATE_SRQ_OPERATIONAL",
-    "DAT_INVALID_STATE_SRQ_ERROR",
-    "DAT_INVALID_STATE_SRQ_IN_USE",
-#if DAT_VERSION_MAJOR >= 2
-    "DAT_INVALID_STATE_SRQ_SHUTDOWN",
-#endif
-    "DAT_PRIVILEGES_READ",
-    "DAT_PRIVILEGES_WRITE",
-    "DAT_PRIVILEGES_RDMA_READ",
-    "DAT_PRIVILEGES_RDMA_WRITE",
-    "DAT_PROTECTION_READ",
-    "DAT_PROTECTION_WRITE",
-    "DAT_PROTECTION_RDMA_READ",
-    "DAT_PROTECTION_RDMA_WRITE",
-    "DAT_INVALID_ADDRESS_UNSUPPORTED",
-    "DAT_INVALID_ADDRESS_UNREACHABLE",
-    "DAT_INVALID_ADDRESS_MALFORMED",
-    "DAT_NAME_NOT_REGISTERED",
-    "DAT_MAJOR_NOT_FOUND",
-    "DAT_MINOR_NOT_FOUND",
-    "DAT_THREAD_SAFETY_NOT_FOUND",
+constexpr Named kSubtypes[] = {
+#include "dat_return_subtype.inc"
 };
-static_assert(std::size(kSubtypeNames) == DAT_THREAD_SAFETY_NOT_FOUND + 1);
-
-const char* type_name(DAT_RETURN status) {
-  if (DAT_GET_TYPE(status) == DAT_GET_TYPE(DAT_NOT_IMPLEMENTED)) return "DAT_NOT_IMPLEMENTED";
-  const size_t index = DAT_GET_TYPE(status) >> 16;
-  return index < std::size(kTypeNames) ? kTypeNames[index] : nullptr;
-}
 
 }  // namespace
 
 DAT_RETURN dat_strerror(DAT_RETURN status, const char** type, const char** subtype) {
-  using daplrxe::libdat::failure;
-  if (!type_name(status) || DAT_GET_SUBTYPE(status) >= std::size(kSubtypeNames)) {
-    return failure(DAT_INVALID_PARAMETER, DAT_INVALID_ARG1);
-  }
-  if (!type) return failure(DAT_INVALID_PARAMETER, DAT_INVALID_ARG2);
-  *type = type_name(status);
-  if (subtype) *subtype = kSubtypeNames[DAT_GET_SUBTYPE(status)];
+  using daplrxe::libdat::bad_argument;
+  const Named* const found = std::ranges::find_if(
+      kTypes, [&](const Named& each) { return DAT_GET_TYPE(each.first) == DAT_GET_TYPE(status); });
+  const size_t number = DAT_GET_SUBTYPE(status);
+  if (found == std::end(kTypes) || number >= std::size(kSubtypes))
+    return bad_argument(DAT_INVALID_ARG1);
+  if (!type) return bad_argument(DAT_INVALID_ARG2);
+  *type = found->second;
+  if (subtype) *subtype = number == DAT_NO_SUBTYPE ? "" : kSubtypes[number].second;
   return DAT_SUCCESS;
 }
