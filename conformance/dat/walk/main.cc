@@ -17,6 +17,7 @@
 #include "harness/fault.h"
 #include "harness/isolation.h"
 #include "harness/settings.h"
+#include "harness/tags.h"
 #include "walk/walker.h"
 
 namespace conformance::walk {
@@ -50,7 +51,7 @@ void take_walk(const Plan& plan) {
 class Walks {
  public:
   explicit Walks(std::string program) : program_(std::move(program)) {
-    add_test("Walk", "Once", [this] { take_walk(plan_); });
+    add_test(kOurChoice, "Walk", "Once", [this] { take_walk(plan_); });
   }
 
   bool passes(const Plan& plan) {
