@@ -83,6 +83,10 @@ provider_that() {
   contains "$output" "no test matches 'Nothing.*'"
   run -125 fabric-sim conformance --dat-conf missing.conf
   contains "$output" missing.conf
+  echo 'gone u2.0 nonthreadsafe default libgone.so gone.1.0 "" ""' >dat.conf
+  run -125 fabric-sim conformance --ia gone --dat-conf dat.conf
+  contains "$output" 'libgone.so: cannot open shared object file'
+  lacks "$output" ' passed'
 }
 
 @test "rules are refused, since they could forge results" {

@@ -56,6 +56,11 @@ bool run_and_print(const std::string& test, std::set<std::string>& known) {
   const auto start = std::chrono::steady_clock::now();
   const Outcome outcome = run_isolated(test);
   const auto elapsed = (std::chrono::steady_clock::now() - start) / std::chrono::milliseconds(1);
+  // dat.conf may name a provider that is not installed, which has earned no score.
+  if (outcome.verdict == Verdict::kFailed && outcome.output.starts_with("libdat: ") &&
+      outcome.output.find("cannot open shared object file") != std::string::npos) {
+    throw std::runtime_error(outcome.output.substr(0, outcome.output.find('\n')));
+  }
 
   std::istringstream observations(outcome.observations);
   for (std::string line; std::getline(observations, line);) {
