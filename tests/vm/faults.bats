@@ -41,9 +41,18 @@ passed() { grep -c '^\[       OK \]' <<<"$output"; }
     CatastrophicOverflow.Dat CqOverrun.Verbs StarvedReceiver.VerbsWithFewRetries Fail.Follows*
     Stall.Makes* Limit.Shows* PortFlap.VerbsQueriesChange Event.Waits* DeviceRemoval.Verbs
     RevokedKey.Verbs NodeAction.Kill* NodeAction.Pause* ExtendedCalls.MeetCompletionRules
-    Selector.OnCompletions Selector.OnKeys Selector.OnRequests'
+    Selector.OnCompletions Selector.OnKeys Selector.OnRequests Slots.StayTaken*
+    Memlock.CountsEach*'
   play "$tests" "${HCA[@]}"
   equals "$(passed)" "$(wc -w <<<"$tests")"
+}
+
+@test "rules meet the steps that rsockets takes on rxe, and its traffic crosses the link" {
+  local program=(rstream -C 2 -I 1 -S 64)
+  run -0 on_rxe --fault 'delay by=1ms' --expect ESTABLISHED --server "${program[*]}" -- \
+    "${program[@]}" -s '{server}'
+  run -255 on_rxe --fault reject --server "${program[*]}" -- "${program[@]}" -s '{server}'
+  contains "$output" 'rconnect: Connection refused'
 }
 
 @test "the C API works on rxe and on hca" {
