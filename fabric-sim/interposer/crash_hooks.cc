@@ -121,8 +121,7 @@ FABRIC_HOOK pid_t wait4_hook(pid_t pid, int* status, int options, rusage* usage)
 FABRIC_HOOK pid_t wait3_hook(int* status, int options, rusage* usage) asm("wait3");
 
 pid_t wait4_hook(pid_t pid, int* status, int options, rusage* usage) {
-  const auto next =
-      reinterpret_cast<decltype(&wait4_hook)>(next_address<"wait4", find_next>());
+  const auto next = reinterpret_cast<decltype(&wait4_hook)>(next_address<"wait4", find_next>());
   return wait_and_examine(status, options, [&](int* to) { return next(pid, to, options, usage); });
 }
 
