@@ -99,10 +99,11 @@ bool is_checked(const volatile void* address) {
 }
 
 const char* name_of(const volatile void* address) {
-  for (auto name = execution->names.rbegin(); name != execution->names.rend(); ++name) {
-    if (address >= name->start && address < name->start + name->size) return name->text;
+  const char* latest = "unnamed";
+  for (const Name& name : execution->names) {
+    if (address >= name.start && address < name.start + name.size) latest = name.text;
   }
-  return "unnamed";
+  return latest;
 }
 
 // What Relacy prints beside an access.
@@ -275,8 +276,12 @@ void __tsan_write_range(void* at, std::size_t size) { order::note_access(at, siz
   void __tsan_write##size(void* at) { __tsan_write_range(at, size); }         \
   void __tsan_unaligned_read##size(void* at) { __tsan_read_range(at, size); } \
   void __tsan_unaligned_write##size(void* at) { __tsan_write_range(at, size); }
-PLAIN(1)
-PLAIN(2) PLAIN(4) PLAIN(8) PLAIN(16)
+PLAIN(1);
+PLAIN(2);
+PLAIN(4);
+PLAIN(8);
+PLAIN(16);
+
 #define UPDATE(bits, T, verb, result)                                             \
   T __tsan_atomic##bits##_##verb(volatile T* at, T value, int mo) {               \
     return order::update(at, mo, [&]([[maybe_unused]] T old) { return result; }); \
@@ -296,14 +301,15 @@ PLAIN(2) PLAIN(4) PLAIN(8) PLAIN(16)
   T __tsan_atomic##bits##_compare_exchange_val(volatile T* at, T old, T value, int mo, int) {     \
     return order::compare_exchange(at, &old, value, mo), old;                                     \
   }                                                                                               \
-  UPDATE(bits, T, exchange, value)                                                                \
-  UPDATE(bits, T, fetch_add, old + value) UPDATE(bits, T, fetch_sub, old - value)                 \
-      UPDATE(bits, T, fetch_or, old | value)
-    ATOMIC(8, std::uint8_t) ATOMIC(32, std::uint32_t) ATOMIC(64, std::uint64_t)
+  UPDATE(bits, T, exchange, value);                                                               \
+  UPDATE(bits, T, fetch_add, old + value);                                                        \
+  UPDATE(bits, T, fetch_sub, old - value);                                                        \
+  UPDATE(bits, T, fetch_or, old | value)
+ATOMIC(8, std::uint8_t);
+ATOMIC(32, std::uint32_t);
+ATOMIC(64, std::uint64_t);
 
-        void __tsan_atomic_thread_fence(int mo) {
-  order::fence(__builtin_return_address(0), mo);
-}
+void __tsan_atomic_thread_fence(int mo) { order::fence(__builtin_return_address(0), mo); }
 
 void* __wrap_memmove(void* to, const void* from, std::size_t size) {
   order::note_access(from, size, order::kRead);

@@ -198,4 +198,4 @@ fabric::Mapping fabric::Mapping::shared(int, std::size_t size, std::size_t) {
   return mapping;
 }
 
-fabric::Mapping::~Mapping() = default;
+fabric::Mapping::~Mapping() { data_ = nullptr; }
