@@ -40,6 +40,17 @@ strike() {
   contains "$output" 'stopped what was left running on node 3: worker'
 }
 
+@test "a device's standby is not paused, named or left behind" {
+  run -0 fabric-sim run --server 'echo $$ >pid; exec rping -s -P' -- sh -ec '
+    rping -c -a {server} -C 1
+    until pgrep --exact --parent "$(cat pid)" fabric-standby >standby; do sleep 0.01; done
+    fabric-sim fault add pause node=2
+    until fabric-sim fault list | grep -q " 1  *1  *pause"; do sleep 0.01; done
+    grep -q "^State:.[^T]" "/proc/$(cat standby)/status"'
+  [[ $output == *$'which was idle: rping\n'* ]]
+  [[ ! -e /proc/$(<standby) ]]
+}
+
 @test "a rule that finds its node empty has not fired, though a completion set it off" {
   # The supervisor is held up until the one process of node 2 has ended.
   run -123 fabric-sim run --out out --fault 'kill node=2 nth=1' -- sh -c '
