@@ -1,7 +1,8 @@
 fabric_module(trace SOURCES line.cc writer.cc LINKS fabric_base)
 
 fabric_module(trace_reader SOURCES reader.cc LINKS fabric_trace)
-target_link_libraries(fabric_trace_reader PRIVATE nlohmann_json::nlohmann_json)
+find_path(RAPIDJSON_INCLUDE_DIR rapidjson/reader.h REQUIRED)
+target_include_directories(fabric_trace_reader SYSTEM PRIVATE ${RAPIDJSON_INCLUDE_DIR})
 
 fabric_fuzzer(trace SOURCES trace_fuzz.cc LINKS fabric_trace_reader)
 fabric_unit_test(trace SOURCES trace_test.cc LINKS fabric_trace_reader)

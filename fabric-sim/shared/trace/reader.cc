@@ -2,11 +2,12 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <rapidjson/reader.h>
 #include <sys/inotify.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <utility>
+#include <variant>
 
 #include "base/error.h"
 #include "shared/trace/fields.h"
@@ -14,45 +15,82 @@
 namespace fabric::trace {
 namespace {
 
-using Json = nlohmann::json;
-
 constexpr std::size_t kLongestLine = 64 << 10;
 constexpr std::size_t kReadSize = 64 << 10;
 
-Json parse_object(std::string_view line) {
-  Json object = Json::parse(line, nullptr, /*allow_exceptions=*/false);
-  if (!object.is_object()) throw FormatError("the line is not a JSON object");
-  return object;
-}
-
-template <typename Value>
-bool holds(const Json& json) {
-  if constexpr (std::is_same_v<Value, std::string>) {
-    return json.is_string();
-  } else if constexpr (std::is_same_v<Value, bool>) {
-    return json.is_boolean();
-  } else {
-    return json.is_number_unsigned()
-               ? std::in_range<Value>(json.get<std::uint64_t>())
-               : json.is_number_integer() && std::in_range<Value>(json.get<std::int64_t>());
+// The members of the object on one line. A trace may have millions of lines, which nlohmann-json,
+// our library for other files, reads six times more slowly than RapidJSON.
+class Object : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Object> {
+ public:
+  explicit Object(std::string_view line) : text_(line) {
+    using namespace rapidjson;
+    text_.append(4, '\0');  // the parser takes a whole UTF-8 character before it checks any of it
+    InsituStringStream stream(text_.data());
+    constexpr unsigned kFlags = kParseInsituFlag | kParseValidateEncodingFlag;
+    if (!rapidjson::Reader().Parse<kFlags>(stream, *this) || stream.Tell() != line.size()) {
+      throw FormatError("the line is not a JSON object");
+    }
   }
-}
 
-template <typename Value>
-void read_field(const Json& object, const char* name, Value& value) {
-  const auto found = object.find(name);
-  if (found == object.end()) return;
-  if (!holds<Value>(*found))
-    throw FormatError(std::string("\"") + name + "\" has a value of the wrong type or size");
-  found->get_to(value);
-}
+  template <typename Value>
+  void read(std::string_view name, Value& value) const {
+    const auto member = std::ranges::find(members_, name, &Member::first);
+    if (member == members_.end()) return;
+    const auto take = [&]<typename Held>(Held held) {
+      if constexpr (kIsNumber<Held> && kIsNumber<Value>) {
+        value = static_cast<Value>(held);
+        return std::in_range<Value>(held);
+      } else if constexpr (std::is_same_v<Held, std::conditional_t<std::is_class_v<Value>,
+                                                                   std::string_view, Value>>) {
+        value = held;
+        return true;
+      }
+      return false;
+    };
+    if (std::visit(take, member->second)) return;
+    throw FormatError('"' + std::string(name) + "\" has a value of the wrong type or size");
+  }
+
+  // What the parser calls.
+  bool Default() const { return depth_ != 0; }
+  bool Bool(bool truth) { return hold(truth); }
+  bool Int(int number) { return Int64(number); }
+  bool Uint(unsigned number) { return Uint64(number); }
+  bool Int64(std::int64_t number) { return hold(number); }
+  bool Uint64(std::uint64_t number) { return hold(number); }
+  bool String(const char* text, unsigned size, bool) { return hold(std::string_view(text, size)); }
+  bool Key(const char* text, unsigned size, bool) {
+    if (depth_ == 1) members_.push_back({{text, size}, {}});
+    return true;
+  }
+  bool StartObject() { return ++depth_ < kDeepest; }
+  bool StartArray() { return depth_ != 0 && StartObject(); }
+  bool EndObject(unsigned) { return depth_-- != 0; }
+  bool EndArray(unsigned) { return depth_-- != 0; }
+
+ private:
+  static constexpr int kDeepest = 64;  // the parser recurses
+  using Scalar = std::variant<std::monostate, bool, std::int64_t, std::uint64_t, std::string_view>;
+  using Member = std::pair<std::string_view, Scalar>;
+  template <typename Type>
+  static constexpr bool kIsNumber = std::is_integral_v<Type> && !std::is_same_v<Type, bool>;
+
+  bool hold(Scalar scalar) {
+    if (depth_ == 1) members_.back().second = scalar;
+    return depth_ != 0;
+  }
+
+  std::string text_;
+  std::vector<Member> members_;
+  int depth_ = 0;
+};
 
 void check_header(std::string_view line) {
   std::string format;
   std::int64_t version = 0;
-  const Json header = parse_object(line);
-  read_field(header, "format", format);
-  read_field(header, "version", version);
+  const Object header(line);
+  header.read("format", format);
+  header.read("version", version);
   if (format != kFormat) throw FormatError("this is not a trace of fabric-sim");
   if (version != kVersion) {
     throw FormatError("the trace has version " + std::to_string(version) +
@@ -63,17 +101,17 @@ void check_header(std::string_view line) {
 }  // namespace
 
 Entry parse_entry(std::string_view line) {
-  const Json object = parse_object(line);
+  const Object object(line);
   std::string kind;
   std::int64_t time = 0;
-  read_field(object, "kind", kind);
-  read_field(object, "time", time);
+  object.read("kind", kind);
+  object.read("time", time);
   const auto* known = std::ranges::find(kKindNames, kind);
   if (known == kKindNames.end()) throw FormatError("\"kind\" is missing or unknown");
   if (time < 0) throw FormatError("\"time\" is negative");
 
   Entry entry{.kind = static_cast<Kind>(known - kKindNames.begin()), .time = Duration(time)};
-  for_each_field(entry, [&](const char* name, auto& value) { read_field(object, name, value); });
+  for_each_field(entry, [&](const char* name, auto& value) { object.read(name, value); });
   return entry;
 }
 

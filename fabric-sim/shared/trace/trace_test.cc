@@ -92,6 +92,22 @@ TEST_F(Trace, TheLargestRecordIsStillOneWholeLine) {
   EXPECT_TRUE(parse_entry(line.text()).detail.ends_with("\x01..."));
 }
 
+TEST_F(Trace, OnlyAnObjectWithFieldsOfTheRightTypesIsARecord) {
+  EXPECT_EQ(parse_entry(R"( {"later":{"node":1,"a":[2]},"node":3,"kind":"note"} )").node, 3U);
+  for (const char* field :
+       {R"("node":4294967296)", R"("node":1.5)", R"("node":"1")", R"("node":true)", R"("node":[1])",
+        R"("name":1)", R"("name":null)", R"("forged":1)", R"("value":9223372036854775808)",
+        "\"name\":\"\xff\""}) {
+    EXPECT_THROW(parse_entry(std::string(R"({"kind":"note",)") + field + "}"), FormatError)
+        << field;
+  }
+  using namespace std::string_literals;
+  for (const std::string& line : {""s, "1"s, R"([{"kind":"note"}])"s, "{\"kind\":\"note\"}\0x"s,
+                                  "{\"a\":\"\xf0"s, "{\"a\":" + std::string(60000, '[')}) {
+    EXPECT_THROW(parse_entry(line), FormatError) << line;
+  }
+}
+
 TEST_F(Trace, WritersDoNotInterleave) {
   const auto write_many = [this](std::string_view name) {
     for (int i = 0; i < 500; ++i) writer().write({.name = name, .value = i});
