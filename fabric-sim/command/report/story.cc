@@ -146,9 +146,10 @@ std::vector<Line> story_of(std::span<const Event> events) {
       continue;
     }
     // What comes after a fault may be its effect, so it must not be counted in a line above it.
-    std::erase_if(open, [&](const auto& earlier) {
-      return !is_traffic(*entry) || (on_packet(*entry) && !on_packet(*lines[earlier.second].entry));
-    });
+    if (!is_traffic(*entry)) open.clear();
+    if (on_packet(*entry)) {
+      std::erase_if(open, [&](const auto& one) { return !on_packet(*lines[one.second].entry); });
+    }
     open[key] = lines.size();
     lines.push_back(std::move(*line));
   }
