@@ -76,7 +76,7 @@ TEST_F(Datagram, LongerThanTheMtu) {
 TEST_F(Datagram, AFailedSendStopsOnlyTheSendQueue) {
   Work bad = message();
   bad.segments[0].addr -= 8;
-  EXPECT_EQ(a.run(bad), IBV_WC_LOC_PROT_ERR);
+  EXPECT_EQ(a.run(bad), unsent(IBV_WC_LOC_PROT_ERR));
   ASSERT_TRUE(a.reaches(on_kernel() ? IBV_QPS_ERR : IBV_QPS_SQE));
   EXPECT_EQ(a.run(message()), IBV_WC_WR_FLUSH_ERR);
   if (on_kernel()) return;
@@ -91,7 +91,7 @@ TEST_F(Datagram, AReceiveWithoutRoomForTheGrhGetsNothing) {
   const auto before = b.copy(64);
   b.receive(1, 64);
   EXPECT_EQ(a.run(message(64)), IBV_WC_SUCCESS);
-  if (like_soft_roce()) {
+  if (like_soft_roce() && !on_later_kernel()) {
     EXPECT_EQ(b.received().status, IBV_WC_LOC_QP_OP_ERR);
   } else {
     EXPECT_FALSE(try_completion(b.receive_cq));
@@ -102,7 +102,7 @@ TEST_F(Datagram, AReceiveWithoutRoomForTheGrhGetsNothing) {
 TEST_F(Datagram, AnAddressHandleOfAnotherDomainIsRefused) {
   ibv_ah_attr address = address_of(gid);
   ibv_ah* foreign = own(ibv_create_ah(other_pd(), &address), ibv_destroy_ah);
-  EXPECT_EQ(a.run(message().to(foreign, b.qp->qp_num)), IBV_WC_LOC_QP_OP_ERR);
+  EXPECT_EQ(a.run(message().to(foreign, b.qp->qp_num)), unsent(IBV_WC_LOC_QP_OP_ERR));
 }
 
 TEST_F(Datagram, AnAddressNeedsAGidAndAPortThatExist) {

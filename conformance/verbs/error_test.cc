@@ -168,8 +168,9 @@ TEST_F(Errors, BadLocalSegment) {
       const auto [a, b] = pair();
       b.receive();
       const bool outgoing = opcode == IBV_WR_SEND || opcode == IBV_WR_RDMA_WRITE;
-      EXPECT_EQ(a.run(Work(opcode, {segment}).at(b)),
-                on_kernel() && outgoing && bad_key ? IBV_WC_LOC_QP_OP_ERR : IBV_WC_LOC_PROT_ERR)
+      const ibv_wc_status cause =
+          on_kernel() && outgoing && bad_key ? IBV_WC_LOC_QP_OP_ERR : IBV_WC_LOC_PROT_ERR;
+      EXPECT_EQ(a.run(Work(opcode, {segment}).at(b)), outgoing ? unsent(cause) : cause)
           << "opcode " << opcode;
       EXPECT_TRUE(a.reaches(IBV_QPS_ERR));
       EXPECT_EQ(b.state(), IBV_QPS_RTS);
@@ -258,13 +259,13 @@ TEST_F(Errors, UcAndUdDropAMessageThatIsTooLongForItsReceive) {
         EXPECT_EQ(a.run(a.work(IBV_WR_SEND, length).to(address_handle(gid), b.qp->qp_num)),
                   IBV_WC_SUCCESS);
       }
-      if (like_soft_roce()) {
+      if (like_soft_roce() && !(on_later_kernel() && type == IBV_QPT_UD)) {
         EXPECT_EQ(b.received().status, IBV_WC_LOC_QP_OP_ERR);
         EXPECT_TRUE(b.reaches(IBV_QPS_ERR));
         continue;
       }
       if (shared) {
-        EXPECT_EQ(b.received().status, IBV_WC_LOC_LEN_ERR);
+        EXPECT_EQ(b.received().status, on_kernel() ? IBV_WC_REM_INV_REQ_ERR : IBV_WC_LOC_LEN_ERR);
       }
       const ibv_wc got = b.received();
       EXPECT_EQ(std::tuple(got.wr_id, got.status, got.byte_len),
@@ -287,7 +288,7 @@ TEST_F(Errors, ABadReceiveSegmentBreaksUcAndUdToo) {
 TEST_F(Errors, OperationThatTheServiceLacks) {
   for (const ibv_wr_opcode opcode : {IBV_WR_RDMA_READ, IBV_WR_ATOMIC_FETCH_AND_ADD}) {
     const auto [a, b] = pair({.type = IBV_QPT_UC});
-    EXPECT_EQ(a.run(a.work(opcode, 8).at(b)), IBV_WC_LOC_QP_OP_ERR);
+    EXPECT_EQ(a.run(a.work(opcode, 8).at(b)), unsent(IBV_WC_LOC_QP_OP_ERR));
   }
 }
 
@@ -298,7 +299,7 @@ TEST_F(Errors, PathMtusThatDisagree) {
   connect(b, a.qp->qp_num, {.mtu = IBV_MTU_256});
   b.receive();
   EXPECT_EQ(a.run(a.work(IBV_WR_SEND, 3000)),
-            on_kernel() ? IBV_WC_SUCCESS : IBV_WC_REM_INV_REQ_ERR);
+            on_kernel() && !on_later_kernel() ? IBV_WC_SUCCESS : IBV_WC_REM_INV_REQ_ERR);
 }
 
 TEST_F(Errors, RnrRetriesRunOut) {
@@ -436,6 +437,7 @@ TEST_F(Flushes, WakeAProgramThatSleeps) {
 }
 
 TEST_F(Flushes, AreLostToAResetOrADestroyThatComesFirst) {
+  if (on_later_kernel()) GTEST_SKIP() << "Linux 6.12 has not been seen to lose them";
   for (const bool destroys : {false, true}) {
     EXPECT_TRUE(sometimes([&](const End& a) {
       a.move_to(IBV_QPS_ERR);
@@ -450,6 +452,9 @@ TEST_F(Flushes, ComeBeforeLastWqeReached) {
       [&](const End& a) {
         a.move_to(IBV_QPS_ERR);
         const bool later = !is_readable(context->async_fd, Milliseconds(0));
+        if (on_later_kernel()) {
+          return raises(IBV_EVENT_QP_LAST_WQE_REACHED, a.qp) && is_flushed(a.sent(), 2);
+        }
         if (like_soft_roce()) return is_flushed(a.sent(), 2) && raises_nothing();
         EXPECT_TRUE(raises(IBV_EVENT_QP_LAST_WQE_REACHED, a.qp));
         EXPECT_FALSE(is_empty(a.send_cq));

@@ -1,5 +1,8 @@
 // usage: verbs_suite [GoogleTest's flags] hardware|strict|rxe|kernel
+#include <sys/utsname.h>
+
 #include <cstdio>
+#include <cstring>
 #include <string_view>
 
 #include "suite.h"
@@ -19,6 +22,12 @@ bool choose_kind(std::string_view word) {
 }  // namespace
 
 Kind kind() { return expected_kind; }
+
+bool on_later_kernel() {
+  utsname system{};
+  uname(&system);
+  return on_kernel() && strverscmp(system.release, "6.2") >= 0;
+}
 
 testing::AssertionResult Verbs::raises(ibv_event_type type, const void* object) const {
   const std::optional<ibv_async_event> next = event();

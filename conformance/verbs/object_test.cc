@@ -87,7 +87,7 @@ TEST_F(Objects, ARegionOfNoBytesIsRefusedOnlyAtTheStartOfAPage) {
   EXPECT_EQ(a.run(Work(IBV_WR_RDMA_WRITE, {empty.segment(0)}).at(empty)), IBV_WC_SUCCESS);
   EXPECT_EQ(a.run(a.work(IBV_WR_RDMA_READ, 1).at(empty)), IBV_WC_REM_ACCESS_ERR);
   EXPECT_EQ(pair().first.run(Work(IBV_WR_RDMA_WRITE, {empty.segment(1)}).at(b)),
-            IBV_WC_LOC_PROT_ERR);
+            unsent(IBV_WC_LOC_PROT_ERR));
 }
 
 TEST_F(Objects, NoneIsDestroyedWhileInUse) {

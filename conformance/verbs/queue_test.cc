@@ -36,8 +36,8 @@ TEST_F(Queues, HoldWhatTheyReportAndStrictOnesNoMoreThanWasAsked) {
   const std::uint32_t size = kind() == Kind::kStrict ? 5 : 7;
   EXPECT_EQ(room([a = a] { return a.try_receive({}); }), size);
   EXPECT_EQ(room([a = a] { return a.try_post(a.work()); }), size);
-  EXPECT_EQ(a.capacities.max_send_wr, on_kernel() ? 5 : size);
-  EXPECT_EQ(a.capacities.max_recv_wr, on_kernel() ? 5 : size);
+  EXPECT_EQ(a.capacities.max_send_wr, on_kernel() && !on_later_kernel() ? 5 : size);
+  EXPECT_EQ(a.capacities.max_recv_wr, on_kernel() && !on_later_kernel() ? 5 : size);
   EXPECT_EQ(a.send_cq->cqe, static_cast<int>(size));
 }
 
@@ -94,7 +94,7 @@ TEST_F(Queues, SolicitedOnlyWaitsForTheFlagOrAnError) {
   ASSERT_EQ(ibv_req_notify_cq(b.receive_cq, 1), 0);
   b.receive();
   b.move_to(IBV_QPS_ERR);
-  EXPECT_TRUE(is_notified(channel, kPatience));
+  EXPECT_EQ(is_notified(channel, on_later_kernel() ? kGlance : kPatience), !on_later_kernel());
 }
 
 TEST_F(Queues, DestroyingACqWithdrawsItsUnreadNotification) {
@@ -164,7 +164,8 @@ TEST_F(Queues, AnSrqServesItsQpsInOrderAndOutlivesTheirErrors) {
   EXPECT_EQ(b.received().wr_id, 2U);
 
   b.move_to(IBV_QPS_ERR);
-  EXPECT_TRUE(like_soft_roce() ? raises_nothing() : raises(IBV_EVENT_QP_LAST_WQE_REACHED, b.qp));
+  EXPECT_TRUE(like_soft_roce() && !on_later_kernel() ? raises_nothing()
+                                                     : raises(IBV_EVENT_QP_LAST_WQE_REACHED, b.qp));
   EXPECT_FALSE(try_completion(b.receive_cq));
   send_all(c, 1);
   EXPECT_EQ(d.received().wr_id, 3U);

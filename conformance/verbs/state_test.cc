@@ -13,10 +13,12 @@ constexpr ibv_qp_state kReachable[] = {IBV_QPS_RESET, IBV_QPS_INIT, IBV_QPS_RTR,
 class States : public Verbs {
  protected:
   void put_in(const End& subject, ibv_qp_state state) const {
+    const auto has_drained = [&] { return subject.query().sq_draining == 0; };
+    ASSERT_TRUE(comes_true(has_drained));  // Or Linux 6.12 refuses the reset.
     subject.move_to(IBV_QPS_RESET);
     connect(subject, subject.qp->qp_num, {}, state);
     if (state > IBV_QPS_RTS) subject.move_to(state);
-    ASSERT_TRUE(comes_true([&] { return subject.query().sq_draining == 0; }));
+    ASSERT_TRUE(comes_true(has_drained));
   }
 
   static int modify(const End& subject, ibv_qp_attr change, unsigned mask) {
@@ -154,7 +156,7 @@ TEST_F(States, SqdHoldsNewSendsAndGoesOnReceiving) {
 }
 
 TEST_F(States, SqdFinishesWhatHasStarted) {
-  if (on_kernel()) GTEST_SKIP() << "on Linux 6.1, a send that awaits its receive stalls in SQD";
+  if (on_kernel()) GTEST_SKIP() << "in Linux, a send that awaits its receive stalls in SQD";
   const auto [a, b] = pair();
   a.post(a.work());
   drain(a);

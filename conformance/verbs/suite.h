@@ -12,6 +12,12 @@ enum class Kind { kHardware, kStrict, kRxe, kKernel };
 Kind kind();
 
 inline bool on_kernel() { return kind() == Kind::kKernel; }
+// The suite has been run on Linux 6.1 and 6.12. It takes every release after 6.1 for the latter.
+bool on_later_kernel();
+// The status of a request that fails before it is sent. Later kernels report it as flushed.
+inline ibv_wc_status unsent(ibv_wc_status cause) {
+  return on_later_kernel() ? IBV_WC_WR_FLUSH_ERR : cause;
+}
 inline bool like_soft_roce() { return kind() == Kind::kRxe || on_kernel(); }
 // What ibv_post_send gives for a request that the QP cannot take.
 inline int unpostable() { return like_soft_roce() ? EINVAL : ENOMEM; }

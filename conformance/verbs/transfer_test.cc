@@ -191,7 +191,7 @@ TEST_F(Transfer, ExtendedQpsPostInBatches) {
 }
 
 TEST_F(Transfer, AtomicWrite) {
-  if (on_kernel()) GTEST_SKIP() << "Linux 6.1 has no atomic write";
+  if (on_kernel() && !on_later_kernel()) GTEST_SKIP() << "Linux 6.1 has no atomic write";
   const auto [a, b] = pair({.extended_operations = IBV_QP_EX_WITH_ATOMIC_WRITE});
   const auto write = [&, a = a, b = b](std::uint32_t offset) {
     ibv_qp_ex* qp = ibv_qp_to_qp_ex(a.qp);

@@ -109,13 +109,13 @@ TEST_F(Windows, RemoteInvalidationRevokesAndIsReported) {
 TEST_F(Windows, Type1CannotBeInvalidated) {
   const std::uint32_t key = bind(window(IBV_MW_TYPE_1));
   EXPECT_EQ(b.run(Work(IBV_WR_LOCAL_INV, {}).invalidating(key)),
-            on_kernel() ? IBV_WC_LOC_QP_OP_ERR : IBV_WC_MW_BIND_ERR);
+            unsent(on_kernel() ? IBV_WC_LOC_QP_OP_ERR : IBV_WC_MW_BIND_ERR));
 }
 
 TEST_F(Windows, Type2MustBeInvalidatedBeforeARebind) {
   ibv_mw* mw = window(IBV_MW_TYPE_2);
   bind(mw);
-  EXPECT_EQ(b.run(Work(mw, b, 0, kSize, IBV_ACCESS_REMOTE_READ)), IBV_WC_MW_BIND_ERR);
+  EXPECT_EQ(b.run(Work(mw, b, 0, kSize, IBV_ACCESS_REMOTE_READ)), unsent(IBV_WC_MW_BIND_ERR));
 }
 
 TEST_F(Windows, ABindNeedsASuitableRegion) {
@@ -124,10 +124,10 @@ TEST_F(Windows, ABindNeedsASuitableRegion) {
         Work(window(IBV_MW_TYPE_2), target, offset, kSize, IBV_ACCESS_REMOTE_WRITE));
   };
   EXPECT_EQ(attempt(region(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND), 0), IBV_WC_SUCCESS);
-  EXPECT_EQ(attempt(region(IBV_ACCESS_LOCAL_WRITE), 0), IBV_WC_MW_BIND_ERR);
-  EXPECT_EQ(attempt(region(IBV_ACCESS_MW_BIND), 0), IBV_WC_MW_BIND_ERR);
-  EXPECT_EQ(attempt(region(), kRegionSize - kSize + 1), IBV_WC_MW_BIND_ERR);
-  EXPECT_EQ(attempt(region(kFullAccess, other_pd()), 0), IBV_WC_MW_BIND_ERR);
+  EXPECT_EQ(attempt(region(IBV_ACCESS_LOCAL_WRITE), 0), unsent(IBV_WC_MW_BIND_ERR));
+  EXPECT_EQ(attempt(region(IBV_ACCESS_MW_BIND), 0), unsent(IBV_WC_MW_BIND_ERR));
+  EXPECT_EQ(attempt(region(), kRegionSize - kSize + 1), unsent(IBV_WC_MW_BIND_ERR));
+  EXPECT_EQ(attempt(region(kFullAccess, other_pd()), 0), unsent(IBV_WC_MW_BIND_ERR));
 }
 
 TEST_F(Windows, DeallocationRevokes) {

@@ -11,14 +11,16 @@ on_kernel() { on_rxe --nodes 1 -- env -u LD_PRELOAD "$PREFIX/tests/bin/$1" "${@:
   contains "$output" '[  PASSED  ]'
   # Each gives its reason in the source.
   skipped=$(sed -nE 's/^\[  SKIPPED \] ([^ ]+)$/\1/p' <<<"$output" | LC_ALL=C sort | xargs)
-  equals "$skipped" "$(xargs <<<'Cm.ConnectsOverIpv6
+  by_release=Flushes.AreLostToAResetOrADestroyThatComesFirst
+  [[ $(in_guest uname -r) != 6.1.* ]] || by_release=Transfer.AtomicWrite
+  equals "$skipped" "$(xargs -n 1 <<<"$by_release Cm.ConnectsOverIpv6
     InProcess.AChildHearsOfItsOwnQpsThroughAnInheritedContext
     InProcess.AClosedTcpWildcardListenerDrawsNoClients
     InProcess.AHandlerCanExitAtAnyPointOfAPollingLoop
     InProcess.AHandlerThatInterruptsTheDeviceCanForkCloseAndExit
     InProcess.WithNoDescriptorLeftANewPeerWaitsAndTimersStillRun
     InProcess.WithNoDescriptorLeftItsOwnQpsStillTalk Process.TwoDevicesOfANodeReachEachOther
-    States.SqdFinishesWhatHasStarted Transfer.AtomicWrite')"
+    States.SqdFinishesWhatHasStarted" | LC_ALL=C sort | xargs)"
 }
 
 # FABRIC_SEEDS='FIRST LAST' chooses other seeds.
