@@ -16,8 +16,10 @@ ROOT=$(realpath "$BATS_TEST_DIRNAME/../..")
   blocks=(./*.sh)
   ((${#blocks[@]} >= 5))
   for block in "${blocks[@]}"; do
+    if ! command -v dapltest >/dev/null && grep -qwE 'dapltest|dtest|ofa' "$block"; then continue; fi
     as_user bash -e "$block" </dev/null >log 2>&1 || fail "$block failed:" "$(<"$block")" "$(tail -20 log)"
   done
+  needs_dapl # So that the test does not pass if it left some out.
 }
 
 # Blanks out what differs from one run to the next.
