@@ -24,6 +24,8 @@ class OwnedLock {
   // If a thread sets this, it is called every few milliseconds while that thread waits for a lock.
   using Helper = void (*)(const OwnedLock&);
   static inline constinit thread_local Helper while_waiting = nullptr;
+  // If a thread sets this, ThreadSanitizer is told nothing of its locking.
+  static inline constinit thread_local bool untold = false;
 
   void lock() {
     if (!take()) wait();
@@ -32,7 +34,7 @@ class OwnedLock {
   bool try_lock() { return !is_wanted() && take(); }
   // If anyone waits, the holder's next step is a system call.
   void unlock() {
-    if (tell_released != nullptr) tell_released(this);
+    if (tell_released != nullptr && !untold) tell_released(this);
     holder_.store(nullptr);
     if (waiting_.load() != 0) wake();
   }
@@ -46,7 +48,7 @@ class OwnedLock {
   bool take() {
     const void* nobody = nullptr;
     if (!holder_.compare_exchange_strong(nobody, this_thread())) return false;
-    if (tell_acquired != nullptr) tell_acquired(this);
+    if (tell_acquired != nullptr && !untold) tell_acquired(this);
     return true;
   }
 
