@@ -3,3 +3,6 @@ fabric_module(launch
           task_status.cc threads.cc words.cc
   LINKS fabric_base fabric_rules fmt::fmt)
 fabric_unit_test(members SOURCES members_test.cc LINKS fabric_launch)
+
+# fmt 8 cannot include format.h in a unit that has already used core.h.
+set_source_files_properties(words.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -36,8 +36,8 @@ int change_user(auto real, Ids... ids) {
 
 // Signal handlers wait for children, and must not be the ones to call dlsym or getenv.
 [[gnu::constructor]] void hook_process_calls() {
-  FABRIC_NEXT(wait), FABRIC_NEXT(waitpid), FABRIC_NEXT(waitid);
-  FABRIC_NEXT(wait3), FABRIC_NEXT(wait4);
+  [](auto...) {}(FABRIC_NEXT(wait), FABRIC_NEXT(waitpid), FABRIC_NEXT(waitid), FABRIC_NEXT(wait3),
+                 FABRIC_NEXT(wait4));
   Standby::await_end(0);
   // Every function of the exec family ends there.
   fabric::libc::install_detours({{"execve", reinterpret_cast<void*>(execute)}});

@@ -17,7 +17,7 @@ namespace {
 // A garbage collector suspends threads by signal, and then unmaps memory.
 struct Hold {
   explicit Hold(OwnedLock& lock) : guard(lock) {}
-  SignalsBlocked signals{SIGSEGV, SIGBUS};
+  SignalsBlocked signals{{SIGSEGV, SIGBUS}};
   std::lock_guard<OwnedLock> guard;
 };
 

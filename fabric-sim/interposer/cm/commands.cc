@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <tuple>
 
 #include "interposer/addresses.h"
 #include "interposer/cm/calls.h"
@@ -163,7 +164,7 @@ int start_listening(Command& command) {
                              .out = sizeof route,
                              .response = handle_of(&route),
                              .id = command.listen.id};
-  FABRIC_NEXT(write)(command.fd, &query, sizeof query);
+  std::ignore = FABRIC_NEXT(write)(command.fd, &query, sizeof query);
   run().trace().write({.kind = trace::Kind::kListen,
                        .name = "rdma_cm",
                        .value = ntohs(port_of(address_in(route.src_addr)))});

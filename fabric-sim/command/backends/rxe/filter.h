@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <span>
 
+#include "base/fd.h"
 #include "base/mapping.h"
 #include "command/backends/rxe/lanes.h"
 #include "shared/board/rule_table.h"
