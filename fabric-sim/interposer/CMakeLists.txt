@@ -1,6 +1,6 @@
 fabric_preload(inject EXPORTS exports.map
   SOURCES addresses.cc agent.cc calls.cc inventory.cc memlock.cc process.cc socket_hooks.cc
-          crash_hooks.cc sources.cc waits.cc
+          crash_hooks.cc rlimit_hooks.cc sources.cc waits.cc
           loader/callers.cc loader/deep_binding.cc loader/dlsym_hooks.cc loader/exec_hooks.cc
           loader/next.cc
           verbs/async_events.cc verbs/backlog.cc verbs/completions.cc verbs/contexts.cc
@@ -20,8 +20,9 @@ fabric_data_path(fabric-sim-inject)
 # Link-time optimisation would part the .symver directives from their functions.
 set_target_properties(fabric-sim-inject PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
 
-# The file says why.
-set_source_files_properties(loader/dlsym_hooks.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+# The files say why.
+set_source_files_properties(loader/dlsym_hooks.cc rlimit_hooks.cc PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON
   COMPILE_OPTIONS "-O2;-foptimize-sibling-calls;-fno-sanitize=all;-fno-builtin")
 
 # Each action is tested from outside, in conformance/scenarios; the rest in tests/*/interposer.bats.

@@ -13,14 +13,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-std::uint32_t usual_failure(const CallInfo& call) {
+std::uint32_t usual_failure(CallInfo call) {
   if (call.convention != Convention::kDat) return call.acquires ? ENOMEM : EIO;
   return call.acquires ? DAT_INSUFFICIENT_RESOURCES : DAT_INTERNAL_ERROR;
 }
 
 // A program may spin on a call that keeps failing, such as a post to a full queue. The trace takes
 // a few of those each second, and any failure that differs from the one before it.
-bool floods(const CallInfo& call, std::uint32_t code) {
+bool floods(CallInfo call, std::uint32_t code) {
   constexpr unsigned kEachSecond = 20;
   struct Streak {
     rules::Call call;
@@ -60,7 +60,7 @@ rules::Site site_at(rules::Point point, const board::Connection& link) {
   return {.point = point, .node = run().node(), .conn = link.number, .side = link.side};
 }
 
-std::uint32_t provoke(const CallInfo& call, const board::Connection& link) {
+std::uint32_t provoke(CallInfo call, const board::Connection& link) {
   if (call.needs_device && device_lost()) {
     return rules::name_of(call.id).starts_with("rdma_") ? ENODEV : EIO;
   }
@@ -79,7 +79,7 @@ std::uint32_t provoke(const CallInfo& call, const board::Connection& link) {
   return code;
 }
 
-void record_failure(const CallInfo& call, trace::Record record, std::uint32_t code) {
+void record_failure(CallInfo call, trace::Record record, std::uint32_t code) {
   const bool dat = call.convention == Convention::kDat;
   const bool nothing_yet = dat ? code == DAT_QUEUE_EMPTY : code == EAGAIN;
   if ((nothing_yet && !record.forged) || floods(call, code)) return;

@@ -73,13 +73,13 @@ inline bool may_be_provoked(const board::Run& joined, rules::Call call) {
 }
 
 // Carries out the rules that fire at the call. Gives the code to fail it with, or zero.
-FABRIC_RARE std::uint32_t provoke(const CallInfo& call, const board::Connection& link = {});
+FABRIC_RARE std::uint32_t provoke(CallInfo call, const board::Connection& link = {});
 
 // Traces a failure, unless it is only the answer that nothing has arrived yet. Keeps errno.
-FABRIC_RARE void record_failure(const CallInfo& call, trace::Record record, std::uint32_t code);
+FABRIC_RARE void record_failure(CallInfo call, trace::Record record, std::uint32_t code);
 
 template <typename Result>
-Result failure(const CallInfo& call, int code) {
+Result failure(CallInfo call, int code) {
   errno = code;
   if constexpr (std::is_pointer_v<Result>) {
     return nullptr;
@@ -92,7 +92,7 @@ Result failure(const CallInfo& call, int code) {
 
 // The errno that a result stands for; zero for success.
 template <typename Result>
-int error_in(const CallInfo& call, Result result) {
+int error_in(CallInfo call, Result result) {
   if constexpr (std::is_pointer_v<Result>) {
     return result != nullptr ? 0 : errno;
   } else if (call.convention == Convention::kNegated) {
@@ -104,32 +104,30 @@ int error_in(const CallInfo& call, Result result) {
   }
 }
 
-// Makes a verbs or rdma_cm call by way of body(), unless a rule fails it first.
-template <typename Body>
-[[gnu::always_inline]] inline auto intercept(const CallInfo& call, Body body,
-                                             const board::Connection& link = {}) {
+// Makes a verbs or rdma_cm call by way of body(), unless a rule fails it first. Link converts to
+// the call's connection; the data path passes something that does so only if it is needed.
+template <typename Body, typename Link = board::Connection>
+auto intercept(CallInfo call, Body body, Link link = {}) {
   using Result = decltype(body());
   const board::Run* joined = current_run();
   if (joined == nullptr || Unobserved::active()) return body();
 
   if (call.needs_device || may_be_provoked(*joined, call.id)) [[unlikely]] {
     if (const std::uint32_t code = provoke(call, link)) {
-      record_failure(call, {.conn = link.number, .forged = true}, code);
+      record_failure(call, {.conn = board::Connection(link).number, .forged = true}, code);
       return failure<Result>(call, static_cast<int>(code));
     }
   }
   const Result result = body();
   if (const int code = error_in(call, result)) [[unlikely]] {
-    record_failure(call, {.conn = link.number}, code);
+    record_failure(call, {.conn = board::Connection(link).number}, code);
   }
   return result;
 }
 
 // The same for a list of work requests, of which a failure must name the first that was not posted.
-template <typename Request, typename Body>
-[[gnu::always_inline]] inline int intercept_post(const CallInfo& call, Request* requests,
-                                                 Request** refused, const board::Connection& link,
-                                                 Body body) {
+template <typename Request, typename Link, typename Body>
+int intercept_post(CallInfo call, Request* requests, Request** refused, Link link, Body body) {
   bool reached = false;
   const int code = intercept(
       call, [&] { return reached = true, body(); }, link);

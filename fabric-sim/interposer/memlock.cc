@@ -5,7 +5,6 @@
 // On a kernel's device the host's limit really applies, so there a rule can only lower it.
 #include "interposer/memlock.h"
 
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <bit>
@@ -15,8 +14,6 @@
 
 namespace fabric::interposer {
 namespace {
-
-static_assert(sizeof(rlimit) == sizeof(rlimit64));
 
 // The sizes are those of mlx5, whose queues hold a power of two of entries.
 constexpr std::uint64_t kSegmentBytes = 16;
@@ -55,24 +52,16 @@ int set_memlock(rlimit wanted, rlim_t of_node) {
   return FABRIC_NEXT(prlimit)(0, RLIMIT_MEMLOCK, &wanted, nullptr);
 }
 
-// Every form of the call comes to this one.
-int change_limit(pid_t process, __rlimit_resource resource, const void* wanted, void* old) {
-  if (resource != RLIMIT_MEMLOCK || (process != 0 && process != getpid()) ||
-      current_run() == nullptr) {
-    return FABRIC_NEXT(prlimit)(process, resource, static_cast<const rlimit*>(wanted),
-                                static_cast<rlimit*>(old));
-  }
+}  // namespace
+
+int change_memlock(const rlimit* wanted, rlimit* old) {
+  if (current_run() == nullptr) return FABRIC_NEXT(prlimit)(0, RLIMIT_MEMLOCK, wanted, old);
   const rlim_t of_node = limited(rules::Key::kMemlock, RLIM_INFINITY);
   const rlimit own = own_limit();
-  if (wanted != nullptr && set_memlock(*static_cast<const rlimit*>(wanted), of_node) != 0)
-    return -1;
-  if (old != nullptr) {
-    *static_cast<rlimit*>(old) = {std::min(own.rlim_cur, of_node), std::min(own.rlim_max, of_node)};
-  }
+  if (wanted != nullptr && set_memlock(*wanted, of_node) != 0) return -1;
+  if (old != nullptr) *old = {std::min(own.rlim_cur, of_node), std::min(own.rlim_max, of_node)};
   return 0;
 }
-
-}  // namespace
 
 bool may_lock(std::uint64_t bytes) {
   // The kernel applies a process's own limit to its own devices, though not to root.
@@ -96,27 +85,6 @@ std::uint64_t qp_bytes(const ibv_qp_cap& cap, bool has_srq) {
       std::max<std::uint64_t>(cap.max_send_sge * kSegmentBytes, cap.max_inline_data);
   return ring_bytes(cap.max_send_wr, kBlockBytes + payload) +
          ring_bytes(has_srq ? 0 : cap.max_recv_wr, std::max(cap.max_recv_sge, 1U) * kSegmentBytes);
-}
-
-FABRIC_HOOK int getrlimit(__rlimit_resource_t resource, rlimit* old) noexcept {
-  return change_limit(0, static_cast<__rlimit_resource>(resource), nullptr, old);
-}
-FABRIC_HOOK int getrlimit64(__rlimit_resource_t resource, rlimit64* old) noexcept {
-  return change_limit(0, static_cast<__rlimit_resource>(resource), nullptr, old);
-}
-FABRIC_HOOK int setrlimit(__rlimit_resource_t resource, const rlimit* wanted) noexcept {
-  return change_limit(0, static_cast<__rlimit_resource>(resource), wanted, nullptr);
-}
-FABRIC_HOOK int setrlimit64(__rlimit_resource_t resource, const rlimit64* wanted) noexcept {
-  return change_limit(0, static_cast<__rlimit_resource>(resource), wanted, nullptr);
-}
-FABRIC_HOOK int prlimit(pid_t process, __rlimit_resource resource, const rlimit* wanted,
-                        rlimit* old) noexcept {
-  return change_limit(process, resource, wanted, old);
-}
-FABRIC_HOOK int prlimit64(pid_t process, __rlimit_resource resource, const rlimit64* wanted,
-                          rlimit64* old) noexcept {
-  return change_limit(process, resource, wanted, old);
 }
 
 }  // namespace fabric::interposer

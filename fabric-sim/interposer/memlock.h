@@ -2,10 +2,14 @@
 #pragma once
 
 #include <infiniband/verbs.h>
+#include <sys/resource.h>
 
 #include <cstdint>
 
 namespace fabric::interposer {
+
+// As prlimit(), for this process.
+int change_memlock(const rlimit* wanted, rlimit* old);
 
 // Whether the process may have so many bytes locked in all. If a rule says no, it has fired.
 bool may_lock(std::uint64_t bytes);

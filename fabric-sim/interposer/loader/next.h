@@ -34,4 +34,4 @@ void* find_in(const char* function) {
 // For a function that only newer libraries have. A program that looks for it by name finds our hook
 // in any case.
 #define FABRIC_NEXT_IF_ANY(name) \
-  (reinterpret_cast<decltype(&name)>(next_address<#name, find_if_any>()))
+  (reinterpret_cast<decltype(&(name))>(next_address<#name, find_if_any>()))

@@ -14,6 +14,11 @@ inline board::Connection link_of(const QpRecord* qp) {
   return qp != nullptr ? qp->link() : board::Connection();
 }
 
+struct LinkOf {
+  const QpRecord* qp;
+  operator board::Connection() const { return link_of(qp); }
+};
+
 // How the board knows one of this node's QPs.
 board::Endpoint endpoint_of(std::uint32_t qp_number);
 

@@ -109,10 +109,12 @@ int post_receives(Queue& queue, const QpRecord* qp, ibv_recv_wr* requests, ibv_r
       (may_keep_receives(queue) && count > queue.receives.free_slots())) {
     return post_each(queue, qp, requests, refused);
   }
-  ibv_recv_wr* first_refused = requests;
-  const int code = post_to_device(queue, requests, &first_refused);
-  queue.receives.posted.add(code == 0 ? count : count - length_of(first_refused));
-  if (code != 0 && refused != nullptr) *refused = first_refused;
+  const int code = post_to_device(queue, requests, refused);
+  if (code == 0) [[likely]] {
+    queue.receives.posted.add(count);
+  } else if (refused != nullptr && *refused != nullptr) {  // a driver may refuse all, and name none
+    queue.receives.posted.add(count - length_of(*refused));
+  }
   return code;
 }
 
@@ -121,14 +123,14 @@ int post_receives(Queue& queue, const QpRecord* qp, ibv_recv_wr* requests, ibv_r
 FABRIC_HOT int post_recv(ibv_qp* raw, ibv_recv_wr* requests, ibv_recv_wr** refused) {
   QpRecord* qp = qps.find(raw);
   touched_qp = qp;
-  return intercept_post("ibv_post_recv", requests, refused, link_of(qp), [&] {
+  return intercept_post("ibv_post_recv", requests, refused, LinkOf{qp}, [&] {
     if (qp == nullptr) return contexts.find(raw->context)->ops.post_recv(raw, requests, refused);
     return post_receives(*qp, qp, requests, refused);
   });
 }
 
 int post_srq_recv(ibv_srq* raw, ibv_recv_wr* requests, ibv_recv_wr** refused) {
-  return intercept_post("ibv_post_srq_recv", requests, refused, {}, [&] {
+  return intercept_post("ibv_post_srq_recv", requests, refused, LinkOf{}, [&] {
     if (SrqRecord* srq = srqs.find(raw)) return post_receives(*srq, nullptr, requests, refused);
     return contexts.find(raw->context)->ops.post_srq_recv(raw, requests, refused);
   });

@@ -69,10 +69,12 @@ std::uint32_t completions_of(const QpRecord& qp, const ibv_send_wr* requests) {
 int post_and_count(QpRecord& qp, ibv_send_wr* requests, ibv_send_wr** refused) {
   // Counted first: once they are posted, another thread may reap them and reuse the list.
   const std::uint32_t count = completions_of(qp, requests);
-  ibv_send_wr* first_refused = requests;
-  const int code = qp.context->ops.post_send(qp.raw, requests, &first_refused);
-  qp.sends.posted.add(code == 0 ? count : count - completions_of(qp, first_refused));
-  if (code != 0 && refused != nullptr) *refused = first_refused;
+  const int code = qp.context->ops.post_send(qp.raw, requests, refused);
+  if (code == 0) [[likely]] {
+    qp.sends.posted.add(count);
+  } else if (refused != nullptr && *refused != nullptr) {  // a driver may refuse all, and name none
+    qp.sends.posted.add(count - completions_of(qp, *refused));
+  }
   return code;
 }
 
@@ -80,6 +82,7 @@ int post_and_count(QpRecord& qp, ibv_send_wr* requests, ibv_send_wr** refused) {
 // copy goes to the device whole, unless each key is to be judged only when its turn comes.
 FABRIC_RARE int post_through_rules(QpRecord& qp, ibv_send_wr* requests, ibv_send_wr** refused) {
   const bool counts_slots = may_keep_sends(qp);
+  if (!counts_slots && !may_revoke(qp)) return post_and_count(qp, requests, refused);
   std::vector<ibv_send_wr> copies;
   while (requests != nullptr) {
     const std::uint32_t room = counts_slots ? free_slots(qp) : Tally::kUnknown;
@@ -99,6 +102,7 @@ FABRIC_RARE int post_through_rules(QpRecord& qp, ibv_send_wr* requests, ibv_send
     std::uint32_t signalled = qp.sends.posted.value();
     ibv_send_wr* unposted = nullptr;
     const int code = post_and_count(qp, copies.data(), &unposted);
+    if (code != 0 && unposted == nullptr) unposted = copies.data();
     for (const ibv_send_wr* copy = copies.data(); copy != unposted; copy = copy->next) {
       if (qp.completions_of(copy->send_flags) != 0) {
         ++signalled;
@@ -193,10 +197,12 @@ void wr_start(ibv_qp_ex* raw) {
 FABRIC_HOT int post_send(ibv_qp* raw, ibv_send_wr* requests, ibv_send_wr** refused) {
   QpRecord* qp = qps.find(raw);
   touched_qp = qp;
-  return intercept_post("ibv_post_send", requests, refused, link_of(qp), [&] {
+  return intercept_post("ibv_post_send", requests, refused, LinkOf{qp}, [&] {
     if (qp == nullptr) return contexts.find(raw->context)->ops.post_send(raw, requests, refused);
-    return may_revoke(*qp) || may_keep_sends(*qp) ? post_through_rules(*qp, requests, refused)
-                                                  : post_and_count(*qp, requests, refused);
+    const bool ruled =
+        run().listens(rules::Point::kRemoteAccess) || run().listens(rules::Point::kCompletion);
+    return ruled ? post_through_rules(*qp, requests, refused)
+                 : post_and_count(*qp, requests, refused);
   });
 }
 
