@@ -166,7 +166,8 @@ typedef struct dat_ib_extension_event_data {
 
 /* Points *name at the name of a return's type, whether that is DAT's or the extension's. */
 static __inline__ DAT_RETURN dat_strerror_extension(DAT_IB_RETURN status, const char** name) {
-  if (DAT_GET_TYPE(status) != (DAT_UINT32)DAT_IB_ERR) return dat_strerror(status, name, NULL);
+  const char* subtype;
+  if (DAT_GET_TYPE(status) != (DAT_UINT32)DAT_IB_ERR) return dat_strerror(status, name, &subtype);
   *name = "DAT_IB_ERR";
   return DAT_SUCCESS;
 }
