@@ -190,10 +190,14 @@ ssize_t Kernel::wait_for(int fd, RealRead real_read, Action take) {
       enter([&](Kernel& kernel) { return kernel.current(fd).fd(); }) < 0) {
     return -1;
   }
+  const bool blocks = (::syscall(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK) == 0;
   for (;;) {
     std::uint64_t token = 0;
-    if (real_read(fd, &token, sizeof token) < 0) return -1;
-    if (const ssize_t result = enter(take); result != 0) return result;
+    const ssize_t result = real_read(fd, &token, sizeof token) < 0 ? -1 : enter(take);
+    // Another thread has closed it. Linux keeps a file for a call that is under way, which sleeps
+    // on.
+    if (result < 0 && errno == EBADF && blocks) return ::pause();
+    if (result != 0) return result;
   }
 }
 
