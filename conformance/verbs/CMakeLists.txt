@@ -13,3 +13,6 @@ fabric_test_program(verbs_suite
           stopped_test.cc
   LINKS verbs_bench PkgConfig::rdmacm GTest::gtest)
 fabric_test_program(verbs_walk SOURCES walk.cc LINKS verbs_bench)
+if(ibverbs_VERSION VERSION_LESS 1.14.44)
+  target_compile_definitions(verbs_suite PRIVATE WITHOUT_ATOMIC_WRITE)
+endif()

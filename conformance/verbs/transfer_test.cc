@@ -191,6 +191,9 @@ TEST_F(Transfer, ExtendedQpsPostInBatches) {
 }
 
 TEST_F(Transfer, AtomicWrite) {
+#ifdef WITHOUT_ATOMIC_WRITE
+  GTEST_SKIP() << "rdma-core has atomic write from release 44";
+#else
   if (on_kernel() && !on_later_kernel()) GTEST_SKIP() << "Linux 6.1 has no atomic write";
   const auto [a, b] = pair({.extended_operations = IBV_QP_EX_WITH_ATOMIC_WRITE});
   const auto write = [&, a = a, b = b](std::uint32_t offset) {
@@ -204,6 +207,7 @@ TEST_F(Transfer, AtomicWrite) {
   EXPECT_EQ(write(8), IBV_WC_SUCCESS);
   EXPECT_EQ(b.word(8), a.word());
   EXPECT_EQ(write(4), IBV_WC_REM_INV_REQ_ERR);
+#endif
 }
 
 TEST_F(Transfer, UcDropsWhatItCannotPlaceAndGoesOn) {
