@@ -52,6 +52,30 @@ TEST_F(Queues, UnsignalledSendsKeepTheirSlotsOnHardware) {
   EXPECT_EQ(comes_true(fits, like_soft_roce() ? kPatience : kGlance), like_soft_roce());
 }
 
+TEST_F(Queues, ASendKeepsItsSlotUntilItsCompletionIsPolledOnHardware) {
+  const auto [a, b] = pair({.depth = 3}, {}, Shape{});
+  for (int i = 0; i < 3; ++i) {
+    b.receive();
+    a.post(a.work());
+    b.received();
+  }
+  const auto fits = [a = a, b = b] { return a.try_post(a.work(IBV_WR_RDMA_WRITE).at(b)) == 0; };
+  EXPECT_EQ(comes_true(fits, like_soft_roce() ? kPatience : kGlance), like_soft_roce());
+  a.sent();
+  EXPECT_TRUE(comes_true(fits));
+}
+
+TEST_F(Queues, AReceiveKeepsItsSlotUntilItsCompletionIsPolledOnHardware) {
+  const auto [a, b] = pair({}, {}, Shape{.depth = 3});
+  for (int i = 0; i < 3; ++i) {
+    b.receive();
+    ASSERT_EQ(a.run(a.work()), IBV_WC_SUCCESS);
+  }
+  EXPECT_EQ(b.try_receive({b.segment(64)}), like_soft_roce() ? 0 : ENOMEM);
+  b.received();
+  EXPECT_EQ(b.try_receive({b.segment(64)}), 0);
+}
+
 TEST_F(Queues, TooManySegmentsAreRefused) {
   const auto [a, b] = pair();
   EXPECT_EQ(a.try_post(Work(IBV_WR_SEND, std::vector(a.capacities.max_send_sge + 1, a.segment(1)))),

@@ -33,6 +33,10 @@ inline board::Run& run() { return *joined_run.load(std::memory_order_acquire); }
 inline bool on_kernel() { return run().settings().backend != rules::Backend::kSim; }
 inline bool on_hca() { return run().settings().backend == rules::Backend::kHca; }
 inline bool on_soft_roce() { return on_kernel() && !on_hca(); }
+// Whether sim is to act as an adapter's driver would, where the rxe driver above it does not.
+inline bool imitates_hardware() {
+  return !on_kernel() && run().settings().profile != board::Profile::kRxe;
+}
 
 // Something that the summary of the run should say.
 void note(std::string_view text);

@@ -16,7 +16,7 @@ namespace fabric::interposer {
 class PostErrors {
  public:
   static void adapt(ibv_context& context) {
-    if (on_kernel() || run().settings().profile == board::Profile::kRxe) return;
+    if (!imitates_hardware()) return;
     driver_post_ = std::exchange(context.ops.post_send, post);
     if (verbs_context* extended = verbs_get_ctx_op(&context, create_qp_ex)) {
       driver_create_ = std::exchange(extended->create_qp_ex, create);

@@ -71,12 +71,13 @@ int post_or_hide(Queue& queue, const QpRecord* qp, const ibv_recv_wr& request) {
   return 0;
 }
 
-bool may_keep_receives(const QpRecord& qp) {
-  return may_be_selected(&qp, rules::Point::kCompletion, rules::Op::kRecv) && !qp.failed;
+bool keeps_slots(const QpRecord& qp) {
+  return !qp.failed &&
+         (imitates_hardware() || may_be_selected(&qp, rules::Point::kCompletion, rules::Op::kRecv));
 }
 // An XRC SRQ has no QPs, and so we never count its completions.
-bool may_keep_receives(const SrqRecord& srq) {
-  return run().listens(rules::Point::kCompletion) && srq.queue_pairs != 0;
+bool keeps_slots(const SrqRecord& srq) {
+  return srq.queue_pairs != 0 && (imitates_hardware() || run().listens(rules::Point::kCompletion));
 }
 
 template <typename Queue>
@@ -84,7 +85,7 @@ FABRIC_RARE int post_each(Queue& queue, const QpRecord* qp, ibv_recv_wr* request
                           ibv_recv_wr** refused) {
   const Lock lock;
   for (ibv_recv_wr* request = requests; request != nullptr; request = request->next) {
-    const bool full = may_keep_receives(queue) && queue.receives.free_slots() == 0;
+    const bool full = keeps_slots(queue) && queue.receives.free_slots() == 0;
     if (const int code = full ? ENOMEM : post_or_hide(queue, qp, *request)) {
       *refused = request;
       return code;
@@ -106,7 +107,7 @@ int post_receives(Queue& queue, const QpRecord* qp, ibv_recv_wr* requests, ibv_r
   // Counted first: once they are posted, another thread may reap them and reuse the list.
   const std::uint32_t count = length_of(requests);
   if (queue.hidden.any || may_be_selected(qp, rules::Point::kPostRecv, rules::Op::kRecv) ||
-      (may_keep_receives(queue) && count > queue.receives.free_slots())) {
+      (count > queue.receives.free_slots() && keeps_slots(queue))) {
     return post_each(queue, qp, requests, refused);
   }
   const int code = post_to_device(queue, requests, refused);

@@ -55,6 +55,11 @@ bool may_keep_sends(const QpRecord& qp) {
                              [&](Op op) { return may_be_selected(&qp, kPoint, op); });
 }
 
+// Whether so many more signalled requests would take slots that only polling frees.
+bool overfills(const QpRecord& qp, std::uint32_t signalled) {
+  return signalled > qp.sends.free_slots() && !qp.failed && imitates_hardware();
+}
+
 std::uint32_t free_slots(QpRecord& qp) {
   return qp.sends.free_slots(qp.unsignalled.count(qp.sends));
 }
@@ -81,7 +86,7 @@ int post_and_count(QpRecord& qp, ibv_send_wr* requests, ibv_send_wr** refused) {
 // Posts as many as there are slots for. It works on a copy, since the list is the program's. The
 // copy goes to the device whole, unless each key is to be judged only when its turn comes.
 FABRIC_RARE int post_through_rules(QpRecord& qp, ibv_send_wr* requests, ibv_send_wr** refused) {
-  const bool counts_slots = may_keep_sends(qp);
+  const bool counts_slots = may_keep_sends(qp) || overfills(qp, completions_of(qp, requests));
   if (!counts_slots && !may_revoke(qp)) return post_and_count(qp, requests, refused);
   std::vector<ibv_send_wr> copies;
   while (requests != nullptr) {
@@ -164,6 +169,7 @@ int wr_complete(ibv_qp_ex* raw) {
   QpRecord& qp = *qps.find(raw);
   bool reached = false;
   const auto complete = [&] {
+    if (overfills(qp, qp.batch)) return ENOMEM;
     if (qp.batch_counts_slots) [[unlikely]] {
       if (qp.batch + qp.batch_unsignalled.size() > free_slots(qp)) return ENOMEM;
       reached = true;
@@ -199,8 +205,9 @@ FABRIC_HOT int post_send(ibv_qp* raw, ibv_send_wr* requests, ibv_send_wr** refus
   touched_qp = qp;
   return intercept_post("ibv_post_send", requests, refused, LinkOf{qp}, [&] {
     if (qp == nullptr) return contexts.find(raw->context)->ops.post_send(raw, requests, refused);
-    const bool ruled =
-        run().listens(rules::Point::kRemoteAccess) || run().listens(rules::Point::kCompletion);
+    const bool ruled = run().listens(rules::Point::kRemoteAccess) ||
+                       run().listens(rules::Point::kCompletion) ||
+                       overfills(*qp, completions_of(*qp, requests));
     return ruled ? post_through_rules(*qp, requests, refused)
                  : post_and_count(*qp, requests, refused);
   });

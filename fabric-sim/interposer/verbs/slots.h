@@ -1,11 +1,11 @@
 // A work request keeps its slot in its queue until the program has had its completion.
 //
 // The device frees the slot sooner: when it makes the completion, or when we take that from its CQ.
-// So while a rule may keep a queue's completions back, we refuse the posts for which the queue
-// would have no room. A request that will complete is counted in the queue's tally, which is kept
-// in any case. An unsignalled one is freed by the next completion, so it is listed with its place
-// in the tally; that list is kept only while there is such a rule.
-// Where we cannot know, as after a QP has failed, the device alone decides.
+// So where sim imitates hardware, and on any back end while a rule may keep a queue's completions
+// back, we refuse the posts for which the queue would have no room. A request that will complete is
+// counted in the queue's tally, which is kept in any case. An unsignalled one is freed by the next
+// completion, so it is listed with its place in the tally; that list is kept only while there is
+// such a rule. Where we cannot know, as after a QP has failed, the device alone decides.
 #pragma once
 
 #include <algorithm>
