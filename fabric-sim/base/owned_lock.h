@@ -24,8 +24,11 @@ class OwnedLock {
   // If a thread sets this, it is called every few milliseconds while that thread waits for a lock.
   using Helper = void (*)(const OwnedLock&);
   static inline constinit thread_local Helper while_waiting = nullptr;
-  // If a thread sets this, ThreadSanitizer is told nothing of its locking.
-  static inline constinit thread_local bool untold = false;
+
+  OwnedLock() = default;
+  // ThreadSanitizer hears nothing of this one.
+  struct Unannounced {};
+  explicit OwnedLock(Unannounced /*tag*/) : announced_(false) {}
 
   void lock() {
     if (!take()) wait();
@@ -34,7 +37,7 @@ class OwnedLock {
   bool try_lock() { return !is_wanted() && take(); }
   // If anyone waits, the holder's next step is a system call.
   void unlock() {
-    if (tell_released != nullptr && !untold) tell_released(this);
+    if (tell_released != nullptr && announced_) tell_released(this);
     holder_.store(nullptr);
     if (waiting_.load() != 0) wake();
   }
@@ -48,7 +51,7 @@ class OwnedLock {
   bool take() {
     const void* nobody = nullptr;
     if (!holder_.compare_exchange_strong(nobody, this_thread())) return false;
-    if (tell_acquired != nullptr && !untold) tell_acquired(this);
+    if (tell_acquired != nullptr && announced_) tell_acquired(this);
     return true;
   }
 
@@ -68,6 +71,7 @@ class OwnedLock {
   std::atomic<const void*> holder_ = nullptr;
   std::atomic<std::uint32_t> waiting_ = 0;
   std::atomic<std::uint32_t> releases_ = 0;  // Counted only while someone waits.
+  const bool announced_ = true;
 };
 
 }  // namespace fabric

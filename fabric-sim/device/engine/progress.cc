@@ -58,9 +58,10 @@ Duration Progress::scaled(Duration wait) const {
   return std::chrono::duration_cast<Duration>(wait / run_.settings().time_scale);
 }
 
+// The standby is left to die with us. To wait for it would give the program's other threads time
+// to run among the objects that it has just destroyed.
 void Progress::wind_down() {
   if (is_interrupted()) return;
-  standby_.suspend();  // Or it would die an orphan, which somebody else would have to reap.
   const Turn turn(*this);
   hand_over();
 }

@@ -119,36 +119,12 @@ long move_break(PinTable& pins, Address wanted) {
   return now;
 }
 
-// libc gives up the stack of an ending thread after ThreadSanitizer has forgotten that thread, and
-// to speak to it then is a crash. Such a call is known by the signal for cancellation, which only
-// libc can block.
-class QuietIfThreadEnds {
- public:
-  QuietIfThreadEnds() {
-    if (tell_acquired == nullptr) return;
-    FABRIC_NEXT(syscall)(SYS_rt_sigprocmask, SIG_BLOCK, nullptr, &mask_, sizeof mask_);
-    if (is_ending()) fabric::OwnedLock::untold = true;
-  }
-  ~QuietIfThreadEnds() {
-    if (!is_ending()) return;
-    fabric::OwnedLock::untold = false;
-    // pthread_sigmask has unblocked it meanwhile, and libc may have more calls to make.
-    FABRIC_NEXT(syscall)(SYS_rt_sigprocmask, SIG_SETMASK, &mask_, nullptr, sizeof mask_);
-  }
-
- private:
-  bool is_ending() const { return (mask_ >> (__SIGRTMIN - 1) & 1) != 0; }
-
-  std::uint64_t mask_ = 0;
-};
-
 [[gnu::noinline]] long memory_call(long number, const Arguments& given) {
   const auto call = [&] {
     return FABRIC_NEXT(syscall)(number, given[0], given[1], given[2], given[3], given[4], given[5]);
   };
   PinTable* pins = fabric::uabi::Kernel::pins();
   if (pins == nullptr) return call();
-  const QuietIfThreadEnds quiet;
   if (number == SYS_brk) return move_break(*pins, given[0]);
   // The kernel never reclaims a pinned page, so there this advice changes nothing.
   if (number == SYS_madvise && static_cast<int>(given[2]) == MADV_FREE &&

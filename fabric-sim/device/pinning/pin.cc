@@ -6,19 +6,30 @@
 #include <algorithm>
 #include <bit>
 #include <cassert>
-#include <mutex>
+#include <csignal>
 #include <optional>
-
-#include "base/thread.h"
 
 namespace fabric::pinning {
 namespace {
 
-// A garbage collector suspends threads by signal, and then unmaps memory.
-struct Hold {
-  explicit Hold(OwnedLock& lock) : guard(lock) {}
-  SignalsBlocked signals{{SIGSEGV, SIGBUS}};
-  std::lock_guard<OwnedLock> guard;
+// The lock, with signals blocked: a garbage collector suspends threads by signal, and then unmaps
+// memory. Not by pthread_sigmask, which would unblock what libc has blocked in an ending thread.
+class Hold {
+ public:
+  explicit Hold(OwnedLock& lock) : lock_(lock) {
+    const std::uint64_t blocked = ~(1ULL << (SIGSEGV - 1) | 1ULL << (SIGBUS - 1));
+    ::syscall(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &mask_, sizeof mask_);
+    lock_.lock();
+  }
+  Hold(const Hold&) = delete;
+  ~Hold() {
+    lock_.unlock();
+    ::syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask_, nullptr, sizeof mask_);
+  }
+
+ private:
+  OwnedLock& lock_;
+  std::uint64_t mask_ = 0;
 };
 
 }  // namespace

@@ -66,7 +66,8 @@ class PinTable {
   void stop_copies();
   long carry_out(const Change& change, const std::function<long()>& call);
 
-  OwnedLock lock_;
+  // libc gives up the stack of an ending thread after ThreadSanitizer has forgotten that thread.
+  OwnedLock lock_{OwnedLock::Unannounced{}};
   std::atomic<const void*> copier_ = nullptr;  // The engine's lock admits one at a time.
   std::atomic<bool> changing_ = false;
   PageResource pages_;

@@ -242,14 +242,7 @@ long Kernel::without_standby(const std::function<long()>& call) {
 
 void Kernel::before_exit() {
   Kernel* kernel = the_kernel;
-  if (kernel == nullptr || !is_own_process()) return;
-  // Winding down lets other threads run, which may find their objects gone and call exit too. The
-  // first exit would have won without us, so a second one is stopped.
-  static const pthread_t first = ::pthread_self();
-  std::atexit([] {
-    while (::pthread_equal(first, ::pthread_self()) == 0) ::pause();
-  });
-  kernel->progress_.wind_down();
+  if (kernel != nullptr && is_own_process()) kernel->progress_.wind_down();
 }
 
 }  // namespace fabric::uabi
