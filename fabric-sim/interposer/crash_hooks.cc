@@ -100,6 +100,8 @@ void catch_own_crashes_if_parent_ignores_them() {
     catch_own_crashes_if_parent_ignores_them();
     ::pthread_atfork(nullptr, nullptr, catch_own_crashes_if_parent_ignores_them);
   }
+  next_address<"sigaction", find_next>();
+  next_address<"signal", find_next>();
   next_address<"wait4", find_next>();
   next_address<"waitpid", find_next>();
   next_address<"waitid", find_next>();
@@ -137,6 +139,19 @@ FABRIC_HOOK int waitid(idtype_t type, id_t id, siginfo_t* info, int options) {
     examine_status(info->si_pid, W_EXITCODE(0, info->si_status), options);
   }
   return result;
+}
+
+// Runtimes set their own handlers only where they find none, and others put back what they found.
+FABRIC_HOOK int sigaction(int number, const struct sigaction* action,
+                          struct sigaction* old) noexcept {
+  const int result = FABRIC_NEXT(sigaction)(number, action, old);
+  if (result == 0 && old != nullptr && old->sa_handler == tell_of_own_crash) *old = {};
+  return result;
+}
+
+FABRIC_HOOK sighandler_t signal(int number, sighandler_t handler) noexcept {
+  const sighandler_t old = FABRIC_NEXT(signal)(number, handler);
+  return old == tell_of_own_crash ? SIG_DFL : old;
 }
 
 // These wait inside libc, where no hook reaches.

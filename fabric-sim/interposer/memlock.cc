@@ -2,6 +2,7 @@
 //
 // A process may lower its own, and its children must inherit that, so the kernel's value still
 // carries it. While that value is the one that the run began with, it stands for the node's limit.
+// A process that asks for that very value gets one byte less, which reads back as what it asked.
 // On a kernel's device the host's limit really applies, so there a rule can only lower it.
 #include "interposer/memlock.h"
 
@@ -27,14 +28,20 @@ std::uint64_t ring_bytes(std::uint64_t entries, std::uint64_t entry_bytes) {
   return entries == 0 ? 0 : pages_spanned(nullptr, rounded(entries) * rounded(entry_bytes));
 }
 
+bool is_hosts(rlim_t value) {
+  const rlimit& host = run().settings().host_memlock;
+  return value != 0 && (value == host.rlim_cur || value == host.rlim_max);
+}
+
 // Rules aside.
 rlimit own_limit() {
   rlimit limit{};
   FABRIC_NEXT(prlimit)(0, RLIMIT_MEMLOCK, nullptr, &limit);
   if (on_kernel()) return limit;
   const rlimit& host = run().settings().host_memlock;
-  if (limit.rlim_max == host.rlim_max) limit.rlim_max = RLIM_INFINITY;
-  if (limit.rlim_cur == host.rlim_cur) limit.rlim_cur = limit.rlim_max;
+  const auto asked = [&](rlim_t value) { return is_hosts(value + 1) ? value + 1 : value; };
+  limit.rlim_max = limit.rlim_max == host.rlim_max ? RLIM_INFINITY : asked(limit.rlim_max);
+  limit.rlim_cur = limit.rlim_cur == host.rlim_cur ? limit.rlim_max : asked(limit.rlim_cur);
   return limit;
 }
 
@@ -46,8 +53,9 @@ int set_memlock(rlimit wanted, rlim_t of_node) {
   if (!on_kernel()) {
     const rlimit& host = run().settings().host_memlock;
     const auto is_nodes = [&](rlim_t value) { return value == of_node || value > host.rlim_max; };
-    if (is_nodes(wanted.rlim_cur)) wanted.rlim_cur = host.rlim_cur;
-    if (is_nodes(wanted.rlim_max)) wanted.rlim_max = host.rlim_max;
+    const auto stored = [](rlim_t value) { return is_hosts(value) ? value - 1 : value; };
+    wanted.rlim_cur = is_nodes(wanted.rlim_cur) ? host.rlim_cur : stored(wanted.rlim_cur);
+    wanted.rlim_max = is_nodes(wanted.rlim_max) ? host.rlim_max : stored(wanted.rlim_max);
   }
   return FABRIC_NEXT(prlimit)(0, RLIMIT_MEMLOCK, &wanted, nullptr);
 }

@@ -199,3 +199,33 @@ rules_meet_rsockets() {
   run -1 fabric-sim run --quiet -- sh -c 'ulimit -l 4; ibv_rc_pingpong -g 1'
   [[ $output == *"Couldn't create CQ"* || $output == *"Couldn't register MR"* ]]
 }
+
+@test "a process may ask for the very limit that the host has" {
+  ulimit -l 64
+  run -0 fabric-sim run --quiet -- bash -ec 'ulimit -l 64; sh -c "ulimit -Sl; ulimit -Hl"'
+  equals "${lines[*]}" '64 64'
+}
+
+@test "a program sees no handler of ours, and a write from a bad address only fails" {
+  cc -x c -o probe - -lrdmacm <<'END'
+#include <errno.h>
+#include <rdma/rdma_cma.h>
+#include <signal.h>
+#include <unistd.h>
+int main(int argc, char** argv) {
+  if (argc == 1) return signal(SIGCHLD, SIG_IGN), execl(argv[0], argv[0], "again", NULL);
+  struct sigaction old;
+  int ends[2];
+  if (sigaction(SIGBUS, NULL, &old) != 0 || old.sa_handler != SIG_DFL) return 1;
+  if (signal(SIGABRT, SIG_IGN) != SIG_DFL) return 2;
+  if (rdma_create_event_channel() == NULL || pipe(ends) != 0) return 3;
+  return write(ends[1], (void*)(long)(4096 * argc), 64) == -1 && errno == EFAULT ? 0 : 4;
+}
+END
+  run -0 fabric-sim run -- ./probe
+}
+
+@test "a server with a fresh environment still dies of what AddressSanitizer finds" {
+  run -0 fabric-sim run --server 'env -i sh -c "echo \$ASAN_OPTIONS >options"; exec rping -s' -- true
+  contains "$(<options)" abort_on_error=1
+}

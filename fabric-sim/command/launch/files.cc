@@ -1,6 +1,7 @@
 #include "command/launch/files.h"
 
 #include <fcntl.h>
+#include <ftw.h>
 
 #include <algorithm>
 #include <array>
@@ -104,9 +105,14 @@ std::vector<std::string> list_directory(const std::string& path) {
   return names;
 }
 
+// Not fs::remove_all, which enters mounts, stops at the first error, and takes a descriptor for
+// each level: a run that failed for want of them must still clean up.
 void remove_tree(const std::string& path) noexcept {
-  std::error_code ignored;
-  fs::remove_all(path, ignored);
+  const auto remove = [](const char* entry, const struct stat*, int, FTW*) {
+    std::remove(entry);
+    return 0;
+  };
+  ::nftw(path.c_str(), remove, 1, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }
 
 }  // namespace fabric::launch

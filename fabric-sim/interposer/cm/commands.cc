@@ -219,10 +219,18 @@ int carry_out(Command& command) {
   }
 }
 
-// Every write of the process is asked this, so the descriptor is left until last.
-bool looks_like_command(const void* data, std::size_t size) {
+// librdmacm builds its commands on the stack.
+bool is_near_on_stack(const void* data) {
+  constexpr std::uintptr_t kNear = 16 << 10;
+  return handle_of(data) - handle_of(__builtin_frame_address(0)) < kNear;
+}
+
+// Every write of the process is asked this, so the descriptor is left until last. Some programs
+// write from an address to learn whether it is valid, so we read only what is sure to be.
+bool looks_like_command(const void* data, std::size_t size, const void* caller) {
   ucma_abi_cmd_hdr header;
-  if (!cm_is_located() || data == nullptr || size <= sizeof header || size > sizeof(Command::bytes))
+  if (!cm_is_located() || size <= sizeof header || size > sizeof(Command::bytes) ||
+      !(is_in_cm(caller) || is_near_on_stack(data)))
     return false;
   std::memcpy(&header, data, sizeof header);
   return header.cmd <= UCMA_CMD_RESOLVE_ADDR && header.in == size - sizeof header;
@@ -245,7 +253,7 @@ FABRIC_RARE ssize_t write_command(int fd, const void* data, std::size_t size) {
 }  // namespace
 
 FABRIC_HOOK ssize_t write(int fd, const void* data, std::size_t size) {
-  if (looks_like_command(data, size)) [[unlikely]] {
+  if (looks_like_command(data, size, __builtin_return_address(0))) [[unlikely]] {
     return write_command(fd, data, size);
   }
   return FABRIC_NEXT(write)(fd, data, size);

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <mutex>
 #include <span>
 #include <string>
 #include <utility>
@@ -38,12 +39,24 @@ std::vector<LoadedObject> loaded_objects() {
   return objects;
 }
 
-void rebind(void* handle) {
+void rebind(void* handle, Extent read_only) {
   const link_map* object = nullptr;
   dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&object));
-  for_each_import(*object, [handle](const char* name, void** slot) {
-    if (void* hook = hook_named(handle, name)) *slot = hook;
+  std::vector<std::pair<void**, void*>> changes;
+  for_each_import(*object, [&](const char* name, void** slot) {
+    if (void* hook = hook_named(handle, name)) changes.emplace_back(slot, hook);
   });
+
+  const auto protect = [&](int access) {
+    return mprotect(reinterpret_cast<void*>(read_only.start), read_only.end - read_only.start,
+                    access) == 0;
+  };
+  // Two threads may have the same object to do. The loader is not called under this lock.
+  static constinit std::mutex writing;
+  const std::lock_guard lock(writing);
+  if (!protect(PROT_READ | PROT_WRITE)) return;
+  for (const auto& [slot, hook] : changes) *slot = hook;
+  protect(PROT_READ);
 }
 
 }  // namespace
@@ -58,11 +71,7 @@ void rebind_deep_loads() noexcept {
     // This also waits for a thread that is still loading the object.
     void* handle = dlopen(objects[i].path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
     if (handle == nullptr) continue;
-    const auto protect = [pages = objects[i].read_only](int access) {
-      return mprotect(reinterpret_cast<void*>(pages.start), pages.end - pages.start, access) == 0;
-    };
-    if (protect(PROT_READ | PROT_WRITE)) rebind(handle);
-    protect(PROT_READ);
+    rebind(handle, objects[i].read_only);
     dlclose(handle);
   }
 }

@@ -57,8 +57,12 @@ std::string own_preloads(std::string_view all) {
   const std::string_view directory = variable_in(environ, "FABRIC_RUN=");
   const std::string_view preloads = variable_in(environ, "LD_PRELOAD=");
   if (directory.empty() || preloads.empty()) return;
+  // Without that, a server's report would be an exit status of 1, which counts for nothing.
+  const bool aborts =
+      variable_in(environ, "ASAN_OPTIONS=").find("abort_on_error=1") != std::string_view::npos;
   run_variables = new std::vector<std::string>{
-      own_preloads(preloads), "ASAN_OPTIONS=verify_asan_link_order=0",
+      own_preloads(preloads),
+      std::string("ASAN_OPTIONS=verify_asan_link_order=0") + (aborts ? ":abort_on_error=1" : ""),
       "LD_LIBRARY_PATH=" + std::string(directory.substr(name_in(directory).size())) + "/lib"};
   for (Strings next = environ; *next != nullptr; ++next) {
     for (const char* start : {"FABRIC_RUN=", "FABRIC_NODE", "FABRIC_ADDR", "FABRIC_DEVICE=",

@@ -19,24 +19,29 @@ namespace fabric::interposer {
 
 class Counter {
  public:
-  std::uint32_t value() const { return value_.load(std::memory_order_relaxed); }
-  void set(std::uint32_t value) { value_ = value; }
+  std::uint32_t value() const {
+    return own_.load(std::memory_order_relaxed) + others_.load(std::memory_order_relaxed);
+  }
+  void set(std::uint32_t wanted) { others_ += wanted - value(); }
 
   // May lose a count if two threads add at once.
-  void add(std::uint32_t count) { value_.store(value() + count, std::memory_order_relaxed); }
+  void add(std::uint32_t count) {
+    own_.store(own_.load(std::memory_order_relaxed) + count, std::memory_order_relaxed);
+  }
 
-  // Never does, and yet costs no locked instruction for as long as only one thread adds.
+  // Never does, and yet costs the first thread that adds no locked instruction.
   void add_exactly(std::uint32_t count) {
-    const void* const adder = adder_.load(std::memory_order_relaxed);
-    if (adder == &this_thread_) return add(count);
-    if (adder != this) adder_ = adder == nullptr ? static_cast<const void*>(&this_thread_) : this;
-    value_ += count;
+    const void* owner = owner_.load(std::memory_order_relaxed);
+    if (owner == &this_thread_) return add(count);
+    if (owner == nullptr) owner_.compare_exchange_strong(owner, &this_thread_);
+    others_ += count;
   }
 
  private:
   static inline constinit thread_local char this_thread_ = 0;
-  std::atomic<std::uint32_t> value_{0};
-  std::atomic<const void*> adder_{nullptr};  // the one thread; or `this`, if there were several
+  std::atomic<std::uint32_t> own_{0};
+  std::atomic<std::uint32_t> others_{0};
+  std::atomic<const void*> owner_{nullptr};  // of `own_`
 };
 
 // The requests of one work queue that will complete, and those that the program has seen complete.
