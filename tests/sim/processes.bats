@@ -130,7 +130,7 @@ strike() {
     #include <mpi.h>
     int main(void) { MPI_Init(0, 0); return *(volatile int*)0; }'
   run ! fabric-sim run -- mpirun -n 1 --mca pml ob1 --mca btl self ./rank
-  [[ $output == *'Process received signal'*'fabric-sim: rank on node 1 died of SIGSEGV'* ]]
+  [[ $output == *@('Process received signal'|'Caught signal 11')*'fabric-sim: rank on node 1 died of SIGSEGV'* ]]
 }
 
 @test "a sweep finds the crash of a process whose launcher exits with an ordinary status" {
