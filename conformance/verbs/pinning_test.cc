@@ -324,11 +324,16 @@ TEST_F(Pinned, DISABLED_AndUcxStillHearsOfIt) {
   const auto set_handler =
       reinterpret_cast<int (*)(int, int, Handler, void*)>(dlsym(ucx, "ucm_set_event_handler"));
   static std::atomic<int> heard = 0;
-  ASSERT_EQ(set_handler(
-                kUnmapped, 0, [](int, void*, void*) { ++heard; }, nullptr),
-            0);
+  static std::atomic<std::uintptr_t> watched = 0;
+  // Only of the block: other threads unmap memory too. An event is an address and a size.
+  const Handler count = [](int, void* event, void*) {
+    const auto* range = static_cast<const std::uintptr_t*>(event);
+    if (watched - range[0] < range[1]) ++heard;
+  };
+  ASSERT_EQ(set_handler(kUnmapped, 0, count, nullptr), 0);
 
   auto* block = static_cast<std::uint8_t*>(std::malloc(kLargeBlock));
+  watched = reinterpret_cast<std::uintptr_t>(block);
   expect_kept(block, [&] {
     heard = 0;
     std::free(block);
