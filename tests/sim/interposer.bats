@@ -226,6 +226,7 @@ END
 }
 
 @test "a server with a fresh environment still dies of what AddressSanitizer finds" {
+  # shellcheck disable=SC2016 # for the server's shell
   run -0 fabric-sim run --server 'env -i sh -c "echo \$ASAN_OPTIONS >options"; exec rping -s' -- true
   contains "$(<options)" abort_on_error=1
 }

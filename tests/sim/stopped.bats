@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # The adapter outlives a stopped process, also beside debuggers and sanitizers.
 # verbs.bats runs the same tests of conformance/verbs/stopped_test.cc with nobody else about.
+# shellcheck disable=SC2030,SC2031  # each test is a subshell
 
 load ../lib/fabric
 
