@@ -20,8 +20,6 @@ namespace {
 // Whole pages, of any size.
 constexpr std::uint32_t kQuarter = 64 << 10;
 constexpr std::uint32_t kPinnedSize = 4 * kQuarter;
-// Beyond what malloc's threshold for a mapping can grow to.
-constexpr std::size_t kLargeBlock = 33 << 20;
 constexpr int kReadWrite = PROT_READ | PROT_WRITE;
 using Contents = std::vector<std::uint8_t>;
 
@@ -41,6 +39,11 @@ std::uint8_t* new_segment(void* at = nullptr) {
   void* segment = shmat(id, at, at != nullptr ? SHM_REMAP : 0);
   shmctl(id, IPC_RMID, nullptr);
   return mapped(segment);
+}
+
+// malloc maps it apart: no free space in the heap holds it, and no threshold can grow so high.
+std::uint8_t* large_block() {
+  return static_cast<std::uint8_t*>(std::malloc(mallinfo2().fordblks + (33 << 20)));
 }
 
 class Pinned : public Verbs {
@@ -134,7 +137,7 @@ TEST_F(Pinned, ThroughDiscarding) {
 }
 
 TEST_F(Pinned, ThroughFreeOfALargeBlock) {
-  auto* data = static_cast<std::uint8_t*>(std::malloc(kLargeBlock));
+  auto* data = large_block();
   expect_kept(data, [&] { std::free(data); });
 }
 
@@ -332,7 +335,7 @@ TEST_F(Pinned, DISABLED_AndUcxStillHearsOfIt) {
   };
   ASSERT_EQ(set_handler(kUnmapped, 0, count, nullptr), 0);
 
-  auto* block = static_cast<std::uint8_t*>(std::malloc(kLargeBlock));
+  auto* block = large_block();
   watched = reinterpret_cast<std::uintptr_t>(block);
   expect_kept(block, [&] {
     heard = 0;
