@@ -7,13 +7,7 @@
 
 #include "base/futex.h"
 #include "base/hints.h"
-
-// Null unless the program has ThreadSanitizer, which sees this library's calls to malloc and
-// memcpy, but not the atomics that order them.
-extern "C" {
-[[gnu::weak, gnu::visibility("default")]] void tell_acquired(void* lock) asm("__tsan_acquire");
-[[gnu::weak, gnu::visibility("default")]] void tell_released(void* lock) asm("__tsan_release");
-}
+#include "base/tsan.h"
 
 namespace fabric {
 
@@ -37,7 +31,7 @@ class OwnedLock {
   bool try_lock() { return !is_wanted() && take(); }
   // If anyone waits, the holder's next step is a system call.
   void unlock() {
-    if (tell_released != nullptr && announced_) tell_released(this);
+    if (announced_) tell_tsan_release();
     holder_.store(nullptr);
     if (waiting_.load() != 0) wake();
   }
@@ -51,7 +45,7 @@ class OwnedLock {
   bool take() {
     const void* nobody = nullptr;
     if (!holder_.compare_exchange_strong(nobody, this_thread())) return false;
-    if (tell_acquired != nullptr && announced_) tell_acquired(this);
+    if (announced_) tell_tsan_acquire();
     return true;
   }
 

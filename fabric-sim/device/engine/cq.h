@@ -5,6 +5,7 @@
 
 #include <cassert>
 
+#include "base/tsan.h"
 #include "device/engine/engine.h"
 
 namespace fabric::engine {
@@ -20,6 +21,7 @@ class Cq {
 
   void post(const ibv_wc& completion, bool solicited) {
     if (dead()) return;
+    tell_tsan_release();
     if (!push(completion)) return overrun();
     const bool urgent = solicited || completion.status != IBV_WC_SUCCESS;
     if (armed_ == Armed::kAny || (armed_ == Armed::kSolicited && urgent)) {

@@ -3,6 +3,7 @@
 #include <cassert>
 
 #include "base/hints.h"
+#include "base/tsan.h"
 #include "device/engine/qp.h"
 #include "device/engine/refusal.h"
 
@@ -30,6 +31,7 @@ FABRIC_RARE void Engine::fail_qps_of_dead_cqs() {
 }
 
 FABRIC_HOT void Engine::on_arrival(const link::Arrival& arrival) {
+  tell_tsan_acquire();  // For a receive that was posted since the lock was taken.
   const wire::Header& header = arrival.packet.header;
   if (!arrival.envelope.has(link::Envelope::kLost)) {
     link_.count_arrival(arrival.packet);

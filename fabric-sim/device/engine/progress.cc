@@ -118,6 +118,8 @@ void Progress::note_doorbell() {
 // A poll that has nothing to do takes no lock. A debugger would often stop it holding that.
 bool Progress::on_empty_poll() {
   if (attended_ && engine_.link().is_quiet()) {
+    tell_tsan_acquire();
+    tell_tsan_release();
     polls_.add();
   } else if (poll_under_lock()) {
     busy_polls_.add();

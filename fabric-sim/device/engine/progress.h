@@ -38,6 +38,7 @@ class Progress final : TimerQueue {
   // These take the lock themselves. The first is true if the CQ is worth another look.
   bool on_empty_poll();
   void on_completions() {
+    tell_tsan_acquire();
     if (!reaps_.load(std::memory_order_relaxed)) reaps_.store(true, std::memory_order_relaxed);
     if (lingers_.load(std::memory_order_relaxed) > 0) linger();
   }

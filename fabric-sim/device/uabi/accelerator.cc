@@ -24,13 +24,18 @@ FABRIC_HOT int poll_cq(ibv_cq* cq, int most, ibv_wc* completions) {
 int start_poll(ibv_cq_ex* cq, ibv_poll_cq_attr* attributes) {
   Context& context = context_of(cq->context);
   const auto start = context.driver_calls().start_poll;
-  const int result = start(cq, attributes);
-  if (result != ENOENT || Descriptors::is_inherited(context)) return result;
-  return context.progress().on_empty_poll() ? start(cq, attributes) : result;
+  int result = start(cq, attributes);
+  if (result == ENOENT && !Descriptors::is_inherited(context) &&
+      context.progress().on_empty_poll()) {
+    result = start(cq, attributes);
+  }
+  tell_tsan_acquire();
+  return result;
 }
 
 FABRIC_HOT int post_recv(ibv_qp* qp, ibv_recv_wr* first, ibv_recv_wr** refused) {
   Context& context = context_of(qp->context);
+  tell_tsan_release();
   const int result = context.driver_calls().post_recv(qp, first, refused);
   if (!Descriptors::is_inherited(context)) {
     context.progress().on_receives_posted(wire::QpNumber{qp->qp_num});
