@@ -1,4 +1,6 @@
 // Operations that fail: the status on both sides, the events, and what is flushed.
+#include <sched.h>
+
 #include <thread>
 
 #include "suite.h"
@@ -383,6 +385,15 @@ TEST_F(Errors, AReceivePostedAfterTheErrorIsFlushedOnlyByHardware) {
 // A flush races with the program's next call, and on a busy machine it can win many times over.
 class Flushes : public Verbs {
  protected:
+  // The kernel flushes on a thread of its own, which on one core may always preempt an ordinary
+  // one.
+  Flushes() { schedule_as(SCHED_FIFO); }
+  ~Flushes() override { schedule_as(SCHED_OTHER); }
+  static void schedule_as(int policy) {
+    const sched_param lowest{sched_get_priority_min(policy)};
+    if (on_kernel()) sched_setscheduler(0, policy, &lowest);
+  }
+
   // Whether, in any round, the flush had not come. Each begins with a send and a receive waiting.
   bool sometimes(const std::function<bool(const End&)>& finds_nothing, const Shape& shape = {}) {
     for (int round = 0; round < 1000; ++round) {
