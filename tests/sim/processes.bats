@@ -77,8 +77,10 @@ strike() {
   done
   contains "$output" 'a child of crasher on node 1 died of SIGABRT'
 
-  zombie='until grep -qs "^State:.Z" /proc/$(cat pid)/status; do sleep 0.01; done'
-  run -123 fabric-sim run --server 'crasher self & echo $! >pid; exec rping -s' -- sh -c "$zombie"
+  # It crashes once its parent is rping: the shell would have reaped it.
+  child='(until test -e go; do sleep 0.01; done; exec crasher self) & echo $! >pid'
+  zombie='touch go; until grep -qs "^State:.Z" /proc/$(cat pid)/status; do sleep 0.01; done'
+  run -123 fabric-sim run --server "$child; exec rping -s" -- sh -c "$zombie"
   contains "$output" 'crasher on node 2 died of SIGSEGV (process'
 }
 
