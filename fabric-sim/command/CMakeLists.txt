@@ -1,5 +1,6 @@
 # The fabric-sim command. A folder may include those above it.
 add_subdirectory(launch)
+add_subdirectory(stacks)
 add_subdirectory(scenario)
 add_subdirectory(backends)
 add_subdirectory(supervisor)

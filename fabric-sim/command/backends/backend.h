@@ -31,6 +31,9 @@ class Backend {
   // that the last call returned.
   virtual std::optional<Instant> update(const board::Run&, Instant /*now*/) { return std::nullopt; }
 
+  // Where we see the directory `/` of the nodes, while they last. Empty if it is our own.
+  virtual std::string root() { return {}; }
+
   // Adds to the board's counters what fired out of its sight. Returns remarks for the summary.
   virtual std::vector<std::string> finish(const board::Run&) { return {}; }
 };

@@ -154,6 +154,12 @@ class Containers : public Backend {
     return inner_->update(run, now);
   }
 
+  // All have one image.
+  std::string root() override {
+    if (root_.empty()) root_ = ask({"inspect", "--format", "/proc/{{.State.Pid}}/root", names_[0]});
+    return root_;
+  }
+
   std::vector<std::string> finish(const board::Run& run) override { return inner_->finish(run); }
 
  private:
@@ -200,6 +206,7 @@ class Containers : public Backend {
   Words engine_;
   Words names_;
   std::string loopback_;
+  std::string root_;
   Fd lifeline_;
 };
 

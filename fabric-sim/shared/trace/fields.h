@@ -25,6 +25,7 @@ void for_each_field(AnyRecord& record, Visitor&& visit) {
   visit("pin", record.pin);
   visit("forged", record.forged);
   visit("detail", record.detail);
+  visit("stack", record.stack);
 }
 
 }  // namespace fabric::trace

@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include "shared/trace/fields.h"
+#include "shared/trace/stack.h"
 
 namespace fabric::trace {
 std::size_t character_length(std::string_view text) {
@@ -34,10 +35,10 @@ void Line::put_number(Number number) {
       std::to_chars(bytes_.data() + size_, bytes_.data() + kCapacity, number).ptr - bytes_.data();
 }
 
-void Line::put_string(std::string_view text) {
+void Line::put_string(std::string_view text, std::size_t longest) {
   constexpr std::string_view kHex = "0123456789abcdef";
   put("\"");
-  const std::size_t limit = size_ + kLongestText;
+  const std::size_t limit = size_ + longest;
   while (!text.empty() && size_ < limit) {
     const std::size_t length = character_length(text);
     const auto byte = static_cast<unsigned char>(text.front());
@@ -67,7 +68,7 @@ Line::Line(const Record& record) {
     put(name);
     put("\":");
     if constexpr (std::is_same_v<Value, std::string_view>) {
-      put_string(value);
+      put_string(value, name == "stack" ? StackText::kCapacity : kLongestText);
     } else if constexpr (std::is_same_v<Value, bool>) {
       put("true");
     } else {

@@ -14,7 +14,7 @@ std::size_t character_length(std::string_view text);
 class Line {
  public:
   static constexpr std::size_t kLongestText = 700;  // as written; a longer one ends in "..."
-  static constexpr std::size_t kCapacity = 4096;    // five such texts, and every number
+  static constexpr std::size_t kCapacity = 5632;    // five such texts, a stack, and every number
 
   explicit Line(const Record& record);
 
@@ -23,7 +23,7 @@ class Line {
 
  private:
   void put(std::string_view bytes);
-  void put_string(std::string_view text);
+  void put_string(std::string_view text, std::size_t longest = kLongestText);
   template <typename Number>
   void put_number(Number number);
 

@@ -60,6 +60,7 @@ struct BasicRecord {
   Text pin;             // a rule that repeats exactly this firing
   bool forged = false;  // made up by a rule, rather than produced by the layer that reports it
   Text detail;
+  Text stack;  // see stack.h
 
   bool operator==(const BasicRecord&) const = default;
 };
