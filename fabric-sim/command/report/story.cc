@@ -34,7 +34,9 @@ std::optional<Line> line_of(const Entry& entry) {
   };
   const Tone news = sweep::is_trouble(entry) ? Tone::kTrouble : Tone::kPlain;
   switch (entry.kind) {
-    case Kind::kRun: return std::nullopt;
+    case Kind::kRun:
+    case Kind::kClue:
+    case Kind::kCause: return std::nullopt;
     case Kind::kStart: return line(Tone::kPlain, entry.name + " starts");
     case Kind::kExit:
       if (entry.name == "process")

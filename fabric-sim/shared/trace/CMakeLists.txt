@@ -1,4 +1,4 @@
-fabric_module(trace SOURCES line.cc stack.cc writer.cc LINKS fabric_base)
+fabric_module(trace SOURCES clue.cc line.cc stack.cc writer.cc LINKS fabric_base)
 
 fabric_module(trace_reader SOURCES reader.cc LINKS fabric_trace)
 find_path(RAPIDJSON_INCLUDE_DIR rapidjson/reader.h REQUIRED)

@@ -26,6 +26,11 @@ void for_each_field(AnyRecord& record, Visitor&& visit) {
   visit("forged", record.forged);
   visit("detail", record.detail);
   visit("stack", record.stack);
+  visit("cause", record.cause);
+  visit("id", record.id);
+  visit("peer", record.peer);
+  visit("thread", record.thread);
+  visit("passed_on", record.passed_on);
 }
 
 }  // namespace fabric::trace

@@ -14,7 +14,7 @@ std::size_t character_length(std::string_view text);
 class Line {
  public:
   static constexpr std::size_t kLongestText = 700;  // as written; a longer one ends in "..."
-  static constexpr std::size_t kCapacity = 5632;    // five such texts, a stack, and every number
+  static constexpr std::size_t kCapacity = 6400;    // six such texts, a stack, and every number
 
   explicit Line(const Record& record);
 

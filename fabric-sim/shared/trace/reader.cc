@@ -92,9 +92,9 @@ void check_header(std::string_view line) {
   header.read("format", format);
   header.read("version", version);
   if (format != kFormat) throw FormatError("this is not a trace of fabric-sim");
-  if (version != kVersion) {
+  if (version < 1 || version > kVersion) {
     throw FormatError("the trace has version " + std::to_string(version) +
-                      ", and this fabric-sim reads version " + std::to_string(kVersion));
+                      ", and this fabric-sim reads versions 1 to " + std::to_string(kVersion));
   }
 }
 

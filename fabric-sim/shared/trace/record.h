@@ -12,7 +12,7 @@ namespace fabric::trace {
 
 inline constexpr std::string_view kFileName = "trace.jsonl";
 inline constexpr std::string_view kFormat = "fabric-sim-trace";
-inline constexpr int kVersion = 1;
+inline constexpr int kVersion = 2;
 
 enum class Kind : std::uint8_t {
   kRun,         // name: the back end; value: the seed
@@ -31,10 +31,12 @@ enum class Kind : std::uint8_t {
   kLeak,        // name: a kind of object never freed; value: how many
   kNote,        // detail: something that the summary should say
   kTruncated,   // name: which records the size limit leaves out from here on
+  kClue,        // name: what it is about (clue.h); cause; detail: what this end knows
+  kCause,       // The command's verdict on the error or clue with the same time and pid
 };
 inline constexpr auto kKindNames = std::to_array<std::string_view>(
     {"run", "start", "exit", "rule", "fault", "listen", "call", "event", "completion", "message",
-     "state", "wait", "leak", "note", "truncated"});
+     "state", "wait", "leak", "note", "truncated", "clue", "cause"});
 constexpr std::string_view name_of(Kind kind) { return kKindNames[static_cast<std::size_t>(kind)]; }
 
 // Fields that are zero or empty are left out of the line. Events, statuses and errors go by their
@@ -42,7 +44,7 @@ constexpr std::string_view name_of(Kind kind) { return kKindNames[static_cast<st
 template <typename Text>
 struct BasicRecord {
   Kind kind = Kind::kNote;
-  Duration time{};         // since the run was made; the writer fills it in
+  Duration time{};         // since the run was made; if zero, the writer fills it in
   std::uint32_t node = 0;  // if zero, the writer's own
   std::uint32_t pid = 0;   // likewise
   Text name;
@@ -60,7 +62,12 @@ struct BasicRecord {
   Text pin;             // a rule that repeats exactly this firing
   bool forged = false;  // made up by a rule, rather than produced by the layer that reports it
   Text detail;
-  Text stack;  // see stack.h
+  Text stack;                // see stack.h
+  Text cause;                // a code of clue.h
+  std::uint64_t id = 0;      // a request's wr_id, or DAT's cookie
+  std::uint32_t peer = 0;    // the QP at the other end, on node `to`
+  std::uint32_t thread = 0;  // the writer fills it in for a call and a clue
+  bool passed_on = false;    // a DAT call in which a verbs or rdma_cm call failed
 
   bool operator==(const BasicRecord&) const = default;
 };

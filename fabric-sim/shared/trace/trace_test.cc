@@ -61,7 +61,17 @@ TEST_F(Trace, ReadsVersion1) {
   EXPECT_FALSE(reports(entries[3], exhausted));
 }
 
-TEST_F(Trace, WritesVersion1) {
+TEST_F(Trace, ReadsVersion2) {
+  const std::vector<Entry> entries = read_all(SAMPLES "/version2.jsonl");
+  ASSERT_GE(entries.size(), 3U);
+  EXPECT_EQ(std::tuple(entries[0].kind, entries[0].cause, entries[0].peer),
+            std::tuple(Kind::kClue, "key-dead", 65536U));
+  EXPECT_EQ(entries[1].id, 7U);
+  EXPECT_EQ(std::tuple(entries[2].kind, entries[2].time),
+            std::tuple(Kind::kCause, entries[1].time));
+}
+
+TEST_F(Trace, WritesOnlyTheFieldsThatAreSet) {
   EXPECT_EQ(
       Line({.kind = Kind::kEvent,
             .time = 5ns,
@@ -161,9 +171,9 @@ TEST_F(Trace, AFollowerWaitsForTheRestOfALine) {
 TEST_F(Trace, DamageIsReportedWithItsLine) {
   append("{\"kind\":\"note\"}\n{\"kind\":\"note\",\"node\":-1}\n");
   EXPECT_EQ(complaint(), ":3: \"node\" has a value of the wrong type or size");
-  std::ofstream(path_) << R"({"format":"fabric-sim-trace","version":2})"
+  std::ofstream(path_) << R"({"format":"fabric-sim-trace","version":3})"
                           "\n";
-  EXPECT_EQ(complaint(), ":1: the trace has version 2, and this fabric-sim reads version 1");
+  EXPECT_EQ(complaint(), ":1: the trace has version 3, and this fabric-sim reads versions 1 to 2");
   std::ofstream(path_) << "hello\n";
   EXPECT_EQ(complaint(), ":1: the line is not a JSON object");
   std::ofstream(path_) << "";

@@ -60,8 +60,8 @@ Writer::Writer(std::string path, Budget& budget, Level level, Instant origin, st
     : path_(std::move(path)), budget_(budget), level_(level), origin_(origin), node_(node) {}
 
 void Writer::write(const Record& record) const noexcept {
-  const bool floods =
-      record.kind == Kind::kFault || record.kind == Kind::kCall || record.kind == Kind::kCompletion;
+  const bool floods = record.kind == Kind::kFault || record.kind == Kind::kCall ||
+                      record.kind == Kind::kCompletion || record.kind == Kind::kClue;
   admit(record, floods ? kFloodQuarters : kAllQuarters);
 }
 
@@ -83,9 +83,10 @@ void Writer::admit(const Record& record, unsigned quarters) const noexcept {
 
 void Writer::append(Record record) const noexcept {
   const int callers_errno = errno;
-  record.time = Clock::now() - origin_;
+  if (record.time == Duration::zero()) record.time = Clock::now() - origin_;
   if (record.node == 0) record.node = node_;
   if (record.pid == 0) record.pid = on_behalf_of != 0 ? on_behalf_of : ::getpid();
+  if (record.kind == Kind::kCall || record.kind == Kind::kClue) record.thread = ::gettid();
   const Line line(record);
   budget_.used += line.text().size();
   int error = append_to(path_, line.text());
