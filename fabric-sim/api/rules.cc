@@ -21,7 +21,7 @@ fabric::rules::Rule acceptable_rule(const Run& run, const char* text) {
   const auto rule = fabric::rules::parse_rule(fabric::api::text_argument(text, "the rule"));
   if (const std::string why = refusal(rule, run.settings().backend); !why.empty())
     throw Failure(EOPNOTSUPP, why);
-  fabric::board::check_rule(rule, run.settings().backend, run.settings().nodes);
+  fabric::board::check_rule(rule, run.settings());
   return rule;
 }
 

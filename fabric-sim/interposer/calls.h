@@ -8,6 +8,7 @@
 #include <type_traits>
 
 #include "base/hints.h"
+#include "interposer/devices.h"
 #include "interposer/process.h"
 
 namespace fabric::interposer {

@@ -41,7 +41,7 @@ struct Adding : OneBoard {
     std::uint32_t conns = 0;
     for (RuleId id = 1; id <= 2; ++id) {
       while (table.find(id) == nullptr) order::yield();
-      conns += table.find(id)->rule.where.conn.first;
+      conns += table.find(id)->rule.where.conn.front().first;
     }
     order::require(conns == 3);
   }

@@ -17,6 +17,8 @@
 namespace fabric::supervisor {
 namespace {
 
+static_assert(launch::kMostDevices == rules::kMaxDevices);
+
 // Calls `check`, and says which flag its complaint is about.
 template <typename Check>
 void about_flag(const char* flag, Check check) {
@@ -88,7 +90,7 @@ Plan make_plan(launch::Options options) {
     }
     for (const std::string& text : options.faults) {
       plan.rules.push_back(rules::parse_rule(text));
-      board::check_rule(plan.rules.back(), plan.settings.backend, plan.settings.nodes);
+      board::check_rule(plan.rules.back(), plan.settings);
     }
     const std::string crowded = rules::refusal(plan.rules, plan.settings.backend);
     if (!crowded.empty()) throw launch::Refusal(crowded);

@@ -73,15 +73,12 @@ bool Connector::send(cm::Route& route, const CmMessage& message, std::uint32_t a
 
 link::Verdict Connector::judge(const cm::Route& route, const link::Envelope& envelope,
                                const CmMessage& message, std::uint32_t attempt) {
-  const rules::Site site{.point = rules::Point::kCmMessage,
-                         .node = envelope.from.node,
-                         .from = envelope.from.node,
-                         .to = envelope.to.node,
-                         .conn = route.number,
-                         .side = route.active ? rules::Side::kActive : rules::Side::kPassive,
-                         .attempt = attempt,
-                         .cm_message = name_of(message.kind).selector};
-  const bool cut = link::is_cut(engine_.run(), site.from, site.to);  // no fault will say so
+  rules::Site site = link::site_between(rules::Point::kCmMessage, envelope.from, envelope.to);
+  site.conn = route.number;
+  site.side = route.active ? rules::Side::kActive : rules::Side::kPassive;
+  site.attempt = attempt;
+  site.cm_message = name_of(message.kind).selector;
+  const bool cut = link::is_cut(engine_.run(), site);  // no fault will say so
   engine_.run().trace().write_detail({.kind = trace::Kind::kMessage,
                                       .name = name_of(message.kind).text,
                                       .status = cut ? "lost" : "",

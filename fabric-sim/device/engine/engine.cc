@@ -105,7 +105,7 @@ bool Engine::finds_neighbour(const Path& path) {
   if (path.group || connector_.manager().has_connection_to(link::gid_of(run_.settings(), to))) {
     return true;
   }
-  return !link_.registry().is_dark(to.node) && link::carries_arp(run_, link_.self().node, to.node);
+  return !link_.registry().is_dark(to.node) && link::carries_arp(run_, path.envelope.from, to);
 }
 
 std::uint32_t Engine::add_address(transport::Domain domain, const Path& path) {

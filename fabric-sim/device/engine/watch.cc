@@ -22,7 +22,7 @@ bool Watch::passes_unselected(const link::Envelope& route, const wire::Header& h
   if (!following_ || header.service == wire::Service::kUd) return false;
   const Op op = op_of(header);
   if (!unselected_.has(run_, rules::Point::kPacket, op, [&] { return site_on(route, op); }) ||
-      link::is_cut(run_, route.from.node, route.to.node)) {
+      link::has_a_port_down(run_, route.from.node, route.to.node)) {
     return false;
   }
   if (link::Frontier* stream = stream_of(header)) stream->pass(header.psn, span_of(header));
@@ -52,13 +52,11 @@ FABRIC_RARE link::Verdict Watch::judge(const link::Envelope& route,
 }
 
 rules::Site Watch::site_on(const link::Envelope& route, Op op) const {
-  return {.point = rules::Point::kPacket,
-          .node = route.from.node,
-          .from = route.from.node,
-          .to = route.to.node,
-          .conn = connection_.number,
-          .side = connection_.side,
-          .op = op};
+  rules::Site site = link::site_between(rules::Point::kPacket, route.from, route.to);
+  site.conn = connection_.number;
+  site.side = connection_.side;
+  site.op = op;
+  return site;
 }
 
 // Null for a NAK: whether there is one at all depends on what was in flight.

@@ -53,9 +53,9 @@ TEST_F(Watching, SeesANewRuleAndANewConnection) {
 TEST_F(Watching, CountsAgainOnceAnUnselectedLossIsMadeGood) {
   run.add("drop op=write nth=1");
   offer(Opcode::kSendOnly, 0);
-  run->board().node(2).port_down = true;
+  run->board().node(2).ports_down = rules::Set{rules::device_at(0)};
   EXPECT_EQ(offer(Opcode::kSendOnly, 1), "lost");
-  run->board().node(2).port_down = false;
+  run->board().node(2).ports_down = rules::Set<rules::Device>{};
   EXPECT_EQ(offer(Opcode::kWriteOnly, 2), "sent");  // In flight behind the loss, so not counted.
   EXPECT_EQ(offer(Opcode::kSendOnly, 1), "passed");
   EXPECT_EQ(offer(Opcode::kWriteOnly, 2), "lost");

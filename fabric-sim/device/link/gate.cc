@@ -2,12 +2,18 @@
 
 namespace fabric::link {
 
+bool is_cut(const board::Run& run, const rules::Site& site) {
+  board::Board& board = run.board();
+  return board.node(site.from).ports_down.load(std::memory_order_relaxed).has(site.device) ||
+         board.node(site.to).ports_down.load(std::memory_order_relaxed).has(site.to_device);
+}
+
 Verdict judge(const board::Run& run, const rules::Site& site) {
   // A packet with nothing behind it to be overtaken by is held no longer than this.
   constexpr Duration kReorderLimit = std::chrono::milliseconds(1);
 
   Verdict verdict;
-  if (is_cut(run, site.from, site.to)) {
+  if (is_cut(run, site)) {
     verdict.lost = true;
     return verdict;
   }
@@ -34,10 +40,10 @@ Verdict judge(const board::Run& run, const rules::Site& site) {
   return verdict;
 }
 
-bool carries_arp(const board::Run& run, std::uint32_t from, std::uint32_t to) {
-  const rules::Site site{
-      .point = rules::Point::kPacket, .node = from, .from = from, .to = to, .uncounted = true};
-  return !is_cut(run, from, to) &&
+bool carries_arp(const board::Run& run, Port from, Port to) {
+  rules::Site site = site_between(rules::Point::kPacket, from, to);
+  site.uncounted = true;
+  return !is_cut(run, site) &&
          (!run.listens(site.point) || run.decide(site, rules::Action::kPartition).empty());
 }
 

@@ -1,6 +1,7 @@
 // Where the fault rules meet a packet: what they decide for it, and whether it counts for them.
 #pragma once
 
+#include "device/link/addresses.h"
 #include "device/wire/types.h"
 #include "shared/board/run.h"
 
@@ -19,23 +20,36 @@ struct Verdict {
   }
 };
 
-inline bool is_cut(const board::Run& run, std::uint32_t from, std::uint32_t to) {
+inline bool has_a_port_down(const board::Run& run, std::uint32_t from, std::uint32_t to) {
   board::Board& board = run.board();
-  return board.node(from).port_down.load(std::memory_order_relaxed) ||
-         board.node(to).port_down.load(std::memory_order_relaxed);
+  return !board.node(from).ports_down.load(std::memory_order_relaxed).empty() ||
+         !board.node(to).ports_down.load(std::memory_order_relaxed).empty();
 }
 
 // Whether anything could happen to a packet between these nodes. It is all that a clean link costs.
 inline bool is_watched(const board::Run& run, rules::Point point, std::uint32_t from,
                        std::uint32_t to) {
-  return run.listens(point) || is_cut(run, from, to);
+  return run.listens(point) || has_a_port_down(run, from, to);
 }
+
+// The site of something that crosses the link, as far as its two ports tell.
+inline rules::Site site_between(rules::Point point, Port from, Port to) {
+  return {.point = point,
+          .node = from.node,
+          .from = from.node,
+          .to = to.node,
+          .device = rules::device_at(from.device),
+          .to_device = rules::device_at(to.device)};
+}
+
+// Whether the port at either end is down.
+bool is_cut(const board::Run& run, const rules::Site& site);
 
 Verdict judge(const board::Run& run, const rules::Site& site);
 
 // Whether ARP gets through. It is no RoCE packet, so only a dead port or an open partition stops
 // it.
-bool carries_arp(const board::Run& run, std::uint32_t from, std::uint32_t to);
+bool carries_arp(const board::Run& run, Port from, Port to);
 
 // Follows one stream of PSNs, to tell the packets that decide the conversation from those that
 // exist only through timing: what was in flight behind a loss, and what is repeated with it. Only

@@ -118,9 +118,10 @@ void send_queued_cm_events() {
   }
 }
 
-void queue_device_removal(const Lock& lock) {
+void queue_device_removal(const Lock& lock, rules::Set<rules::Device> devices) {
   cm_ids.for_each([&](CmId& id) {
     if (id.raw->verbs == nullptr || id.synchronous) return;
+    if (!devices.has(device_of(id.raw->verbs->device))) return;
     queue_cm_event(lock, id, RDMA_CM_EVENT_DEVICE_REMOVAL, 0);
   });
   wake_agent();

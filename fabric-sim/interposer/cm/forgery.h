@@ -19,7 +19,7 @@ void queue_cm_event(const Lock& lock, CmId& id, rdma_cm_event_type type, int sta
 void send_queued_cm_events();
 
 // These leave the sending to the agent.
-void queue_device_removal(const Lock& lock);
+void queue_device_removal(const Lock& lock, rules::Set<rules::Device> devices);
 void queue_on_established(const Lock& lock, const rules::Rule& rule);
 bool any_established(const Lock& lock, const rules::Selectors& where);
 

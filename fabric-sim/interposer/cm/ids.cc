@@ -96,6 +96,7 @@ FABRIC_HOOK int rdma_init_qp_attr(rdma_cm_id* id, ibv_qp_attr* attr, int* mask) 
   if (!is_programs_call()) return FABRIC_NEXT(rdma_init_qp_attr)(id, attr, mask);
   const int result = intercept_cm("rdma_init_qp_attr",
                                   [&] { return FABRIC_NEXT(rdma_init_qp_attr)(id, attr, mask); });
+  const OnDevice on_device(id->verbs);
   if (result == 0 && (*mask & IBV_QP_AV) != 0) use_shown_gid(attr->ah_attr);
   return result;
 }

@@ -167,7 +167,10 @@ FABRIC_HOOK int rdma_disconnect(rdma_cm_id* id) {
 FABRIC_HOOK int rdma_get_cm_event(rdma_event_channel* channel, rdma_cm_event** event) {
   if (!is_programs_call()) return FABRIC_NEXT(rdma_get_cm_event)(channel, event);
   const int result = intercept_cm("rdma_get_cm_event", [&] { return get_event(channel, event); });
-  if (result == 0 && (*event)->id->qp_type == IBV_QPT_UD) use_shown_gid((*event)->param.ud.ah_attr);
+  if (result == 0 && (*event)->id->qp_type == IBV_QPT_UD) {
+    const OnDevice on_device((*event)->id->verbs);
+    use_shown_gid((*event)->param.ud.ah_attr);
+  }
   return result;
 }
 

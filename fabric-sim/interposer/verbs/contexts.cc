@@ -24,6 +24,7 @@ namespace fabric::interposer {
 namespace {
 
 int query_port(ibv_context* raw, std::uint8_t port, ibv_port_attr* attr, size_t size) {
+  const OnDevice on_device(raw);
   return intercept("ibv_query_port", [&] {
     const int code = contexts.find(raw)->query_port(raw, port, attr, size);
     if (code == 0) apply_port_state(*attr);
@@ -33,6 +34,7 @@ int query_port(ibv_context* raw, std::uint8_t port, ibv_port_attr* attr, size_t 
 
 int query_device_ex(ibv_context* raw, const ibv_query_device_ex_input* input,
                     ibv_device_attr_ex* attr, size_t size) {
+  const OnDevice on_device(raw);
   return intercept("ibv_query_device", [&] {
     const int code = contexts.find(raw)->query_device_ex(raw, input, attr, size);
     if (code == 0) apply_limits(attr->orig_attr);
@@ -41,6 +43,7 @@ int query_device_ex(ibv_context* raw, const ibv_query_device_ex_input* input,
 }
 
 ibv_mw* alloc_mw(ibv_pd* pd, ibv_mw_type type) {
+  const OnDevice on_device(pd->context);
   return create_object("ibv_alloc_mw", Object::kMw,
                        [&] { return contexts.find(pd->context)->ops.alloc_mw(pd, type); });
 }
@@ -124,10 +127,11 @@ void forget_objects(const Lock& /*lock*/, ContextRecord& context) {
 void keep_visible(ibv_device** list, int* count) {
   const char* own = on_kernel() ? std::getenv("FABRIC_DEVICE") : nullptr;
   // librdmacm takes a device's absence from its own list as leave to free what is still in use.
-  const bool removed = !InsideCm::active() && device_removed();
+  const auto removed = InsideCm::active() ? rules::Set<rules::Device>{} : removed_devices();
   int kept = 0;
   for (ibv_device** device = list; *device != nullptr; ++device) {
-    if (!removed && (own == nullptr || std::strcmp((*device)->name, own) == 0)) {
+    if (!removed.has(device_of(*device)) &&
+        (own == nullptr || std::strcmp((*device)->name, own) == 0)) {
       list[kept++] = *device;
     }
   }
@@ -183,6 +187,7 @@ FABRIC_HOOK ibv_device** ibv_get_device_list(int* count) {
 }
 
 FABRIC_HOOK ibv_context* ibv_open_device(ibv_device* device) {
+  const OnDevice on_device(device);
   const InsideCm inside = inside_cm_if_caller();
   return open_context([&] { return FABRIC_NEXT(ibv_open_device)(device); });
 }
@@ -199,6 +204,7 @@ FABRIC_HOOK int ibv_close_device(ibv_context* raw) {
 }
 
 FABRIC_HOOK int ibv_query_device(ibv_context* raw, ibv_device_attr* attr) {
+  const OnDevice on_device(raw);
   return intercept("ibv_query_device", [&] {
     const int code = FABRIC_NEXT(ibv_query_device)(raw, attr);
     if (code == 0) apply_limits(*attr);
@@ -208,6 +214,7 @@ FABRIC_HOOK int ibv_query_device(ibv_context* raw, ibv_device_attr* attr) {
 
 // The older structure is a prefix of the present one.
 FABRIC_HOOK int ibv_query_port(ibv_context* raw, std::uint8_t port, _compat_ibv_port_attr* attr) {
+  const OnDevice on_device(raw);
   return intercept("ibv_query_port", [&] {
     const int code = FABRIC_NEXT(ibv_query_port)(raw, port, attr);
     if (code == 0) apply_port_state(*reinterpret_cast<ibv_port_attr*>(attr));
@@ -216,11 +223,13 @@ FABRIC_HOOK int ibv_query_port(ibv_context* raw, std::uint8_t port, _compat_ibv_
 }
 
 FABRIC_HOOK int ibv_query_pkey(ibv_context* raw, std::uint8_t port, int index, __be16* pkey) {
+  const OnDevice on_device(raw);
   return intercept("ibv_query_pkey",
                    [&] { return FABRIC_NEXT(ibv_query_pkey)(raw, port, index, pkey); });
 }
 
 FABRIC_HOOK int ibv_get_pkey_index(ibv_context* raw, std::uint8_t port, __be16 pkey) {
+  const OnDevice on_device(raw);
   int index = -1;
   intercept("ibv_query_pkey", [&] {
     const Unobserved nested_calls;
@@ -231,6 +240,7 @@ FABRIC_HOOK int ibv_get_pkey_index(ibv_context* raw, std::uint8_t port, __be16 p
 }
 
 FABRIC_HOOK int ibv_query_port_speed(ibv_context* raw, std::uint32_t port, std::uint64_t* speed) {
+  const OnDevice on_device(raw);
   return intercept("ibv_query_port", [&] {
     const auto query = FABRIC_NEXT_IF_ANY(ibv_query_port_speed);
     return query != nullptr ? query(raw, port, speed) : EOPNOTSUPP;

@@ -6,6 +6,7 @@
 #include "interposer/verbs/device_faults.h"
 
 #include <list>
+#include <map>
 #include <set>
 #include <utility>
 #include <vector>
@@ -23,46 +24,75 @@ namespace fabric::interposer {
 namespace {
 
 using rules::Action;
+using Devices = rules::Set<rules::Device>;
+using DevicesByRule = std::map<board::RuleId, Devices>;
 
 struct DeviceRules {
   board::TimedRules timed{
       run(), {Action::kPortDown, Action::kEvent, Action::kRemoveDevice, Action::kCmEvent}};
   std::list<board::Due> waiting;  // for something to happen to
-  std::set<board::RuleId> port_down, fatal, removed;
+  DevicesByRule port_down, fatal, removed;
   bool followed = false;
 };
 
-// The child of a fork finds it clear: nothing there would end a rule that its parent began.
-class ProcessFlag {
+// The child of a fork finds it empty: nothing there would end a rule that its parent began.
+class ProcessDevices {
  public:
-  void set(bool raised) { raised_in_ = raised ? fork_epoch.load() : 0; }
-  bool get() const { return raised_in_ == fork_epoch; }
+  void set(Devices devices) {
+    devices_ = devices;
+    set_in_ = fork_epoch.load();
+  }
+  Devices get() const { return set_in_ == fork_epoch ? devices_.load() : Devices{}; }
 
  private:
-  std::atomic<std::uint32_t> raised_in_{0};
+  std::atomic<Devices> devices_{};
+  std::atomic<std::uint32_t> set_in_{0};
 };
 
-constinit ProcessFlag is_lost;
-constinit ProcessFlag is_removed;
+constinit ProcessDevices lost_here;
+constinit ProcessDevices removed_here;
 constinit std::atomic<std::uint32_t> generation_met{~0U};
 
-bool any_context() {
+Devices joined(const DevicesByRule& by_rule) {
+  Devices all;
+  for (const auto& entry : by_rule) all = all | entry.second;
+  return all;
+}
+
+Devices every_device() {
+  Devices all;
+  for (std::uint32_t i = 0; i < run().settings().devices; ++i) all.add(rules::device_at(i));
+  return all;
+}
+
+Devices devices_of(const rules::Rule& rule) {
+  return rule.where.device.empty() ? every_device() : rule.where.device;
+}
+
+bool is_on(Devices devices, const ContextRecord& context) {
+  return devices.has(device_of(context.raw->device));
+}
+
+bool any_context(Devices devices) {
   bool open = false;
-  contexts.for_each([&](const ContextRecord&) { open = true; });
+  contexts.for_each([&](const ContextRecord& context) { open = open || is_on(devices, context); });
   return open;
 }
 
-void raise_on_contexts(const Lock& lock, ibv_event_type type) {
+void raise_on_contexts(const Lock& lock, Devices devices, ibv_event_type type) {
   const int port = type == IBV_EVENT_DEVICE_FATAL ? 0 : 1;
   contexts.for_each([&](ContextRecord& context) {
+    if (!is_on(devices, context)) return;
     raise_event(lock, context, {.element = {.port_num = port}, .event_type = type});
   });
 }
 
-void kill_device(const Lock& lock) {
-  is_lost.set(true);
-  raise_on_contexts(lock, IBV_EVENT_DEVICE_FATAL);
-  qps.for_each([&](QpRecord& qp) { fail_qp(lock, qp); });
+void kill_devices(const Lock& lock, Devices devices) {
+  lost_here.set(lost_here.get() | devices);
+  raise_on_contexts(lock, devices, IBV_EVENT_DEVICE_FATAL);
+  qps.for_each([&](QpRecord& qp) {
+    if (is_on(devices, *qp.context)) fail_qp(lock, qp);
+  });
 }
 
 // The connected QPs that an event is for, or whose CQ or SRQ it is for.
@@ -73,7 +103,8 @@ std::vector<QpRecord*> targets_of(const rules::Rule& rule) {
     const bool has_subject = subject == Subject::kQp ||
                              (subject == Subject::kCq && cqs.find(qp.send_cq) != nullptr) ||
                              (subject == Subject::kSrq && srqs.find(qp.srq) != nullptr);
-    if (has_subject && qp.state == IBV_QPS_RTS && selects_link(rule.where, qp.link())) {
+    if (has_subject && qp.state == IBV_QPS_RTS && selects_link(rule.where, qp.link()) &&
+        is_on(devices_of(rule), *qp.context)) {
       targets.push_back(&qp);
     }
   });
@@ -100,12 +131,13 @@ void raise_on_qp(const Lock& lock, QpRecord& qp, ibv_event_type type) {
 void perform_event(const Lock& lock, DeviceRules& rules, const board::Firing& firing) {
   const auto type = static_cast<ibv_event_type>(firing.rule->code);
   const Subject subject = subject_of(type);
+  const Devices devices = devices_of(*firing.rule);
   if (type == IBV_EVENT_DEVICE_FATAL) {
-    rules.fatal.insert(firing.id);
-    return kill_device(lock);
+    rules.fatal[firing.id] = devices;
+    return kill_devices(lock, devices);
   }
-  if (type == IBV_EVENT_GID_CHANGE) move_gids();
-  if (subject == Subject::kPort) return raise_on_contexts(lock, type);
+  if (type == IBV_EVENT_GID_CHANGE) move_gids(devices);
+  if (subject == Subject::kPort) return raise_on_contexts(lock, devices, type);
 
   std::set<const ibv_srq*> done;
   for (QpRecord* qp : targets_of(*firing.rule)) {
@@ -125,29 +157,37 @@ bool has_target(const Lock& lock, const rules::Rule& rule) {
       subject_of(static_cast<ibv_event_type>(rule.code)) != Subject::kPort) {
     return !targets_of(rule).empty();
   }
-  return any_context();
+  return any_context(devices_of(rule));
 }
 
-void set_port(const Lock& lock, bool down) {
-  run().board().node(run().node()).port_down = down;
+// Brings the ports in line with the rules, which had `before` down.
+void set_ports(const Lock& lock, const DeviceRules& rules, Devices before) {
+  const Devices down = joined(rules.port_down);
+  if (down == before) return;
+  auto& on_node = run().board().node(run().node()).ports_down;
+  on_node = (on_node.load() - before) | down;  // another process may have another device open
   run().board().changed();
-  raise_on_contexts(lock, down ? IBV_EVENT_PORT_ERR : IBV_EVENT_PORT_ACTIVE);
-  if (!down) raise_on_contexts(lock, IBV_EVENT_GID_CHANGE);  // the kernel has refilled the table
+  raise_on_contexts(lock, down - before, IBV_EVENT_PORT_ERR);
+  raise_on_contexts(lock, before - down, IBV_EVENT_PORT_ACTIVE);
+  raise_on_contexts(lock, before - down, IBV_EVENT_GID_CHANGE);  // the kernel refills the table
 }
 
 void begin_rule(const Lock& lock, DeviceRules& rules, const board::Due& due) {
   const board::Firing& firing = due.firing;
+  const Devices devices = devices_of(*firing.rule);
   if (due.timed) run().fire(firing.id, site_at(rules::Point::kNone));
   switch (firing.rule->action) {
-    case Action::kPortDown:
-      rules.port_down.insert(firing.id);
-      if (rules.port_down.size() == 1) set_port(lock, true);
+    case Action::kPortDown: {
+      const Devices before = joined(rules.port_down);
+      rules.port_down[firing.id] = devices;
+      set_ports(lock, rules, before);
       break;
+    }
     case Action::kRemoveDevice:
-      rules.removed.insert(firing.id);
-      is_removed.set(true);
-      queue_device_removal(lock);
-      kill_device(lock);
+      rules.removed[firing.id] = devices;
+      removed_here.set(joined(rules.removed));
+      queue_device_removal(lock, devices);
+      kill_devices(lock, devices);
       break;
     case Action::kCmEvent: queue_on_established(lock, *firing.rule); break;
     default: perform_event(lock, rules, firing);
@@ -156,11 +196,13 @@ void begin_rule(const Lock& lock, DeviceRules& rules, const board::Due& due) {
 
 void end_rule(const Lock& lock, DeviceRules& rules, board::RuleId id) {
   rules.waiting.remove_if([id](const board::Due& due) { return due.firing.id == id; });
-  if (rules.port_down.erase(id) != 0 && rules.port_down.empty()) set_port(lock, false);
+  const Devices down = joined(rules.port_down);
+  rules.port_down.erase(id);
+  set_ports(lock, rules, down);
   rules.fatal.erase(id);
   rules.removed.erase(id);
-  is_removed.set(!rules.removed.empty());
-  is_lost.set(!rules.removed.empty() || !rules.fatal.empty());
+  removed_here.set(joined(rules.removed));
+  lost_here.set(joined(rules.removed) | joined(rules.fatal));
 }
 
 void begin_waiting_rules(const Lock& lock, DeviceRules& rules) {
@@ -176,7 +218,7 @@ void catch_up() {
   if (generation_met == board.generation() || Lock::held_by_this_thread()) return;
   const Lock lock;
   // Before its first context a process is not on the node's device, and has no agent to end a rule.
-  if (any_context() || is_lost.get()) follow_agenda(lock);
+  if (any_context(every_device()) || !lost_here.get().empty()) follow_agenda(lock);
 }
 
 }  // namespace
@@ -199,7 +241,7 @@ Instant follow_agenda(const Lock& lock) {
   // The process that took the port down may have died before its time was up.
   const bool first = !std::exchange(rules.followed, true);
   if (first && rules.port_down.empty() && rules.waiting.empty() &&
-      run().board().node(run().node()).port_down.exchange(false)) {
+      !run().board().node(run().node()).ports_down.exchange({}).empty()) {
     run().board().changed();
   }
   generation_met = generation;
@@ -208,17 +250,21 @@ Instant follow_agenda(const Lock& lock) {
 
 bool device_lost() {
   catch_up();
-  return is_lost.get();
+  const Devices lost = lost_here.get();
+  return lost.has(OnDevice::current()) || lost == every_device();
 }
 
-bool device_removed() {
+Devices removed_devices() {
   catch_up();
-  return is_removed.get();
+  return removed_here.get();
 }
 
 void apply_port_state(ibv_port_attr& attr) {
   constexpr std::uint8_t kPhysicallyDisabled = 3;
-  if (current_run() == nullptr || !run().board().node(run().node()).port_down) return;
+  if (current_run() == nullptr ||
+      !run().board().node(run().node()).ports_down.load().has(OnDevice::current())) {
+    return;
+  }
   attr.state = IBV_PORT_DOWN;
   attr.phys_state = kPhysicallyDisabled;
 }

@@ -8,9 +8,11 @@
 namespace fabric::interposer {
 
 // Both first carry out what has come due, so that a call which follows a rule always meets it.
+// The first asks about OnDevice's device; where there is none, whether all are lost.
 bool device_lost();
-bool device_removed();
+rules::Set<rules::Device> removed_devices();
 
+// For OnDevice's device.
 void apply_port_state(ibv_port_attr& attr);
 
 // There is a new connection, which a rule may have been waiting for.

@@ -10,11 +10,12 @@
 namespace fabric::interposer {
 namespace {
 
-constinit std::atomic<std::uint32_t> gid_moves{0};
+constinit std::array<std::atomic<std::uint32_t>, rules::kMaxDevices + 1> gid_moves{};  // by Device
 
 // A driver and librdmacm are below the change, and work with the device's own indexes.
 std::uint32_t gid_shift() {
-  return Unobserved::active() || InsideCm::active() ? 0 : gid_moves.load();
+  if (Unobserved::active() || InsideCm::active()) return 0;
+  return gid_moves[static_cast<std::size_t>(OnDevice::current())];
 }
 
 std::optional<std::uint32_t> real_index(std::uint32_t shown) {
@@ -26,7 +27,11 @@ std::uint32_t shown_index(std::uint32_t real) { return real == 0 ? 0 : real + gi
 
 }  // namespace
 
-void move_gids() { ++gid_moves; }
+void move_gids(rules::Set<rules::Device> devices) {
+  for (std::size_t i = 0; i < gid_moves.size(); ++i) {
+    if (devices.has(static_cast<rules::Device>(i))) ++gid_moves[i];
+  }
+}
 
 bool use_real_gid(ibv_ah_attr& address) {
   if (address.is_global == 0) return true;
@@ -40,6 +45,7 @@ void use_shown_gid(ibv_ah_attr& address) {
 }
 
 FABRIC_HOOK int ibv_query_gid(ibv_context* context, std::uint8_t port, int index, ibv_gid* gid) {
+  const OnDevice on_device(context);
   const InsideCm inside = inside_cm_if_caller();
   return intercept("ibv_query_gid", [&] {
     const std::optional<std::uint32_t> real = index < 0 ? index : real_index(index);
@@ -52,6 +58,7 @@ FABRIC_HOOK int ibv_query_gid(ibv_context* context, std::uint8_t port, int index
 
 FABRIC_HOOK int _ibv_query_gid_ex(ibv_context* context, std::uint32_t port, std::uint32_t index,
                                   ibv_gid_entry* entry, std::uint32_t flags, size_t size) {
+  const OnDevice on_device(context);
   // Unlike the plain form this one returns its errno, and ENODATA is how it reports an empty slot.
   bool empty = true;
   const int result = intercept("ibv_query_gid", [&] {
@@ -68,6 +75,7 @@ FABRIC_HOOK int _ibv_query_gid_ex(ibv_context* context, std::uint32_t port, std:
 
 FABRIC_HOOK ssize_t _ibv_query_gid_table(ibv_context* context, ibv_gid_entry* entries,
                                          size_t capacity, std::uint32_t flags, size_t size) {
+  const OnDevice on_device(context);
   const ssize_t count = FABRIC_NEXT(_ibv_query_gid_table)(context, entries, capacity, flags, size);
   for (ssize_t i = 0; i < count; ++i) {
     auto& entry = *reinterpret_cast<ibv_gid_entry*>(reinterpret_cast<char*>(entries) + i * size);
@@ -77,6 +85,7 @@ FABRIC_HOOK ssize_t _ibv_query_gid_table(ibv_context* context, ibv_gid_entry* en
 }
 
 FABRIC_HOOK ibv_ah* ibv_create_ah(ibv_pd* pd, ibv_ah_attr* attr) {
+  const OnDevice on_device(pd->context);
   const InsideCm inside = inside_cm_if_caller();
   return create_object("ibv_create_ah", Object::kAh, [&]() -> ibv_ah* {
     ibv_ah_attr address = *attr;
@@ -90,6 +99,7 @@ FABRIC_HOOK ibv_ah* ibv_create_ah(ibv_pd* pd, ibv_ah_attr* attr) {
 }
 
 FABRIC_HOOK ibv_ah* ibv_create_ah_from_wc(ibv_pd* pd, ibv_wc* wc, ibv_grh* grh, std::uint8_t port) {
+  const OnDevice on_device(pd->context);
   return create_object("ibv_create_ah", Object::kAh, [&] {
     const Unobserved nested_calls;
     return FABRIC_NEXT(ibv_create_ah_from_wc)(pd, wc, grh, port);
@@ -98,6 +108,7 @@ FABRIC_HOOK ibv_ah* ibv_create_ah_from_wc(ibv_pd* pd, ibv_wc* wc, ibv_grh* grh, 
 
 FABRIC_HOOK int ibv_init_ah_from_wc(ibv_context* context, std::uint8_t port, ibv_wc* wc,
                                     ibv_grh* grh, ibv_ah_attr* attr) {
+  const OnDevice on_device(context);
   const int result = [&] {
     const Unobserved nested_calls;
     return FABRIC_NEXT(ibv_init_ah_from_wc)(context, port, wc, grh, attr);

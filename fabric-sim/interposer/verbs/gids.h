@@ -4,9 +4,11 @@
 
 #include <infiniband/verbs.h>
 
+#include "shared/rules/rule.h"
+
 namespace fabric::interposer {
 
-void move_gids();
+void move_gids(rules::Set<rules::Device> devices);
 
 // From the index that the program knows to the device's. False if that slot is now empty.
 bool use_real_gid(ibv_ah_attr& address);

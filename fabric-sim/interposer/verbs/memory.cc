@@ -37,6 +37,7 @@ ibv_mr* register_region(ibv_pd* pd, void* address, size_t length, std::uint64_t 
 }  // namespace
 
 FABRIC_HOOK ibv_pd* ibv_alloc_pd(ibv_context* context) {
+  const OnDevice on_device(context);
   const InsideCm inside = inside_cm_if_caller();
   return create_object("ibv_alloc_pd", Object::kPd,
                        [&] { return FABRIC_NEXT(ibv_alloc_pd)(context); });
@@ -48,26 +49,31 @@ FABRIC_HOOK int ibv_dealloc_pd(ibv_pd* pd) {
 }
 
 FABRIC_HOOK ibv_mr* ibv_reg_mr(ibv_pd* pd, void* address, size_t length, int access) {
+  const OnDevice on_device(pd->context);
   return register_region(pd, address, length, handle_of(address), access);
 }
 
 FABRIC_HOOK ibv_mr* ibv_reg_mr_iova(ibv_pd* pd, void* address, size_t length, std::uint64_t iova,
                                     int access) {
+  const OnDevice on_device(pd->context);
   return register_region(pd, address, length, iova, access);
 }
 
 FABRIC_HOOK ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* address, size_t length, std::uint64_t iova,
                                      unsigned access) {
+  const OnDevice on_device(pd->context);
   return register_region(pd, address, length, iova, access);
 }
 
 // The pages of a dma-buf are its exporter's, and are not charged to the process.
 FABRIC_HOOK ibv_mr* ibv_reg_dmabuf_mr(ibv_pd* pd, std::uint64_t offset, size_t length,
                                       std::uint64_t iova, int fd, int access) {
+  const OnDevice on_device(pd->context);
   return register_with(FABRIC_NEXT(ibv_reg_dmabuf_mr), 0, pd, offset, length, iova, fd, access);
 }
 
 FABRIC_HOOK ibv_mr* ibv_reg_mr_ex(ibv_pd* pd, ibv_mr_init_attr* attr) {
+  const OnDevice on_device(pd->context);
   RegionAttributes region{};
   std::memcpy(&region, attr, sizeof region);
   const bool pins = (region.mask & RegionAttributes::kHasAddress) != 0;
@@ -78,12 +84,14 @@ FABRIC_HOOK ibv_mr* ibv_reg_mr_ex(ibv_pd* pd, ibv_mr_init_attr* attr) {
 
 FABRIC_HOOK ibv_mr* ibv_reg_buf_mr(ibv_pd* pd, ibv_buf* buffer, void* address, size_t length,
                                    int access) {
+  const OnDevice on_device(pd->context);
   return register_with(FABRIC_NEXT_IF_ANY(ibv_reg_buf_mr), pinned_by(address, length, access), pd,
                        buffer, address, length, access);
 }
 
 FABRIC_HOOK int ibv_rereg_mr(ibv_mr* mr, int flags, ibv_pd* pd, void* address, size_t length,
                              int access) {
+  const OnDevice on_device(mr->context);
   return intercept("ibv_rereg_mr", [&] {
     const bool moves = (flags & IBV_REREG_MR_CHANGE_TRANSLATION) != 0;
     if (moves && !room_to_pin(pages_spanned(address, length))) {
@@ -106,6 +114,7 @@ FABRIC_HOOK int ibv_dereg_mr(ibv_mr* mr) {
 }
 
 FABRIC_HOOK int ibv_attach_mcast(ibv_qp* qp, const ibv_gid* gid, std::uint16_t lid) {
+  const OnDevice on_device(qp->context);
   return intercept("ibv_attach_mcast", [&] { return FABRIC_NEXT(ibv_attach_mcast)(qp, gid, lid); });
 }
 

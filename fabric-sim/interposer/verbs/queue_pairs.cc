@@ -163,6 +163,7 @@ rules::Site transfer_site(rules::Point point, const QpRecord* qp, rules::Op op) 
   const board::Connection link = link_of(qp);
   rules::Site site = site_at(point, link);
   site.op = op;
+  if (qp != nullptr) site.device = device_of(qp->context->raw->device);
   site.from = op == rules::Op::kRecv ? link.peer_node : site.node;
   site.to = op == rules::Op::kRecv ? site.node : link.peer_node;
   if (point == rules::Point::kRemoteAccess) site.node = site.to;  // the key's owner
@@ -190,16 +191,19 @@ void break_qp(const Lock& lock, QpRecord& qp, ibv_event_type cause) {
 }
 
 ibv_qp* create_qp_ex(ibv_context* context, ibv_qp_init_attr_ex* attr) {
+  const OnDevice on_device(context);
   const bool extended = (attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) != 0;
   return create_qp(attr, extended ? std::optional(attr->send_ops_flags) : std::nullopt,
                    [&] { return contexts.find(context)->create_qp_ex(context, attr); });
 }
 
 FABRIC_HOOK ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* attr) {
+  const OnDevice on_device(pd->context);
   return create_qp(attr, std::nullopt, [&] { return FABRIC_NEXT(ibv_create_qp)(pd, attr); });
 }
 
 FABRIC_HOOK int ibv_modify_qp(ibv_qp* raw, ibv_qp_attr* attr, int mask) {
+  const OnDevice on_device(raw->context);
   const InsideCm inside = inside_cm_if_caller();
   QpRecord* qp = qps.find(raw);
   touched_qp = qp;
@@ -211,6 +215,7 @@ FABRIC_HOOK int ibv_modify_qp(ibv_qp* raw, ibv_qp_attr* attr, int mask) {
 }
 
 FABRIC_HOOK int ibv_query_qp(ibv_qp* raw, ibv_qp_attr* attr, int mask, ibv_qp_init_attr* init) {
+  const OnDevice on_device(raw->context);
   const auto query = [&] { return FABRIC_NEXT(ibv_query_qp)(raw, attr, mask, init); };
   return intercept("ibv_query_qp", query, link_of(qps.find(raw)));
 }

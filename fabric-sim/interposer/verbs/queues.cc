@@ -135,6 +135,7 @@ int destroy_srq(ibv_srq* raw) {
 }  // namespace
 
 ibv_cq_ex* create_cq_ex(ibv_context* context, ibv_cq_init_attr_ex* attr) {
+  const OnDevice on_device(context);
   return create_cq(attr->channel, attr->cqe, [&](ibv_comp_channel* channel) {
     // The structure may be longer than we know, so it is lent rather than copied.
     ibv_comp_channel* shown = std::exchange(attr->channel, channel);
@@ -148,6 +149,7 @@ ibv_cq_ex* create_cq_ex(ibv_context* context, ibv_cq_init_attr_ex* attr) {
 }
 
 ibv_srq* create_srq_ex(ibv_context* context, ibv_srq_init_attr_ex* attr) {
+  const OnDevice on_device(context);
   return create_srq(attr, [&] { return contexts.find(context)->create_srq_ex(context, attr); });
 }
 
@@ -157,6 +159,7 @@ void forget_cq(const CqRecord& cq) {
 }
 
 FABRIC_HOOK ibv_comp_channel* ibv_create_comp_channel(ibv_context* context) {
+  const OnDevice on_device(context);
   return create_object("ibv_create_comp_channel", Object::kChannel, [&] {
     ibv_comp_channel* raw = FABRIC_NEXT(ibv_create_comp_channel)(context);
     return raw != nullptr && contexts.find(context) != nullptr ? track_channel(raw) : raw;
@@ -213,12 +216,14 @@ FABRIC_HOOK void ibv_ack_cq_events(ibv_cq* raw, unsigned count) {
 
 FABRIC_HOOK ibv_cq* ibv_create_cq(ibv_context* context, int entries, void* cq_context,
                                   ibv_comp_channel* shown, int vector) {
+  const OnDevice on_device(context);
   return create_cq(shown, std::max(entries, 0), [&](ibv_comp_channel* channel) {
     return FABRIC_NEXT(ibv_create_cq)(context, entries, cq_context, channel, vector);
   });
 }
 
 FABRIC_HOOK int ibv_resize_cq(ibv_cq* cq, int entries) {
+  const OnDevice on_device(cq->context);
   return intercept("ibv_resize_cq", [&] {
     if (exceeds(rules::Key::kMaxCqe, std::max(entries, 0))) return EINVAL;
     return resize_object(Object::kCq, cq, cq_bytes(std::max(entries, 0)),
@@ -231,10 +236,12 @@ FABRIC_HOOK int ibv_destroy_cq(ibv_cq* cq) {
 }
 
 FABRIC_HOOK ibv_srq* ibv_create_srq(ibv_pd* pd, ibv_srq_init_attr* attr) {
+  const OnDevice on_device(pd->context);
   return create_srq(attr, [&] { return FABRIC_NEXT(ibv_create_srq)(pd, attr); });
 }
 
 FABRIC_HOOK int ibv_modify_srq(ibv_srq* raw, ibv_srq_attr* attr, int mask) {
+  const OnDevice on_device(raw->context);
   return intercept("ibv_modify_srq", [&] {
     const auto modify = [&] { return FABRIC_NEXT(ibv_modify_srq)(raw, attr, mask); };
     SrqRecord* srq = srqs.find(raw);
@@ -247,6 +254,7 @@ FABRIC_HOOK int ibv_modify_srq(ibv_srq* raw, ibv_srq_attr* attr, int mask) {
 }
 
 FABRIC_HOOK int ibv_query_srq(ibv_srq* srq, ibv_srq_attr* attr) {
+  const OnDevice on_device(srq->context);
   return intercept("ibv_query_srq", [&] { return FABRIC_NEXT(ibv_query_srq)(srq, attr); });
 }
 

@@ -16,7 +16,7 @@ namespace fabric::board {
 
 struct NodeState {
   alignas(64) std::atomic<std::uint32_t> crashes;
-  std::atomic<bool> port_down;
+  std::atomic<rules::Set<rules::Device>> ports_down;
 
   // On a line of their own, since peers read the state above. Best added to in batches.
   alignas(64) std::atomic<std::uint64_t> packets_sent;

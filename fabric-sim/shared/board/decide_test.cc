@@ -153,6 +153,36 @@ TEST(Decide, AnOpenPartitionCutsBothWaysAndConnectionMessages) {
   EXPECT_FALSE(run.fires(packet(1, 1, 3)));
 }
 
+TEST(Decide, ListsSplitTheNodesIntoGroups) {
+  const EmptyRun run({"partition from=1,3 to=2"});
+  for (const std::uint32_t node : {1, 3}) {
+    EXPECT_TRUE(run.fires(packet(1, node, 2)));
+    EXPECT_TRUE(run.fires(packet(1, 2, node)));
+    EXPECT_FALSE(run.fires(packet(1, node, 4 - node)));
+  }
+  EXPECT_EQ(EmptyRun({"drop packet=2,4..5,300"}).taken(600), (Numbers{2, 4, 5, 300}));
+  EXPECT_EQ(EmptyRun({"drop nth=1,3"}).taken(4), (Numbers{1, 3}));
+  EXPECT_THROW(run.add("drop node=1,4"), std::invalid_argument);
+}
+
+TEST(Decide, ADeviceIsThatOfTheEndWhichTheRuleNames) {
+  Site site = packet(1, 1, 2);
+  site.device = rules::device_at(0);
+  site.to_device = rules::device_at(1);
+  for (const auto& [rule, fires] : {std::pair{"drop device=rxe0", true},
+                                    {"drop device=rxe1", true},
+                                    {"drop node=2 device=rxe1", true},
+                                    {"drop node=2 device=rxe0", false},
+                                    {"drop from=1 device=rxe0", true},
+                                    {"drop from=1 device=rxe1", false},
+                                    {"drop to=2 device=rxe0", false},
+                                    {"partition from=2 device=rxe1", true},
+                                    {"partition from=2 device=rxe0", false}}) {
+    EXPECT_EQ(EmptyRun({rule}).fires(site), fires) << rule;
+  }
+  EXPECT_THROW(EmptyRun({"drop device=rxe2"}), std::invalid_argument);
+}
+
 TEST(Decide, TimesCountFromTheStartOfTheCommand) {
   const EmptyRun run({"drop at=1h for=1h"});
   EXPECT_FALSE(run.fires(packet(1)));

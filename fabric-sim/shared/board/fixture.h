@@ -32,7 +32,7 @@ inline rules::Site completion(std::uint32_t node = 1) {
 class EmptyRun {
  public:
   explicit EmptyRun(std::initializer_list<std::string_view> rules = {}, std::uint64_t seed = 1)
-      : run_(Run::create(directory_.path(), {.nodes = 3, .seed = seed})) {
+      : run_(Run::create(directory_.path(), {.nodes = 3, .devices = 2, .seed = seed})) {
     for (const std::string_view rule : rules) add(rule);
   }
 

@@ -67,11 +67,12 @@ RuleSlot* RuleTable::find(RuleId id) {
 // Marks the lane in each column, under every value that the rule accepts there. Marks are never
 // cleared: a stale one only leads to a rule that turns out to be removed.
 void RuleTable::index(const RuleSlot& slot, std::uint64_t lane) {
-  const auto mark = [lane](Column& column, rules::Range range) {
-    const std::uint32_t width = std::min(range.last - range.first, kBuckets - 1);
-    for (std::uint32_t i = 0; i <= (range.last == rules::Range::kOpen ? kBuckets - 1 : width);
-         ++i) {
-      column[(range.first + i) % kBuckets] |= lane;
+  const auto mark = [lane](Column& column, const rules::Ranges& ranges) {
+    for (const auto [first, last] : ranges) {
+      const std::uint32_t width = std::min(last - first, kBuckets - 1);
+      for (std::uint32_t i = 0; i <= (last == rules::Range::kOpen ? kBuckets - 1 : width); ++i) {
+        column[(first + i) % kBuckets] |= lane;
+      }
     }
   };
   const rules::Selectors& where = slot.rule.where;
@@ -87,7 +88,7 @@ void RuleTable::index(const RuleSlot& slot, std::uint64_t lane) {
   mark(by_message_, where.message);
   mark(by_packet_, where.packet);
   mark(by_attempt_, where.attempt);
-  mark(by_call_, where.call);
+  mark(by_call_, {where.call.first, where.call.last});
   for (unsigned op = 0; op <= static_cast<unsigned>(rules::Op::kResponse); ++op) {
     if (where.op.empty() || where.op.has(static_cast<rules::Op>(op))) by_op_[op] |= lane;
   }

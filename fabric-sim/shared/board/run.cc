@@ -14,6 +14,7 @@
 #include "base/fd.h"
 #include "shared/board/reserve.h"
 #include "shared/rules/language.h"
+#include "shared/rules/names.h"
 #include "shared/rules/quantity.h"
 
 namespace fabric::board {
@@ -122,20 +123,29 @@ Run* Run::current() noexcept {
 
 std::string Run::trace_path() const { return directory_ + "/" + std::string(trace::kFileName); }
 
-void check_rule(const rules::Rule& rule, rules::Backend backend, std::uint32_t nodes) {
-  if (const std::string why = rules::refusal(rule, backend); !why.empty())
+void check_rule(const rules::Rule& rule, const Settings& settings) {
+  if (const std::string why = rules::refusal(rule, settings.backend); !why.empty())
     throw std::invalid_argument(why);
+  const auto refuse = [&](const std::string& what, const char* who, std::uint32_t count,
+                          const char* option) {
+    throw std::invalid_argument("'" + rules::format_rule(rule) + "' names " + what + ", but " +
+                                who + " has only " + std::to_string(count) + " (see " + option +
+                                ")");
+  };
+  const rules::Selectors& where = rule.where;
   const std::uint32_t node =
-      std::max({rule.where.node.first, rule.where.from.first, rule.where.to.first});
-  if (node > nodes) {
-    throw std::invalid_argument("'" + rules::format_rule(rule) + "' names node " +
-                                std::to_string(node) + ", but the run has only " +
-                                std::to_string(nodes) + " (see --nodes)");
+      std::max({where.node.back().first, where.from.back().first, where.to.back().first});
+  if (node > settings.nodes) {
+    refuse("node " + std::to_string(node), "the run", settings.nodes, "--nodes");
+  }
+  for (std::uint32_t index = settings.devices; index < rules::kMaxDevices; ++index) {
+    if (!where.device.has(rules::device_at(index))) continue;
+    refuse(std::string(name_of(rules::device_at(index))), "a node", settings.devices, "--devices");
   }
 }
 
 RuleId Run::add_rule(const rules::Rule& rule) const {
-  check_rule(rule, settings().backend, settings().nodes);
+  check_rule(rule, settings());
   if (settings().backend == rules::Backend::kRxe) check_room(board().rules(), rule);
   const RuleId id = board().rules().add(rule, Clock::now());
   board().changed();  // At once, for those who remember that no rule selects them.

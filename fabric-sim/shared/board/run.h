@@ -43,7 +43,7 @@ class Firings {
 };
 
 // Throws std::invalid_argument if such a run could not carry out the rule.
-void check_rule(const rules::Rule& rule, rules::Backend backend, std::uint32_t nodes);
+void check_rule(const rules::Rule& rule, const Settings& settings);
 
 // Every member is safe to call from any thread.
 class Run {
@@ -82,8 +82,8 @@ class Run {
   // a time past once the rule is released or removed. Ask again when the generation moves.
   Instant holds_until(const Firing& firing) const;
 
-  // Throws std::invalid_argument if the back end cannot do it or it names a node that the run
-  // lacks, and std::length_error if the table is full.
+  // Throws std::invalid_argument if the back end cannot do it or it names a node or a device that
+  // the run lacks, and std::length_error if the table is full.
   RuleId add_rule(const rules::Rule& rule) const;
   // Lets go of what the rule holds now; a removed rule also takes no more. False if it is not live.
   bool release_rule(RuleId id) const;

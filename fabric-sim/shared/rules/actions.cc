@@ -17,7 +17,7 @@ using Keys = Set<Key>;
 constexpr Keys kWindow{Key::kAt, Key::kFor};
 constexpr Keys kAnySchedule =
     kWindow | Keys{Key::kNth, Key::kAfter, Key::kEvery, Key::kCount, Key::kRate};
-constexpr Keys kPath{Key::kNode, Key::kFrom, Key::kTo, Key::kConn};
+constexpr Keys kPath{Key::kNode, Key::kFrom, Key::kTo, Key::kDevice, Key::kConn};
 constexpr Keys kEnd{Key::kNode, Key::kConn, Key::kSide};
 
 constexpr Keys kPacketKeys =
@@ -25,12 +25,13 @@ constexpr Keys kPacketKeys =
 constexpr Keys kStretchKeys = kPath | kWindow | Keys{Key::kAfter};
 constexpr Keys kCmKeys = kPath | kAnySchedule | Keys{Key::kSide, Key::kCmMessage, Key::kAttempt};
 constexpr Keys kEndKeys = kEnd | kAnySchedule;
-constexpr Keys kCompletionKeys = kEndKeys | Keys{Key::kOp};
+constexpr Keys kCompletionKeys = kEndKeys | Keys{Key::kDevice, Key::kOp};
 constexpr Keys kNodeKeys = kAnySchedule | Keys{Key::kNode};
 constexpr Keys kCallKeys = kNodeKeys | Keys{Key::kConn};
 // conn= and op= choose the completions that nth= and after= count.
 constexpr Keys kMomentKeys{Key::kNode, Key::kConn, Key::kOp, Key::kNth, Key::kAfter, Key::kAt};
 constexpr Keys kSpellKeys = kMomentKeys | kWindow;
+constexpr Keys kDeviceKeys = kSpellKeys | Keys{Key::kDevice};
 constexpr Keys kLimitKeys{Key::kNode,  Key::kMemlock, Key::kMaxQp,  Key::kMaxCq,
                           Key::kMaxMr, Key::kMaxPd,   Key::kMaxSrq, Key::kMaxMw,
                           Key::kMaxAh, Key::kMaxQpWr, Key::kMaxCqe, Key::kMaxSge};
@@ -100,7 +101,7 @@ constexpr auto kActions = std::to_array<ActionInfo>({
      Trigger::kEach, {}, kCompletionKeys, kEverywhere,
      "overrun the CQ that a completion arrives on", "overrun-cq node=1 nth=20"},
     {Action::kStarveRecv, "starve-recv", Layer::kQueue, kByInterposer, Point::kPostRecv,
-     Trigger::kEach, {}, kEndKeys | Keys{Key::kBy}, kEverywhere,
+     Trigger::kEach, {}, kEndKeys | Keys{Key::kDevice, Key::kBy}, kEverywhere,
      "hide a posted receive until it is released", "starve-recv node=2 for=200ms"},
 
     {Action::kFail, "fail", Layer::kCall, kByInterposer, Point::kCall, Trigger::kEach,
@@ -114,13 +115,13 @@ constexpr auto kActions = std::to_array<ActionInfo>({
      "lower a limit of the device or the process", "limit memlock=64K"},
 
     {Action::kPortDown, "port-down", Layer::kDevice, kByInterposer, Point::kCompletion,
-     Trigger::kOnce, {}, kSpellKeys, kEverywhere,
+     Trigger::kOnce, {}, kDeviceKeys, kEverywhere,
      "take the port down", "port-down node=1 at=1s for=200ms"},
     {Action::kEvent, "event", Layer::kDevice, kByInterposer, Point::kCompletion,
-     Trigger::kOnce, {Key::kEventType}, kSpellKeys, kEverywhere,
+     Trigger::kOnce, {Key::kEventType}, kDeviceKeys, kEverywhere,
      "raise a verbs async event", "event type=DEVICE_FATAL at=200ms"},
     {Action::kRemoveDevice, "remove-device", Layer::kDevice, kByInterposer, Point::kCompletion,
-     Trigger::kOnce, {}, kSpellKeys, kEverywhere,
+     Trigger::kOnce, {}, kDeviceKeys, kEverywhere,
      "unplug the device", "remove-device node=1 after=50"},
     {Action::kRevokeKey, "revoke-key", Layer::kDevice, kByInterposer, Point::kRemoteAccess,
      Trigger::kEach, {}, kCallKeys | Keys{Key::kOp}, kEverywhere,
@@ -178,7 +179,9 @@ std::string refusal(const Rule& rule, Backend backend) {
   if (!action.backends.has(backend)) {
     return cannot + ": it has no control of the link (use " + backend_names(action.backends) + ")";
   }
-  if (backend == Backend::kSim || action.performer != Performer::kLink) return {};
+  if (backend == Backend::kSim) return {};
+  if (rule.has(Key::kDevice)) return cannot + " with device=: its nodes have one each (use sim)";
+  if (action.performer != Performer::kLink) return {};
   for (const KeyInfo& key : keys()) {
     if (!rule.has(key.key) || !kBeyondNetem.has(key.key)) continue;
     return cannot.append(" with ").append(key.name) +

@@ -26,6 +26,17 @@ Instant later_by(Instant instant, Duration duration) {
   return instant == kNever ? kNever : instant + duration;
 }
 
+// On the link, the device is that of an end which the rule names; of either, if it names neither.
+bool selects_device(const Selectors& where, const Site& site) {
+  if (!on_link(site.point)) return where.device.has(site.device);
+  const auto is_named = [&](std::uint32_t node, const Ranges& end, const Ranges& other_end) {
+    if (!where.node.everything()) return where.node.has(node);
+    return !end.everything() || other_end.everything();
+  };
+  return (where.device.has(site.device) && is_named(site.from, where.from, where.to)) ||
+         (where.device.has(site.to_device) && is_named(site.to, where.to, where.from));
+}
+
 }  // namespace
 
 bool selects(const Selectors& where, const Site& site) {
@@ -35,6 +46,7 @@ bool selects(const Selectors& where, const Site& site) {
          (where.node.has(site.node) ||
           (on_link(site.point) && (where.node.has(site.from) || where.node.has(site.to)))) &&
          where.call.has(static_cast<std::uint32_t>(site.call)) &&
+         (where.device.empty() || selects_device(where, site)) &&
          (where.op.empty() || where.op.has(site.op)) &&
          (where.cm_message.empty() || where.cm_message.has(site.cm_message)) &&
          (where.stream == Stream::kNone || where.stream == site.stream) &&
@@ -45,6 +57,7 @@ Site reversed(const Site& site) {
   Site back = site;
   back.node = back.from = site.to;
   back.to = site.from;
+  std::swap(back.device, back.to_device);
   if (site.side != Side::kNone)
     back.side = site.side == Side::kActive ? Side::kPassive : Side::kActive;
   return back;
@@ -133,8 +146,8 @@ Rule pinned(const Rule& rule, const Site& site, std::uint64_t ordinal) {
     pin.given.add(key);
     selector = exactly;
   };
-  const auto fix_number = [&](Key key, Range& range, std::uint32_t number) {
-    fix(key, range, number, Range{number, number});
+  const auto fix_number = [&](Key key, auto& range, std::uint32_t number) {
+    fix(key, range, number, std::remove_reference_t<decltype(range)>{number, number});
   };
 
   const Site kept = essence(rule, site);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <stdexcept>
+#include <vector>
 
 #include "shared/rules/names.h"
 #include "shared/rules/quantity.h"
@@ -20,7 +21,7 @@ std::uint32_t read_count(Text text, std::uint32_t least, std::uint32_t most = kL
 }
 
 // N, N..M or N..
-Range read_range(Text text, std::uint32_t most = kLargest) {
+Range read_range(Text text, std::uint32_t most) {
   const std::size_t dots = text.find("..");
   const std::uint32_t first = read_count(text.substr(0, dots), 1, most);
   if (dots == Text::npos) return {first, first};
@@ -28,10 +29,34 @@ Range read_range(Text text, std::uint32_t most = kLargest) {
   return {first, last.empty() ? Range::kOpen : read_count(last, first, most)};
 }
 
-std::string write_range(Range range) {
-  std::string text = std::to_string(range.first);
-  if (range.last != range.first) text += "..";
-  if (range.last != range.first && range.last != Range::kOpen) text += std::to_string(range.last);
+// The parts between commas; at least one.
+std::vector<Text> items_of(Text list) {
+  std::vector<Text> items;
+  for (std::size_t start = 0; start <= list.size(); start += items.back().size() + 1) {
+    items.push_back(list.substr(start, list.find(',', start) - start));
+  }
+  return items;
+}
+
+Ranges read_ranges(Text text, std::uint32_t most = kLargest) {
+  std::vector<Range> given;
+  for (const Text item : items_of(text)) given.push_back(read_range(item, most));
+  std::ranges::sort(given, {}, &Range::first);
+  Ranges ranges(given.front().first, given.front().last);
+  for (const Range range : given) {
+    if (ranges.append(range)) continue;
+    throw std::invalid_argument("a list has at most " + std::to_string(Ranges::kMost) +
+                                " numbers or ranges that are apart; use several rules");
+  }
+  return ranges;
+}
+
+std::string write_ranges(const Ranges& ranges) {
+  std::string text;
+  for (const auto [first, last] : ranges) {
+    text.append(text.empty() ? "" : ",").append(std::to_string(first));
+    if (last != first) text.append("..").append(last == Range::kOpen ? "" : std::to_string(last));
+  }
   return text;
 }
 
@@ -80,10 +105,10 @@ void read_catastrophic(Rule& rule, Text text) {
   }
 }
 
-template <Range Selectors::*kField, std::uint32_t kMost = kLargest>
+template <Ranges Selectors::*kField, std::uint32_t kMost = kLargest>
 constexpr Codec kRangeCodec{
-    [](Rule& rule, Text text) { rule.where.*kField = read_range(text, kMost); },
-    [](const Rule& rule) { return write_range(rule.where.*kField); }};
+    [](Rule& rule, Text text) { rule.where.*kField = read_ranges(text, kMost); },
+    [](const Rule& rule) { return write_ranges(rule.where.*kField); }};
 
 template <std::uint32_t Schedule::*kField, std::uint32_t kLeast>
 constexpr Codec kCountCodec{
@@ -108,10 +133,8 @@ constexpr Codec kWordCodec{
 template <typename Enum, Set<Enum> Selectors::*kField, Vocabulary kVocabulary>
 constexpr Codec kListCodec{
     [](Rule& rule, Text text) {
-      for (std::size_t start = 0; start <= text.size();) {
-        const Text word = text.substr(start, text.find(',', start) - start);
+      for (const Text word : items_of(text)) {
         (rule.where.*kField).add(static_cast<Enum>(value_of(kVocabulary, word)));
-        start += word.size() + 1;
       }
     },
     [](const Rule& rule) {
@@ -143,8 +166,8 @@ constexpr Codec kBandwidthCodec{
 constexpr Codec kCatastrophicCodec{read_catastrophic, [](const Rule& rule) {
                                      return std::string(rule.catastrophic ? "true" : "false");
                                    }};
-constexpr Codec kNthCodec{[](Rule& rule, Text text) { rule.when.nth = read_range(text); },
-                          [](const Rule& rule) { return write_range(rule.when.nth); }};
+constexpr Codec kNthCodec{[](Rule& rule, Text text) { rule.when.nth = read_ranges(text); },
+                          [](const Rule& rule) { return write_ranges(rule.when.nth); }};
 constexpr Codec kRateCodec{
     [](Rule& rule, Text text) { rule.when.rate = above_zero(parse_rate(text)); },
     [](const Rule& rule) { return format_rate(rule.when.rate); }};
@@ -218,6 +241,9 @@ constexpr auto kKeys = std::to_array<KeyInfo>({
      kRangeCodec<&Selectors::from, kMaxNodes>},
     {Key::kTo, "to", Role::kSelector, "RANGE", "the node that receives",
      kRangeCodec<&Selectors::to, kMaxNodes>},
+    {Key::kDevice, "device", Role::kSelector, "DEVICES",
+     "which of the node's adapters, such as rxe1",
+     kListCodec<Device, &Selectors::device, Vocabulary::kDevice>},
     {Key::kConn, "conn", Role::kSelector, "RANGE", "the connection, by order of creation",
      kRangeCodec<&Selectors::conn>},
     {Key::kSide, "side", Role::kSelector, "SIDE",

@@ -158,8 +158,7 @@ class RuleParser {
     const std::string once =
         action_name() + (action().trigger == Trigger::kOnce ? "" : " with at=") + " happens once";
     for (const Key key : {Key::kEvery, Key::kCount, Key::kRate}) refuse_if_given(key, once);
-    if (rule_.when.nth.first != rule_.when.nth.last)
-      refuse_if_given(Key::kNth, once + "; give one number");
+    if (!rule_.when.nth.is_one_number()) refuse_if_given(Key::kNth, once + "; give one number");
   }
 
   // An event that ends a step of connecting takes that step's place. Others follow ESTABLISHED.
@@ -222,7 +221,8 @@ std::string rule_help() {
     help += help_line(synopsis(action.action), action.summary);
   for (const auto& [role, title] :
        {std::pair{Role::kParameter, "Parameters"},
-        {Role::kSelector, "Selectors (a RANGE is N, N..M or N..; lists take commas)"},
+        {Role::kSelector,
+         "Selectors (a RANGE is N, N..M or N..; all but side= take lists: from=1,3)"},
         {Role::kSchedule, "Schedules"}}) {
     help.append("\n").append(title).append(":\n");
     for (const KeyInfo& key : keys()) {

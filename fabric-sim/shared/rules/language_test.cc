@@ -24,9 +24,9 @@ std::string complaint(const std::string& text) {
 
 TEST(Language, ReadsEveryKindOfValue) {
   const Rule drop = parse_rule("drop packet=4 attempt=1..2 conn=3.. op=send,write rate=0.25%");
-  EXPECT_EQ(drop.where.packet, (Range{4, 4}));
-  EXPECT_EQ(drop.where.attempt, (Range{1, 2}));
-  EXPECT_EQ(drop.where.conn, (Range{3, Range::kOpen}));
+  EXPECT_EQ(drop.where.packet, (Ranges{4, 4}));
+  EXPECT_EQ(drop.where.attempt, (Ranges{1, 2}));
+  EXPECT_EQ(drop.where.conn, (Ranges{3, Range::kOpen}));
   EXPECT_EQ(drop.where.op, (Set<Op>{Op::kSend, Op::kWrite}));
   EXPECT_EQ(drop.when.rate, kAlways / 400);
 
@@ -41,8 +41,8 @@ TEST(Language, ReadsEveryKindOfValue) {
 }
 
 TEST(Language, TheActionDecidesWhatAWordMeans) {
-  EXPECT_EQ(parse_rule("drop to=2").where.to, (Range{2, 2}));
-  EXPECT_EQ(parse_rule("drop message=2").where.message, (Range{2, 2}));
+  EXPECT_EQ(parse_rule("drop to=2").where.to, (Ranges{2, 2}));
+  EXPECT_EQ(parse_rule("drop message=2").where.message, (Ranges{2, 2}));
   EXPECT_EQ(parse_rule("drop-cm message=rtu").where.cm_message, Set<CmMessage>{CmMessage::kRtu});
   EXPECT_EQ(parse_rule("event type=DEVICE_FATAL").code, 8U);
   EXPECT_EQ(parse_rule("cm-event type=DEVICE_REMOVAL").code, 11U);
@@ -58,6 +58,10 @@ TEST(Language, WritesEachRuleInOneWay) {
       {"reject reason=77", "reject reason=77"},
       {"limit memlock=0", "limit memlock=0"},
       {"event type=ibv_event_port_err at=0", "event type=PORT_ERR at=0"},
+      {"partition to=4,2 from=3,1", "partition from=1,3 to=2,4"},
+      {"drop packet=9..,2,1,2..3,12 nth=5,3", "drop packet=1..3,9.. nth=3,5"},
+      {"drop node=1,2,3,4,5,6,7,8,9,11", "drop node=1..9,11"},
+      {"port-down device=RXE2,rxe0", "port-down device=rxe0,rxe2"},
       {"drop rate=100% conn=2..", "drop conn=2.. rate=100%"},
   };
   for (const auto& [typed, written] : cases) {
@@ -97,6 +101,10 @@ TEST(Language, NamesTheCause) {
       {"drop nth=5..3", "'3' is not a whole number from 5"},
       {"drop nth=99999999999999999999999", "'99999999999999999999999' is not a whole number"},
       {"drop node=251", "'251' is not a whole number from 1 to 250"},
+      {"drop from=1,", "'' is not a whole number"},
+      {"drop conn=1,3,5,7,9,11,13,15,17", "a list has at most 8 numbers"},
+      {"drop device=1", "unknown device '1'; did you mean 'rxe1'?"},
+      {"kill node=2 nth=1,3", "kill happens once"},
       {"drop nth=1 nth=2", "'nth' is given twice"},
       {"drop nth=1 after=2", "nth= already says which matches"},
       {"drop by=1s", "'by' makes no sense for drop"},

@@ -118,6 +118,9 @@ constexpr std::array kStreams{spelt("dto", Stream::kDto), spelt("cr", Stream::kC
                               spelt("connection", Stream::kConnection),
                               spelt("software", Stream::kSoftware), spelt("async", Stream::kAsync)};
 constexpr std::array kSides{spelt("active", Side::kActive), spelt("passive", Side::kPassive)};
+constexpr std::array kDevices{spelt("rxe0", device_at(0)), spelt("rxe1", device_at(1)),
+                              spelt("rxe2", device_at(2)), spelt("rxe3", device_at(3))};
+static_assert(kDevices.size() == kMaxDevices);
 constexpr std::array kBackends{spelt("sim", Backend::kSim), spelt("rxe", Backend::kRxe),
                                spelt("vm", Backend::kVm), spelt("hca", Backend::kHca)};
 
@@ -140,6 +143,7 @@ constexpr auto kGlossaries = std::to_array<Glossary>({
     {"connection message", kCmMessages},
     {"event stream", kStreams},
     {"side", kSides},
+    {"device", kDevices},
     {"back end", kBackends},
 });
 static_assert(kGlossaries.size() == static_cast<std::size_t>(Vocabulary::kBackend) + 1);
@@ -193,6 +197,9 @@ std::string_view name_of(Stream stream) {
 }
 std::string_view name_of(Side side) {
   return name_of(Vocabulary::kSide, static_cast<std::uint32_t>(side));
+}
+std::string_view name_of(Device device) {
+  return name_of(Vocabulary::kDevice, static_cast<std::uint32_t>(device));
 }
 std::string_view name_of(Backend backend) {
   return name_of(Vocabulary::kBackend, static_cast<std::uint32_t>(backend));

@@ -24,6 +24,7 @@ enum class Vocabulary : std::uint8_t {
   kCmMessage,
   kStream,
   kSide,
+  kDevice,
   kBackend,
 };
 
@@ -40,6 +41,7 @@ std::string_view name_of(Op op);
 std::string_view name_of(CmMessage message);
 std::string_view name_of(Stream stream);
 std::string_view name_of(Side side);
+std::string_view name_of(Device device);
 std::string_view name_of(Backend backend);
 
 // A name without the prefix of its family: BROKEN, DEVICE_FATAL, RETRY_EXC_ERR.

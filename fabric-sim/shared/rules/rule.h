@@ -4,10 +4,10 @@
 #include <array>
 #include <cstdint>
 #include <initializer_list>
-#include <limits>
 #include <type_traits>
 
 #include "base/clock.h"
+#include "shared/rules/ranges.h"
 #include "shared/rules/site.h"
 
 namespace fabric::rules {
@@ -42,20 +42,6 @@ class Set {
   std::uint64_t bits_ = 0;
 };
 
-// Both ends included. As constructed, it holds every number.
-struct Range {
-  static constexpr std::uint32_t kOpen = std::numeric_limits<std::uint32_t>::max();
-
-  std::uint32_t first = 0;
-  std::uint32_t last = kOpen;
-
-  constexpr bool has(std::uint64_t number) const {
-    return number >= first && (number <= last || last == kOpen);
-  }
-  constexpr bool everything() const { return first == 0; }
-  bool operator==(const Range&) const = default;
-};
-
 // clang-format off
 enum class Action : std::uint8_t {
   kDrop, kDelay, kDuplicate, kReorder, kCorrupt, kThrottle, kPartition,
@@ -73,6 +59,7 @@ enum class Key : std::uint8_t {
   kBy, kBandwidth, kReason, kCmType, kEventType, kStatus, kCatastrophic, kErrno, kReturn,
   kMemlock, kMaxQp, kMaxCq, kMaxMr, kMaxPd, kMaxSrq, kMaxMw, kMaxAh, kMaxQpWr, kMaxCqe, kMaxSge,
   kCall, kStream, kCmMessage, kNode, kFrom, kTo, kConn, kSide, kOp, kMessage, kPacket, kAttempt,
+  kDevice,
   kNth, kAfter, kEvery, kCount, kRate, kAt, kFor,
 };
 // clang-format on
@@ -80,18 +67,19 @@ enum class Key : std::uint8_t {
 inline constexpr std::uint32_t kMaxNodes = 250;
 inline constexpr std::uint32_t kAlways = 1'000'000'000;  // rate=100%
 
-// A selector that the rule does not give is a full Range, an empty Set, or kNone.
+// A selector that the rule does not give holds every number, or is an empty Set or kNone.
 struct Selectors {
-  Range node;  // on the link, either end
-  Range from;
-  Range to;
-  Range conn;
-  Range message;
-  Range packet;
-  Range attempt;
+  Ranges node;  // on the link, either end
+  Ranges from;
+  Ranges to;
+  Ranges conn;
+  Ranges message;
+  Ranges packet;
+  Ranges attempt;
   Range call;
   Set<Op> op;
   Set<CmMessage> cm_message;
+  Set<Device> device;
   Stream stream = Stream::kNone;
   Side side = Side::kNone;
 
@@ -99,7 +87,7 @@ struct Selectors {
 };
 
 struct Schedule {
-  Range nth;
+  Ranges nth;
   std::uint32_t after = 0;
   std::uint32_t every = 0;
   std::uint32_t count = 0;

@@ -40,6 +40,12 @@ enum class Stream : std::uint8_t { kNone, kDto, kCr, kConnection, kSoftware, kAs
 // Which end of a connection acts. It tells the directions apart when both ends are on one node.
 enum class Side : std::uint8_t { kNone, kActive, kPassive };
 
+// One of a node's adapters.
+enum class Device : std::uint8_t { kNone };
+inline constexpr std::uint32_t kMaxDevices = 4;
+// The index is the number in its name, as in rxe0.
+constexpr Device device_at(std::uint32_t index) { return static_cast<Device>(index + 1); }
+
 // Numbers count from 1; zero means "unknown here", and no selector matches it. Only the link
 // numbers its sites: the board counts the others itself.
 struct Site {
@@ -56,6 +62,8 @@ struct Site {
   CmMessage cm_message = CmMessage::kNone;
   Call call = Call::kNone;
   Stream stream = Stream::kNone;
+  Device device = Device::kNone;     // that of `node`
+  Device to_device = Device::kNone;  // on the link, the receiver's
 
   // The site exists only through timing, as a retransmission does. It advances no schedule, and
   // meets only the rules that stand open for every match, so that a seed's decisions repeat.

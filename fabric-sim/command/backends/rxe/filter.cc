@@ -240,13 +240,18 @@ class Compiler : Assembler {
 
   // By a difference, from which the verifier learns nothing about `value`. It would go through the
   // rest of the program once for each range that it could tell apart.
-  void need_within(Register value, rules::Range range, Label otherwise) {
-    if (range.everything()) return;
-    set(R3, value);
-    set_wide(R2, range.first);
-    compute(BPF_SUB, R3, R2);
-    const bool open = range.last == rules::Range::kOpen;
-    need_at_most(R3, open ? INT64_MAX : range.last - range.first, otherwise);
+  void need_within(Register value, const rules::Ranges& ranges, Label otherwise) {
+    if (ranges.everything()) return;
+    const Label met = label();
+    for (const rules::Range range : ranges) {
+      set(R3, value);
+      set_wide(R2, range.first);
+      compute(BPF_SUB, R3, R2);
+      set_wide(R2, range.last == rules::Range::kOpen ? INT64_MAX : range.last - range.first);
+      const bool last = range == ranges.back();
+      jump_if(R3, last ? BPF_JGT : BPF_JLE, R2, last ? otherwise : met);
+    }
+    place(met);
   }
 
   template <typename First, typename Second>

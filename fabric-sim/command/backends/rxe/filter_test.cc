@@ -144,6 +144,7 @@ INSTANTIATE_TEST_SUITE_P(
                     launch::Words{"drop nth=3..5", "drop after=400", "drop every=7",
                                   "drop after=10 every=9 count=4"},
                     launch::Words{"partition from=1 to=2 after=20", "partition node=3 after=300"},
+                    launch::Words{"partition from=1,3 to=2 after=200", "drop nth=2,5..6,9 to=1,3"},
                     launch::Words{"drop-cm message=req", "drop-cm message=rep nth=2",
                                   "delay-cm by=1ms message=rtu", "drop-cm message=dreq from=1",
                                   "drop-cm message=drep count=2"},

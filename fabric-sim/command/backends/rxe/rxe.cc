@@ -95,7 +95,7 @@ class Rxe : public Backend {
     bool blackout = false;
     for (int node = 1; node <= nodes_; ++node) {
       const bool crashed = blackouts_[node].lasts(run, node);
-      link_->cut(node, crashed || run.board().node(node).port_down);
+      link_->cut(node, crashed || !run.board().node(node).ports_down.load().empty());
       blackout |= crashed;
     }
     if (generation != applied_) link_->follow_rules(run);
