@@ -1,5 +1,5 @@
 # Each program is built twice: with its bug, and as NAME_corrected without.
-foreach(name IN ITEMS ignored_broken ignored_overflow leak_on_error lost_wakeup
+foreach(name IN ITEMS ignored_broken ignored_overflow leak_on_error lost_wakeup never_drains
                       unchecked_registration)
   if(name MATCHES "^ignored")
     set(helper example_session)

@@ -10,6 +10,7 @@ fabric_preload(inject EXPORTS exports.map
           cm/commands.cc cm/forgery.cc cm/ids.cc cm/steps.cc
           dat/allocations.cc dat/evd_hooks.cc dat/hooks.cc dat/evd_fill.cc dat/overflow.cc
           dat/records.cc
+          check/report.cc check/stacks.cc
   LINKS dat2_headers fabric_board fabric_snapshot Threads::Threads ${CMAKE_DL_LIBS})
 
 # A preloaded library's thread-local variables can be at fixed offsets. And a program may pass any

@@ -58,6 +58,7 @@ device. DAT programs open the IA `fabric`.
 
 The exit status is that of CMD (128+n for a signal), or:
 
+  122  --check found an error
   123  a rule never fired, an expected event was not seen, or a process crashed
   124  the time ran out
   125  an error of fabric-sim's own, such as a bad rule

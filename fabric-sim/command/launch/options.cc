@@ -124,6 +124,11 @@ constexpr auto kOptionSpecs = std::to_array<OptionSpec>({
      unless_default<&Options::until>, true},
     {"timeout", "DUR", "Stop, with status 124, after a time such as 30s",
      [](Options& o, Value v) { o.timeout = timeout_of(v); }, unless_default<&Options::timeout>},
+    {"check", "", "Look for misuse of RDMA, and exit with 122 if there is any",
+     [](Options& o, Value v) { o.check = one_of("value", "true|false", v) == "true"; },
+     unless_default<&Options::check>},
+    {"suppressions", "FILE", "Leave out the findings of --check that it names",
+     append<&Options::suppressions>, unless_default<&Options::suppressions>, true},
     {"out", "DIR", "Keep a detailed trace, and the outcome, there", set_text<&Options::out>,
      unless_default<&Options::out>},
     {"pcap", "FILE", "Capture the packets, for Wireshark", set_text<&Options::pcap>,
@@ -154,7 +159,8 @@ Words to_arguments(const Options& options) {
   Words words;
   for (const OptionSpec& spec : kOptionSpecs) {
     for (const std::string& value : spec.get(options)) {
-      words.insert(words.end(), {fmt::format("--{}", spec.name), value});
+      words.push_back(fmt::format("--{}", spec.name));
+      if (!spec.value.empty()) words.push_back(value);
     }
   }
   words.emplace_back("--");

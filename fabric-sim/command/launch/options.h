@@ -34,6 +34,9 @@ struct Options {
   Words until;   // events, any of which ends the run with success
   std::optional<Duration> timeout;
 
+  bool check = false;  // look for misuse
+  Words suppressions;  // files that name the findings to leave out
+
   std::string out;   // a directory that receives trace.jsonl and run.json
   std::string pcap;  // a file that receives the capture
 
@@ -44,7 +47,7 @@ struct Options {
 // One row of the table that the command line, --help, scenario files and run.json all go by.
 struct OptionSpec {
   std::string_view name;   // "seed"
-  std::string_view value;  // "N"
+  std::string_view value;  // "N"; empty for a switch, which is set to "true" or "false"
   std::string_view help;
   void (*set)(Options&, const std::string&);
   Words (*get)(const Options&);  // the values that would set it

@@ -5,6 +5,7 @@
 
 namespace fabric::launch {
 
+inline constexpr int kMisused = 122;  // --check found an error
 inline constexpr int kUnmet = 123;  // a rule never fired, an event was not seen, a process crashed
 inline constexpr int kTimedOut = 124;
 inline constexpr int kOwnError = 125;

@@ -13,7 +13,7 @@ namespace fabric::report {
 namespace {
 
 struct Case {
-  enum class Result { kPassed, kFailed, kSkipped };
+  enum class Result { kPassed, kFailed, kSkipped, kNoted /* passed, with details */ };
 
   std::string group;
   std::string name;
@@ -30,6 +30,10 @@ std::string case_xml(const Case& one) {
       fmt::format(R"(    <testcase classname="{}" name="{}" time="{:.3f}")", escaped(one.group),
                   escaped(one.name), one.milliseconds / 1000);
   if (one.result == Result::kPassed) return start + "/>\n";
+  if (one.result == Result::kNoted) {
+    return fmt::format("{}>\n      <system-out>{}</system-out>\n    </testcase>\n", start,
+                       escaped(one.details));
+  }
   const std::string inside =
       one.result == Result::kSkipped
           ? fmt::format(R"(<skipped message="{}"/>)", escaped(one.message))
@@ -54,14 +58,22 @@ std::string suite_xml(std::string_view name, const std::vector<Case>& cases) {
 
 std::vector<Case> cases_of(const KeptRun& run) {
   const supervisor::Outcome& outcome = run.recording.outcome;
-  const std::vector<std::string> unmet = shortfalls(outcome);
+  std::vector<std::string> unmet = shortfalls(outcome);
+  if (check::count_errors(outcome.findings) != 0) unmet.emplace_back("--check found an error");
   const sweep::Symptom ending = sweep::ending_of(run.recording);
   const bool passed_itself = ending.verdict == sweep::Verdict::kPassed;
-  return {{"run", launch::shell_join(outcome.options.command), milliseconds_in(outcome.elapsed),
-           outcome.status == 0 ? Result::kPassed : Result::kFailed,
-           fmt::format("status {}", outcome.status),
-           passed_itself ? launch::join(unmet, "; ") : ending.text(),
-           timeline(run.recording) + summary(outcome) + run.output}};
+  std::vector<Case> cases{{"run", launch::shell_join(outcome.options.command),
+                           milliseconds_in(outcome.elapsed),
+                           outcome.status == 0 ? Result::kPassed : Result::kFailed,
+                           fmt::format("status {}", outcome.status),
+                           passed_itself ? launch::join(unmet, "; ") : ending.text(),
+                           timeline(run.recording) + summary(outcome) + run.output}};
+  for (const check::Finding& finding : outcome.findings) {
+    cases.push_back({"check", headline(finding), 0,
+                     finding.certain ? Result::kFailed : Result::kNoted, finding.kind,
+                     finding.message, launch::join(lines_of(finding), "\n")});
+  }
+  return cases;
 }
 
 std::vector<Case> cases_of(const sweep::Sweep& sweep, const std::vector<KeptFinding>& findings) {

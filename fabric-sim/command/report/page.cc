@@ -49,11 +49,26 @@ std::string account_of(const KeptRun& run) {
   return run.output.empty() ? html : html + "<h3>Output</h3>\n" + block(run.output);
 }
 
+std::string misuse_html(const check::Finding& finding) {
+  std::string html =
+      fmt::format("<article class=\"finding\"><h3>{}{}</h3>\n<p>Node {}: {}.</p>\n",
+                  finding.certain ? badge("bad", "error") : badge("fine", "risk"),
+                  escaped(headline(finding)), finding.node, escaped(finding.message));
+  for (const check::Place& place : finding.places) {
+    html += fmt::format("<p>{} here, on node {}:</p>\n{}", escaped(place.what), place.node,
+                        block(launch::join(stacks::numbered_lines(place.stack), "\n")));
+  }
+  return html + "<p>To mend it, " + escaped(finding.remedy) + ".</p></article>\n";
+}
+
 std::string run_section(const KeptRun& run) {
   supervisor::Outcome outcome = run.recording.outcome;
   const std::string command =
       to_command_line(sweep::with_faults(outcome.options, outcome.options.faults));
   outcome.options.faults.clear();  // or the summary would give the command again
+  std::string misuse;
+  for (const check::Finding& finding : outcome.findings) misuse += misuse_html(finding);
+  if (!misuse.empty()) outcome.options.check = false;  // likewise
   std::string facts;
   for (const std::string& line :
        launch::split(launch::replace_all(summary(outcome), "fabric-sim: ", ""), '\n')) {
@@ -62,7 +77,7 @@ std::string run_section(const KeptRun& run) {
   return fmt::format(
       "<section id=\"run\"><h2>Run {}</h2>\n{}<ul>{}</ul>\n{}</section>\n",
       badge(outcome.status == 0 ? "good" : "bad", fmt::format("status {}", outcome.status)),
-      block(command), facts, account_of(run));
+      block(command), facts, misuse + account_of(run));
 }
 
 std::string finding_html(const sweep::Sweep& sweep, const KeptFinding& kept) {

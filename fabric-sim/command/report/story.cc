@@ -8,6 +8,7 @@
 
 #include "command/sweep/symptom.h"
 #include "shared/rules/spelling.h"
+#include "shared/trace/misuse.h"
 
 namespace fabric::report {
 namespace {
@@ -66,6 +67,10 @@ std::optional<Line> line_of(const Entry& entry) {
       return line(Tone::kTrouble, fmt::format("still waits in {} on {}", entry.name, entry.detail));
     case Kind::kLeak:
       return line(Tone::kTrouble, fmt::format("never freed {} {}", entry.value, entry.name));
+    case Kind::kPlace: return std::nullopt;
+    case Kind::kFinding:
+      return line(entry.status == trace::kRisk ? Tone::kPlain : Tone::kTrouble,
+                  fmt::format("{}: {}", entry.status, entry.name));
     case Kind::kNote: return line(Tone::kPlain, entry.detail);
     case Kind::kTruncated: return line(Tone::kTrouble, "the trace is full: no more " + entry.name);
   }

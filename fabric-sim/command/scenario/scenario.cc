@@ -118,7 +118,11 @@ class Loader {
 
   // Rules and events are checked here too, while their line is known.
   void read_value(const launch::OptionSpec& spec, const toml::node& node) {
-    const std::string value = scalar(spec.name, node);
+    const bool is_switch = spec.value.empty();
+    if (is_switch && !node.is_boolean())
+      refuse(node, fmt::format("{}: expected true or false, without quotes", spec.name));
+    const std::string value =
+        is_switch ? fmt::format("{}", node.value_or(false)) : scalar(spec.name, node);
     try {
       if (spec.name == "fault") rules::parse_rule(value);
       if (spec.name == "expect" || spec.name == "until") launch::event_names(value);
@@ -142,7 +146,7 @@ std::string toml_string(const std::string& text) {
 // TOML's integers end at 2^63, short of the largest seeds.
 std::string toml_scalar(const launch::OptionSpec& spec, const std::string& value) {
   const bool bare = (spec.value == "N" || spec.value == "F") && value.size() < 19;
-  return bare ? value : toml_string(value);
+  return bare || spec.value.empty() ? value : toml_string(value);
 }
 
 std::string toml_list(std::string_view key, launch::Words values) {

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "command/check/finding_json.h"
 #include "command/launch/status.h"
 
 namespace fabric::supervisor {
@@ -65,6 +66,10 @@ Outcome outcome_from(const json& object) {
   object.at("rules").get_to(outcome.rules);
   object.at("expected").get_to(outcome.expected);
   object.at("until").get_to(outcome.until);
+  if (outcome.options.check) {
+    object.at("findings").get_to(outcome.findings);
+    object.at("suppressed").get_to(outcome.suppressed);
+  }
   object.at("remarks").get_to(outcome.remarks);
   return outcome;
 }
@@ -89,6 +94,10 @@ std::string to_json(const Outcome& outcome) {
       {"elapsed_ns", outcome.elapsed.count()},
   };
   if (!outcome.crashes.empty()) object["crashes"] = outcome.crashes;
+  if (outcome.options.check) {
+    object["findings"] = outcome.findings;
+    object["suppressed"] = outcome.suppressed;
+  }
   // An argument may be any bytes, and JSON holds only UTF-8.
   return object.dump(2, ' ', false, json::error_handler_t::replace) + '\n';
 }

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "command/check/finding.h"
 #include "command/launch/options.h"
 
 namespace fabric::supervisor {
@@ -66,6 +67,8 @@ struct Outcome {
   std::vector<RuleResult> rules;
   std::vector<EventResult> expected;
   std::vector<EventResult> until;
+  std::vector<check::Finding> findings;  // of --check, errors first
+  std::size_t suppressed = 0;
   std::vector<std::string> remarks;  // for the summary: the back end's, who waited at a timeout
   Duration elapsed{};                // from the start of CMD
 };

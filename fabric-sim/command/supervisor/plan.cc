@@ -59,6 +59,7 @@ board::Settings settings_of(const launch::Options& options) {
                  : options.profile == "strict" ? board::Profile::kStrict
                                                : board::Profile::kHardware,
       .pcap = !options.pcap.empty(),
+      .check = options.check,
   };
 }
 
@@ -99,6 +100,9 @@ Plan make_plan(launch::Options options) {
   about_flag("--expect", [&] { detailed |= awaits_routine_event(options.expect); });
   about_flag("--until", [&] { detailed |= awaits_routine_event(options.until); });
   if (detailed) plan.settings.trace_level = trace::Level::kDetail;
+  about_flag("--suppressions", [&] {
+    for (const std::string& file : options.suppressions) plan.suppressions.load(file);
+  });
   check_commands(options);
 
   plan.delegate = backends::find_delegate(options);

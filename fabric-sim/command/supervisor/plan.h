@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "command/backends/backend.h"
+#include "command/check/suppressions.h"
 #include "command/launch/options.h"
 #include "shared/board/settings.h"
 #include "shared/rules/rule.h"
@@ -15,6 +16,7 @@ struct Plan {
   launch::Options options;   // with a seed
   board::Settings settings;  // without addresses
   std::vector<rules::Rule> rules;
+  check::Suppressions suppressions;
 
   // One of the two.
   std::unique_ptr<backends::Backend> backend;

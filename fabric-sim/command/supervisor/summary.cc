@@ -113,6 +113,7 @@ std::string summary(const Outcome& outcome) {
   if (outcome.ending == Ending::kError) return "fabric-sim: " + outcome.error + '\n';
 
   launch::Words lines;
+  if (outcome.options.check) lines = check::summary_lines(outcome.findings, outcome.suppressed);
   add_rule_lines(outcome, lines);
   for (const auto* events : {&outcome.expected, &outcome.until}) {
     for (const EventResult& event : *events) {

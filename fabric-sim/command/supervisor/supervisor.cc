@@ -9,9 +9,11 @@
 #include <map>
 #include <utility>
 
+#include "command/check/collect.h"
 #include "command/launch/files.h"
 #include "command/launch/linkage.h"
 #include "command/launch/status.h"
+#include "command/stacks/resolver.h"
 #include "command/supervisor/board_bell.h"
 #include "command/supervisor/equip.h"
 #include "command/supervisor/grace.h"
@@ -48,6 +50,7 @@ class Supervisor {
     if (outcome_.ending == Ending::kTimeout) record_hang(run_);
     stop_processes();
     monitor_.catch_up();
+    if (plan_.options.check) collect_findings();
     // Whether the event or the end of CMD reached us first must make no difference.
     if (outcome_.ending == Ending::kFinished && monitor_.until_met())
       outcome_.ending = Ending::kUntil;
@@ -236,6 +239,16 @@ class Supervisor {
     return true;
   }
 
+  void collect_findings() {
+    stacks::Resolver resolver;
+    const std::string root = monitor_.misuse().empty() ? "" : plan_.backend->root();
+    check::Findings findings =
+        check::collect(monitor_.misuse(), plan_.suppressions,
+                       [&](const auto& place) { return resolver.resolve(place.stack, root); });
+    outcome_.findings = std::move(findings.shown);
+    outcome_.suppressed = findings.suppressed;
+  }
+
   void interrupt(int signal) {
     outcome_.ending = Ending::kInterrupted;
     outcome_.status = launch::kSignalled + signal;
@@ -340,6 +353,7 @@ void keep_files(const launch::Options& options, const board::Run& run, Outcome& 
 
 int exit_status(const Outcome& outcome) {
   if (outcome.ending == Ending::kInterrupted) return outcome.status;
+  if (check::count_errors(outcome.findings) != 0) return launch::kMisused;
   if (outcome.ending == Ending::kTimeout) return launch::kTimedOut;
   const bool no_server = outcome.ending == Ending::kNoServer;
   const int own = (no_server ? outcome.server : outcome.command).value_or(Exit{}).status;

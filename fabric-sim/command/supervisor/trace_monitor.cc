@@ -55,6 +55,9 @@ void TraceMonitor::observe(const trace::Entry& entry) {
   }
   if (entry.kind == trace::Kind::kNote) remark(entry.detail);
   if (entry.kind == trace::Kind::kLeak) remark_leak(entry);
+  if (entry.kind == trace::Kind::kPlace || entry.kind == trace::Kind::kFinding) {
+    misuse_.push_back(entry);
+  }
   if (entry.kind == trace::Kind::kWait) {
     remark(fmt::format("node {}, process {}: waits in {} on {} ({:#x})", entry.node, entry.pid,
                        entry.name, entry.detail, entry.object));

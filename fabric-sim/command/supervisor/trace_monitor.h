@@ -26,6 +26,8 @@ class TraceMonitor {
   const std::set<pid_t>& server_listeners() const { return server_listeners_; }
   bool until_met() const;
   bool expectations_met() const;
+  // The records from which check::collect() makes findings.
+  const std::vector<trace::Entry>& misuse() const { return misuse_; }
 
  private:
   using Names = std::vector<std::string_view>;
@@ -38,6 +40,7 @@ class TraceMonitor {
   std::vector<Names> expected_names_;
   std::vector<Names> until_names_;
   trace::Follower trace_;
+  std::vector<trace::Entry> misuse_;
   bool heard_listener_ = false;
   std::set<pid_t> server_listeners_;
   std::size_t leakers_ = 0;

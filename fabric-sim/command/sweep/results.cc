@@ -27,8 +27,12 @@ Verdict verdict_named(const std::string& name) {
 launch::Options options_in(const launch::Words& words) {
   launch::Options options;
   std::size_t at = 0;
-  for (; words.at(at) != "--"; at += 2) {
-    launch::set_option(options, words[at].substr(2), words.at(at + 1));
+  for (; words.at(at) != "--"; ++at) {
+    const std::string name = words[at].substr(2);
+    const bool is_switch = std::ranges::any_of(launch::option_specs(), [&](const auto& spec) {
+      return spec.name == name && spec.value.empty();
+    });
+    launch::set_option(options, name, is_switch ? "true" : words.at(++at));
   }
   options.command.assign(words.begin() + static_cast<std::ptrdiff_t>(at) + 1, words.end());
   return options;

@@ -5,6 +5,7 @@
 
 #include "base/hints.h"
 #include "interposer/calls.h"
+#include "interposer/check/report.h"
 #include "interposer/verbs/posts.h"
 #include "interposer/verbs/queue_pairs.h"
 
@@ -79,6 +80,13 @@ int post_and_count(QpRecord& qp, ibv_send_wr* requests, ibv_send_wr** refused) {
     qp.sends.posted.add(count);
   } else if (refused != nullptr && *refused != nullptr) {  // a driver may refuse all, and name none
     qp.sends.posted.add(count - completions_of(qp, *refused));
+    if (code == ENOMEM && run().settings().check && !qp.failed && qp.state == IBV_QPS_RTS &&
+        qp.sends.outstanding() == 0) {
+      check::report({.misuse = trace::Misuse::kNeverDrains,
+                     .certain = true,
+                     .message = "the send queue is full, and none of its requests is signalled",
+                     .places = {{"posted", check::current_stack()}}});
+    }
   }
   return code;
 }

@@ -25,6 +25,7 @@ struct Settings {
   double time_scale = 1;
   Profile profile = Profile::kHardware;
   bool pcap = false;
+  bool check = false;  // look for misuse
   trace::Level trace_level = trace::Level::kRare;
   std::uint64_t trace_limit = std::uint64_t{512} << 20;  // bytes
   rlimit host_memlock{};                                 // Run::create() fills it in

@@ -33,10 +33,12 @@ enum class Kind : std::uint8_t {
   kTruncated,   // name: which records the size limit leaves out from here on
   kClue,        // name: what it is about (clue.h); cause; detail: what this end knows
   kCause,       // The command's verdict on the error or clue with the same time and pid
+  kPlace,       // name: what was done there; from: on which node; stack; object: as its finding's
+  kFinding,     // name: a kind of misuse (misuse.h); status: "error" or "risk"; detail; object
 };
 inline constexpr auto kKindNames = std::to_array<std::string_view>(
     {"run", "start", "exit", "rule", "fault", "listen", "call", "event", "completion", "message",
-     "state", "wait", "leak", "note", "truncated", "clue", "cause"});
+     "state", "wait", "leak", "note", "truncated", "clue", "cause", "place", "finding"});
 constexpr std::string_view name_of(Kind kind) { return kKindNames[static_cast<std::size_t>(kind)]; }
 
 // Fields that are zero or empty are left out of the line. Events, statuses and errors go by their

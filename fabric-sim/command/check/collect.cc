@@ -1,0 +1,108 @@
+#include "command/check/collect.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <tuple>
+#include <utility>
+
+#include "shared/trace/misuse.h"
+
+namespace fabric::check {
+namespace {
+
+using trace::Entry;
+using trace::Misuse;
+
+struct Report {
+  const Entry* head;
+  std::vector<const Entry*> places;
+};
+
+// A process writes a finding's places, and then the finding. Others may write in between.
+std::vector<Report> reports_in(std::span<const Entry> records) {
+  std::vector<Report> reports;
+  std::map<std::tuple<std::uint32_t, std::uint32_t, std::uint64_t>, std::vector<const Entry*>> open;
+  for (const Entry& entry : records) {
+    auto& places = open[{entry.node, entry.pid, entry.object}];
+    if (entry.kind == trace::Kind::kPlace) {
+      places.push_back(&entry);
+    } else {
+      reports.push_back({&entry, std::exchange(places, {})});
+    }
+  }
+  return reports;
+}
+
+// A receiver that gets other bytes than were posted cannot tell that the sender is to blame.
+void drop_consequences(std::vector<Report>& reports) {
+  std::set<std::uint32_t> spoilt;
+  for (const auto& [head, places] : reports) {
+    if (head->status == trace::kCertainError && head->conn != 0 &&
+        (head->name == name_of(Misuse::kSendBufferChanged) ||
+         head->name == name_of(Misuse::kFreedMemory))) {
+      spoilt.insert(head->conn);
+    }
+  }
+  std::erase_if(reports, [&](const Report& report) {
+    const Entry& head = *report.head;
+    return spoilt.contains(head.conn) && head.status == trace::kCertainError &&
+           (head.name == name_of(Misuse::kReceiveBufferChanged) ||
+            head.name == name_of(Misuse::kSharedBuffer));
+  });
+}
+
+std::string remedy_for(std::string_view kind) {
+  const auto* spec = std::ranges::find(trace::kMisuses, kind, &trace::MisuseSpec::name);
+  return spec != trace::kMisuses.end() ? std::string(spec->remedy) : "";
+}
+
+// Where the program merely learnt of it tells nothing apart.
+std::vector<std::string> identity_of(const Finding& finding) {
+  std::vector<std::string> identity{finding.kind};
+  for (const Place& place : finding.places) {
+    if (place.what != trace::kNoticed) identity.push_back(source_of(place));
+  }
+  return identity;
+}
+
+}  // namespace
+
+Findings collect(std::span<const Entry> records, const Suppressions& suppressions,
+                 const Resolve& resolve) {
+  std::vector<Report> reports = reports_in(records);
+  drop_consequences(reports);
+
+  Findings findings;
+  std::map<std::vector<std::string>, std::size_t> index;
+  std::set<std::vector<std::string>> suppressed;
+  for (const auto& [head, places] : reports) {
+    Finding finding{.kind = head->name,
+                    .certain = head->status == trace::kCertainError,
+                    .node = head->node,
+                    .pid = head->pid,
+                    .message = head->detail,
+                    .remedy = remedy_for(head->name)};
+    bool covered = false;
+    for (const Entry* place : places) {
+      const stacks::Frames frames = resolve(*place);
+      covered = covered || suppressions.covers(finding.kind, frames);
+      finding.places.push_back({place->name, place->from, stacks::essential_frames(frames)});
+    }
+    if (covered) {
+      suppressed.insert(identity_of(finding));
+      continue;
+    }
+    const auto [entry, fresh] = index.try_emplace(identity_of(finding), findings.shown.size());
+    if (fresh) {
+      findings.shown.push_back(std::move(finding));
+    } else if (finding.certain && !findings.shown[entry->second].certain) {
+      findings.shown[entry->second] = std::move(finding);
+    }
+  }
+  std::ranges::stable_partition(findings.shown, &Finding::certain);
+  findings.suppressed = suppressed.size();
+  return findings;
+}
+
+}  // namespace fabric::check
