@@ -16,6 +16,7 @@
 #include "interposer/addresses.h"
 #include "interposer/loader/next.h"
 #include "interposer/process.h"
+#include "shared/board/role_variables.h"
 
 namespace fabric::interposer {
 namespace {
@@ -121,8 +122,10 @@ FABRIC_HOOK int listen(int fd, int backlog) noexcept {
   socklen_t size = sizeof storage;
   auto* address = reinterpret_cast<sockaddr*>(&storage);
   if (getsockname(fd, address, &size) == 0 && port_of(address) != 0 && current_run() != nullptr) {
-    run().trace().write(
-        {.kind = trace::Kind::kListen, .name = "tcp", .value = ntohs(port_of(address))});
+    run().trace().write({.kind = trace::Kind::kListen,
+                         .name = "tcp",
+                         .value = ntohs(port_of(address)),
+                         .detail = board::own_role()});
   }
   return 0;
 }

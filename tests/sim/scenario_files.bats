@@ -16,7 +16,7 @@ load ../lib/fabric
 @test "flags replace a scenario's values and add to its lists, wherever they stand" {
   printf '%s\n' 'version = 1' 'nodes = 3' 'fault = "drop"' 'command = ["false"]' >s.toml
   run -0 fabric-sim run --nodes 4 --fault duplicate --scenario s.toml --save t.toml -- true
-  equals "$(<t.toml)" $'version = 1\nnodes = 4\nfault = ["drop", "duplicate"]\ncommand = ["true"]'
+  equals "$(<t.toml)" $'version = 2\nnodes = 4\nfault = ["drop", "duplicate"]\ncommand = ["true"]'
 }
 
 @test "a mistake in a scenario is refused with its line, before anything starts" {

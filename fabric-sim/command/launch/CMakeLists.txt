@@ -1,8 +1,10 @@
 fabric_module(launch
   SOURCES directory.cc files.cc installation.cc linkage.cc members.cc node.cc options.cc process.cc
-          task_status.cc threads.cc words.cc
+          role.cc task_status.cc threads.cc words.cc
   LINKS fabric_base fabric_rules fmt::fmt)
 fabric_unit_test(members SOURCES members_test.cc LINKS fabric_launch)
+fabric_unit_test(role SOURCES role_test.cc LINKS fabric_launch)
+fabric_fuzzer(role SOURCES role_fuzz.cc LINKS fabric_launch)
 
 # fmt 8 cannot include format.h in a unit that has already used core.h.
 set_source_files_properties(words.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

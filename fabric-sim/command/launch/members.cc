@@ -89,6 +89,17 @@ std::vector<Member> find_members(const std::string& directory, const std::vector
   return members;
 }
 
+std::set<pid_t> find_standbys(const std::string& directory, int node) {
+  std::set<pid_t> standbys;
+  for (const std::string& name : list_directory("/proc")) {
+    const pid_t pid = std::atoi(name.c_str());
+    if (pid == 0 || board::marked_node(pid, directory) != node) continue;
+    const auto status = task_status("/proc/" + name);
+    if (status && status->name == board::kStandbyName) standbys.insert(pid);
+  }
+  return standbys;
+}
+
 std::optional<Member> identify_zombie(const std::string& directory, pid_t pid) {
   const auto status = task_status("/proc/" + std::to_string(pid));
   if (!status || status->name == board::kStandbyName) return std::nullopt;

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,9 @@ std::vector<Member> find_members(const std::string& directory,
                                  const std::vector<Member>& roots = {});
 std::vector<Member> find_members_and_zombies(const std::string& directory,
                                              const std::vector<Member>& roots);
+
+// A standby shares its owner's descriptors, and outlives it by a moment.
+std::set<pid_t> find_standbys(const std::string& directory, int node);
 
 // A child that has ended and is not yet reaped. Nothing if it is a standby.
 std::optional<Member> identify_zombie(const std::string& directory, pid_t pid);

@@ -15,7 +15,8 @@ namespace {
 constexpr std::string_view kNodeFormat = "fabric-sim node 1";
 
 // The entries of a colon-separated variable of ours. Those of a launcher's world are not known.
-Words inherited(const Node& node, const char* name) {
+Words inherited(const Node& node, const Environment& given, const char* name) {
+  if (const auto found = given.find(name); found != given.end()) return split(found->second, ':');
   const char* value = node.launcher.empty() ? std::getenv(name) : nullptr;
   return split(value != nullptr ? value : "", ':');
 }
@@ -29,31 +30,54 @@ std::string merged(Words first, const Words& second) {
 }
 
 // The user's libraries stay in front, where a sanitizer's runtime must be. Another run's go.
-Words users_preloads(const Node& node) {
-  Words entries = split(replace_all(join(inherited(node, "LD_PRELOAD"), ":"), " ", ":"), ':');
+Words users_preloads(const Node& node, const Environment& given) {
+  Words entries =
+      split(replace_all(join(inherited(node, given, "LD_PRELOAD"), ":"), " ", ":"), ':');
   std::erase_if(entries, [](const std::string& entry) {
     return entry.empty() || entry.find("/libfabric-sim-") != std::string::npos;
   });
   return entries;
 }
 
-Environment node_environment(const Node& node) {
+Environment node_environment(const Node& node, const Environment& given) {
   Environment environment = node.environment;
   const std::string& directory = environment.at("FABRIC_RUN");
-  const auto own = [&](const char* name) { return split(environment[name], ':'); };
-  environment["LD_PRELOAD"] = merged(users_preloads(node), node.preloads);
-  environment["LD_LIBRARY_PATH"] = merged(inherited(node, "LD_LIBRARY_PATH"), {directory + "/lib"});
+  const Words sanitizer = split(environment["ASAN_OPTIONS"], ':');
+  for (const auto& [name, value] : given) {
+    environment[name] = replace_all(value, "{device}", node.device);
+  }
+  environment["LD_PRELOAD"] = merged(users_preloads(node, given), node.preloads);
+  environment["LD_LIBRARY_PATH"] =
+      merged(inherited(node, given, "LD_LIBRARY_PATH"), {directory + "/lib"});
   // The last setting wins, and that is the user's.
-  environment["ASAN_OPTIONS"] = merged(own("ASAN_OPTIONS"), inherited(node, "ASAN_OPTIONS"));
-  if (const Words path = inherited(node, "PATH"); !path.empty()) {
+  environment["ASAN_OPTIONS"] = merged(sanitizer, inherited(node, given, "ASAN_OPTIONS"));
+  if (const Words path = inherited(node, given, "PATH"); !path.empty()) {
     environment["PATH"] = merged({directory + "/bin"}, path);
   }
   return environment;
 }
 
+// ${NAME} is the shell's.
+void replace_name(std::string& text, const std::string& name, const std::string& address) {
+  const std::string word = '{' + name + '}';
+  for (auto at = text.find(word); at != std::string::npos; at = text.find(word, at + 1)) {
+    if (at == 0 || text[at - 1] != '$') text.replace(at, word.size(), address);
+  }
+}
+
 }  // namespace
 
-Launch launch_on(const Node& node, Words command) {
+Role with_addresses(Role role, std::span<const Role> roles, std::span<const Node> nodes) {
+  for (const Role& other : roles) {
+    if (other.name == kCommandRole) continue;
+    const std::string& address = nodes[other.node - 1].address;
+    for (std::string& word : role.command) replace_name(word, other.name, address);
+    for (auto& [name, value] : role.environment) replace_name(value, other.name, address);
+  }
+  return role;
+}
+
+Launch launch_on(const Node& node, Words command, const Environment& given) {
   const auto server = node.environment.find("FABRIC_ADDR_2");
   for (std::string& word : command) {
     word = replace_all(std::move(word), "{device}", node.device);
@@ -62,11 +86,11 @@ Launch launch_on(const Node& node, Words command) {
       throw Refusal("{server} is node 2, and there is one node");
     word = replace_all(std::move(word), "{server}", server->second);
   }
-  if (node.launcher.empty()) return {std::move(command), node_environment(node)};
+  if (node.launcher.empty()) return {std::move(command), node_environment(node, given)};
 
   Words words = node.launcher;
   words.emplace_back("env");
-  for (const auto& [name, value] : node_environment(node))
+  for (const auto& [name, value] : node_environment(node, given))
     words.push_back(join({name, value}, "="));
   words.insert(words.end(), command.begin(), command.end());
   return {std::move(words)};

@@ -1,9 +1,11 @@
 // One machine of a run: all that is needed to start a command on it.
 #pragma once
 
+#include <span>
 #include <string>
 
 #include "command/launch/process.h"
+#include "command/launch/role.h"
 
 namespace fabric::launch {
 
@@ -26,8 +28,11 @@ struct Node {
 };
 
 // How to start `command` there, with {server} and {device} replaced. The node's libraries are added
-// to the search paths of the calling process.
-Launch launch_on(const Node& node, Words command);
+// to the search paths of the calling process. `given` takes the place of that process's variables.
+Launch launch_on(const Node& node, Words command, const Environment& given = {});
+
+// In the role's command and variables, {NAME} becomes the address of the role of that name.
+Role with_addresses(Role role, std::span<const Role> roles, std::span<const Node> nodes);
 
 // A node's file in the run's directory, from which `fabric-sim on` starts commands.
 void save_node(const std::string& directory, const Node& node);

@@ -80,6 +80,11 @@ Words values_of(const std::optional<std::uint64_t>& number) {
 Words values_of(const std::optional<Duration>& duration) {
   return {rules::format_duration(duration.value_or(Duration{}))};
 }
+Words values_of(const std::vector<Role>& roles) {
+  Words values(roles.size());
+  std::ranges::transform(roles, values.begin(), format_role);
+  return values;
+}
 template <typename Scalar>
 Words values_of(const Scalar& scalar) {
   return {fmt::format("{}", scalar)};
@@ -135,9 +140,49 @@ constexpr auto kOptionSpecs = std::to_array<OptionSpec>({
      unless_default<&Options::pcap>},
     {"server", "'CMD'", "A shell command for node 2. CMD starts once it listens",
      set_text<&Options::server>, unless_default<&Options::server>},
+    {"role", "ROLE",
+     "One more program, as 'NAME [KEY=VALUE]... -- CMD'. Each starts once those before it are "
+     "ready",
+     [](Options& o, Value v) { add_role(o, parse_role(v)); }, unless_default<&Options::roles>,
+     true},
 });
 
 }  // namespace
+
+void add_role(Options& options, Role role) {
+  if (options.roles.size() == kMostRoles) {
+    throw std::invalid_argument(fmt::format("a run has at most {} roles", kMostRoles));
+  }
+  int highest = options.server.empty() ? kCommandNode : kServerNode;
+  for (const Role& earlier : options.roles) {
+    if (earlier.name == role.name) throw std::invalid_argument("two roles are named " + role.name);
+    highest = std::max(highest, earlier.node);
+  }
+  if (role.node == 0) role.node = highest + 1;
+  if (role.node > kMostNodes) {
+    throw std::invalid_argument(fmt::format("no node is left for {}: give it one", role.name));
+  }
+  options.nodes = std::max(options.nodes, role.node);
+  options.roles.push_back(std::move(role));
+}
+
+std::vector<Role> roles_of(const Options& options) {
+  std::vector<Role> roles;
+  if (!options.server.empty()) {
+    roles.push_back({.name = std::string(kServerRole),
+                     .node = kServerNode,
+                     .command = shell_command(options.server),
+                     .output = Role::Output::kPlain});
+  }
+  roles.insert(roles.end(), options.roles.begin(), options.roles.end());
+  roles.push_back({.name = std::string(kCommandRole),
+                   .node = kCommandNode,
+                   .command = options.command,
+                   .ready = {Readiness::Sign::kNone},
+                   .wait = true,
+                   .output = Role::Output::kTerminal});
+  return roles;
+}
 
 std::span<const OptionSpec> option_specs() { return kOptionSpecs; }
 

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "base/clock.h"
+#include "command/launch/role.h"
 #include "command/launch/words.h"
 
 namespace fabric::launch {
@@ -40,9 +41,17 @@ struct Options {
   std::string out;   // a directory that receives trace.jsonl and run.json
   std::string pcap;  // a file that receives the capture
 
-  std::string server;  // one shell string, for node 2
-  Words command;       // for node 1
+  std::string server;       // one shell string, for node 2
+  std::vector<Role> roles;  // of --role
+  Words command;            // for node 1
 };
+
+// Gives the role the next node if it has none, and makes the run large enough to have its node.
+// Throws std::invalid_argument.
+void add_role(Options& options, Role role);
+
+// All that a run starts, in order: --server, each --role, and last CMD.
+std::vector<Role> roles_of(const Options& options);
 
 // One row of the table that the command line, --help, scenario files and run.json all go by.
 struct OptionSpec {

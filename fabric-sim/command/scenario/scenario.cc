@@ -38,18 +38,22 @@ void check_text(std::string_view text, const std::string& file) {
   }
 }
 
+// A table is sorted by key, and the first mistake in the file is the one to report.
+auto in_file_order(const toml::table& table) {
+  std::vector<std::pair<std::string_view, const toml::node*>> entries;
+  for (const auto& [key, node] : table) entries.emplace_back(key.str(), &node);
+  std::ranges::sort(entries, {},
+                    [](const auto& entry) { return entry.second->source().begin.line; });
+  return entries;
+}
+
 class Loader {
  public:
   explicit Loader(const std::string& file) : file_(file) {}
 
   Scenario load(const toml::table& table) {
     check_version(table);
-    // A table is sorted by key, and the first mistake in the file is the one to report.
-    std::vector<std::pair<std::string_view, const toml::node*>> entries;
-    for (const auto& [key, node] : table) entries.emplace_back(key.str(), &node);
-    std::ranges::sort(entries, {},
-                      [](const auto& entry) { return entry.second->source().begin.line; });
-    for (const auto& [key, node] : entries) read(key, *node);
+    for (const auto& [key, node] : in_file_order(table)) read(key, *node);
     return std::move(scenario_);
   }
 
@@ -62,9 +66,10 @@ class Loader {
     const toml::node* const version = table.get("version");
     if (version == nullptr)
       refuse_line(file_, 1, fmt::format("a scenario begins with `version = {}`", kVersion));
-    if (const std::string text = scalar("version", *version); text != std::to_string(kVersion)) {
+    if (const std::string text = scalar("version", *version);
+        text != "1" && text != std::to_string(kVersion)) {
       refuse(*version,
-             fmt::format("the scenario has version {}, and this fabric-sim reads version {}",
+             fmt::format("the scenario has version {}, and this fabric-sim reads versions 1 to {}",
                          rules::quoted_word(text), kVersion));
     }
   }
@@ -92,20 +97,63 @@ class Loader {
     } else if (key == "description") {
       scenario_.description = scalar(key, node);
     } else if (key == "command") {
-      read_command(node);
+      scenario_.options.command = words_in(node);
     } else if (key != "version") {
       refuse(node, rules::unknown_word("key", key, known));
     }
   }
 
-  void read_command(const toml::node& node) {
+  launch::Words words_in(const toml::node& node) const {
     const toml::array* const words = node.as_array();
     if (words == nullptr)
       refuse(node, R"(command: expected a list of words, such as ["rping", "-c"])");
+    launch::Words command;
     for (const toml::node& word : *words) {
       // 1.10 would become 1.1.
       if (!word.is_string()) refuse(word, "command: put every word in quotes");
-      scenario_.options.command.push_back(scalar("command", word));
+      command.push_back(scalar("command", word));
+    }
+    return command;
+  }
+
+  void read_role(const toml::table& table) {
+    launch::Role role;
+    for (const auto& [key, node] : in_file_order(table)) {
+      const toml::table* const variables = key == "env" ? node->as_table() : nullptr;
+      if (variables == nullptr) {
+        read_role_key(role, std::string(key), *node);
+        continue;
+      }
+      for (const auto& [name, value] : in_file_order(*variables)) {
+        read_role_key(role, fmt::format("{}{}", launch::kVariablePrefix, name), *value);
+      }
+    }
+    if (role.name.empty() || role.command.empty()) {
+      refuse(table, "a role needs a name and a command; each role begins with [[role]]");
+    }
+    try {
+      launch::add_role(scenario_.options, std::move(role));
+    } catch (const std::invalid_argument& error) {
+      refuse(table, fmt::format("role: {}", error.what()));
+    }
+  }
+
+  void read_role_key(launch::Role& role, const std::string& key, const toml::node& node) const {
+    const std::string shown = rules::printable(key);
+    if (std::ranges::count(launch::option_specs(), key, &launch::OptionSpec::name) != 0 &&
+        std::ranges::count(launch::kRoleKeys, key) == 0) {
+      refuse(node, shown + " belongs to the whole run: put it before the first [[role]]");
+    }
+    // 1.10 would become 1.1.
+    if (node.is_floating_point()) refuse(node, shown + ": put the value in quotes");
+    const std::string value = key == "command" && node.is_array()
+                                  ? launch::shell_join(words_in(node))
+                              : node.is_boolean() ? (node.value_or(false) ? "true" : "false")
+                                                  : scalar(shown, node);
+    try {
+      launch::set_role_key(role, key, value);
+    } catch (const std::invalid_argument& error) {
+      refuse(node, fmt::format("role: {}", error.what()));
     }
   }
 
@@ -118,6 +166,7 @@ class Loader {
 
   // Rules and events are checked here too, while their line is known.
   void read_value(const launch::OptionSpec& spec, const toml::node& node) {
+    if (spec.name == "role" && node.is_table()) return read_role(*node.as_table());
     const bool is_switch = spec.value.empty();
     if (is_switch && !node.is_boolean())
       refuse(node, fmt::format("{}: expected true or false, without quotes", spec.name));
@@ -158,6 +207,15 @@ std::string toml_list(std::string_view key, launch::Words values) {
              : fmt::format("{} = [\n  {},\n]\n", key, launch::join(values, ",\n  "));
 }
 
+std::string toml_role(const launch::Role& role) {
+  std::string text = fmt::format("\n[[role]]\nname = {}\n", toml_string(role.name));
+  for (const auto& [key, value] : launch::role_settings(role)) {
+    text +=
+        fmt::format("{} = {}\n", key, key == "node" || key == "wait" ? value : toml_string(value));
+  }
+  return text + fmt::format("command = {}\n", toml_string(role.command.back()));
+}
+
 }  // namespace
 
 Scenario parse(std::string_view text, const std::string& file) {
@@ -189,11 +247,12 @@ std::string to_toml(const Scenario& scenario) {
     text += fmt::format("description = {}\n", toml_string(scenario.description));
   for (const launch::OptionSpec& spec : launch::option_specs()) {
     const launch::Words values = spec.get(scenario.options);
-    if (values.empty()) continue;
+    if (values.empty() || spec.name == "role") continue;
     text += spec.repeats ? toml_list(spec.name, values)
                          : fmt::format("{} = {}\n", spec.name, toml_scalar(spec, values.front()));
   }
   if (!scenario.options.command.empty()) text += toml_list("command", scenario.options.command);
+  for (const launch::Role& role : scenario.options.roles) text += toml_role(role);
 
   // An argument can hold what TOML cannot, such as bytes that are not UTF-8.
   if (to_arguments(parse(text, "the saved scenario").options) != to_arguments(scenario.options)) {

@@ -8,7 +8,7 @@
 
 namespace fabric::scenario {
 
-inline constexpr int kVersion = 1;
+inline constexpr int kVersion = 2;  // the earlier ones are read too
 inline constexpr std::size_t kMaxFileSize = 8 << 20;
 inline constexpr std::size_t kMaxLineLength = 16 << 10;
 

@@ -29,6 +29,17 @@ TEST(Scenario, ReadsVersion1) {
       "dapltest -T P -s {server} -D fabric RW 4096");
 }
 
+TEST(Scenario, ReadsVersion2) {
+  const Scenario scenario = load(SAMPLES "/version2.toml");
+  EXPECT_EQ(to_arguments(scenario.options),
+            (launch::Words{"--nodes", "4", "--fault", "crash node=2 after=10", "--role",
+                           "east node=2 restart=200ms -- ./server --id 1", "--role",
+                           "west node=4 ready=\"prints is up\" wait=true env.LEVEL=3 "
+                           "env.PEER={east} -- ./server --id 'two words'",
+                           "--", "./client", "{east}", "{west}"}));
+  EXPECT_EQ(parse(to_toml(scenario), "s.toml").options.roles, scenario.options.roles);
+}
+
 TEST(Scenario, ReadsWhatWindowsSaves) {
   std::string text = launch::replace_all(launch::read_file(kSample), "\n", " \t\r\n");
   text.resize(text.size() - 2);
@@ -64,8 +75,17 @@ TEST(Scenario, RefusesToSaveWhatWouldNotReadBack) {
 
 TEST(Scenario, GivesLineAndCause) {
   const std::pair<std::string, std::string> cases[] = {
-      {"", "s.toml:1: a scenario begins with `version = 1`"},
-      {"\nversion = 2\nnew = 1", "s.toml:2: the scenario has version '2'"},
+      {"", "s.toml:1: a scenario begins with `version = 2`"},
+      {"\nversion = 3\nnew = 1", "s.toml:2: the scenario has version '3'"},
+      {"version = 2\n[[role]]\nname = 'a'", "s.toml:2: a role needs a name and a command"},
+      {"version = 2\n[[role]]\nname = 'a'\nredy = 'none'",
+       "s.toml:4: role: unknown key 'redy'; did you mean 'ready'?"},
+      {"version = 2\n[[role]]\nname = 'a'\nfault = ['drop']",
+       "s.toml:4: fault belongs to the whole run"},
+      {"version = 2\n[[role]]\nenv.A = 1.10", "s.toml:3: env.A: put the value in quotes"},
+      {"version = 2\n[[role]]\nrestart = true", "s.toml:3: role: 'true' is not a duration"},
+      {"version = 2\nrole = ['a -- b', {name = 'a', command = 'c'}]",
+       "s.toml:2: role: two roles are named a"},
       {"version = 1\nfaults = []", "s.toml:2: unknown key 'faults'; did you mean 'fault'?"},
       {"version = 1\ntime_scale = 2\nbad = 1",
        "s.toml:2: unknown key 'time_scale'; did you mean 'time-scale'?"},

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "command/launch/options.h"
 #include "command/launch/task_status.h"
 
 namespace fabric::supervisor {
@@ -14,24 +13,27 @@ constexpr Duration kLongestGrace = std::chrono::seconds(5);
 
 }  // namespace
 
-Grace::Grace(std::set<pid_t> listeners, bool in_containers)
+Grace::Grace(std::map<int, std::set<pid_t>> listeners, bool in_containers)
     : listeners_(std::move(listeners)), in_containers_(in_containers), end_(began_ + kUsualGrace) {}
 
 Instant Grace::limit() const { return began_ + kLongestGrace; }
 
 Grace::Activity Grace::look_at(std::span<const launch::Member> members) {
   const Instant now = Clock::now();
-  const bool listening = in_containers_ || std::ranges::any_of(listeners_, [](pid_t pid) {
-                           return !launch::threads_of(pid).empty();
-                         });
+  std::set<int> listening_nodes;
+  for (const auto& [node, listeners] : listeners_) {
+    if (still_listens(listeners)) listening_nodes.insert(node);
+  }
   Activity activity = Activity::kIdle;
   for (const launch::Member& member : members) {
     const std::vector<launch::Thread> threads = launch::threads_of(member.pid);
-    const bool of_server = member.node == launch::kServerNode && !listeners_.empty();
+    const bool of_server = listeners_.contains(member.node);
+    const bool listening = listening_nodes.contains(member.node);
     const bool only_sleeps = std::ranges::all_of(
         threads, [](const launch::Thread& thread) { return thread.ours || thread.sleep; });
     const bool finishing =
-        of_server && (!listening || (listeners_.contains(member.pid) && only_sleeps));
+        of_server &&
+        (!listening || (listeners_.at(member.node).contains(member.pid) && only_sleeps));
     const bool moved_on = has_reaped(member.pid);
 
     for (const launch::Thread& thread : threads) {
@@ -47,6 +49,11 @@ Grace::Activity Grace::look_at(std::span<const launch::Member> members) {
     }
   }
   return activity;
+}
+
+bool Grace::still_listens(const std::set<pid_t>& listeners) const {
+  return in_containers_ ||
+         std::ranges::any_of(listeners, [](pid_t pid) { return !launch::threads_of(pid).empty(); });
 }
 
 // Since the last look. A shell looks idle all through its script, and the commands that it starts
@@ -70,7 +77,8 @@ bool Grace::is_starved(pid_t pid) {
 // Once a sleep must have ended, one of the same length in the same program is its repetition.
 bool Grace::sleeps_for_first_time(const launch::Member& member, const launch::Sleep& sleep) {
   const Instant now = Clock::now();
-  const std::pair kind(member.name, sleep.to_deadline ? Duration::zero() : sleep.longest);
+  const std::tuple kind(member.node, member.name,
+                        sleep.to_deadline ? Duration::zero() : sleep.longest);
   return now < wakings_.try_emplace(kind, now + sleep.longest).first->second;
 }
 

@@ -11,6 +11,7 @@
 #include <set>
 #include <span>
 #include <string>
+#include <tuple>
 
 #include "base/clock.h"
 #include "command/launch/members.h"
@@ -20,9 +21,9 @@ namespace fabric::supervisor {
 
 class Grace {
  public:
-  // `listeners` are the processes of the server that have listened: none if there is no server.
+  // `listeners` are, by node, the processes that have listened for a role: each node is a server.
   // In containers their IDs mean nothing to us, and they are taken to live on.
-  Grace(std::set<pid_t> listeners, bool in_containers);
+  Grace(std::map<int, std::set<pid_t>> listeners, bool in_containers);
 
   enum class Activity { kIdle, kSleeping, kBusy };
   Activity look_at(std::span<const launch::Member> members);
@@ -32,17 +33,19 @@ class Grace {
   Instant limit() const;
 
  private:
+  bool still_listens(const std::set<pid_t>& listeners) const;
   bool has_reaped(pid_t pid);
   bool is_starved(pid_t pid);
   bool sleeps_for_first_time(const launch::Member& member, const launch::Sleep& sleep);
 
-  const std::set<pid_t> listeners_;
+  const std::map<int, std::set<pid_t>> listeners_;
   const bool in_containers_;
   const Instant began_ = Clock::now();
   Instant end_;
   std::map<pid_t, unsigned long long> childrens_faults_;
-  std::map<pid_t, Duration> used_at_first_;                      // of processor time
-  std::map<std::pair<std::string, Duration>, Instant> wakings_;  // by program and length of sleep
+  std::map<pid_t, Duration> used_at_first_;  // of processor time
+  // By node, program and length of sleep.
+  std::map<std::tuple<int, std::string, Duration>, Instant> wakings_;
 };
 
 }  // namespace fabric::supervisor

@@ -4,10 +4,11 @@
 
 namespace fabric::supervisor {
 
-NodeFaults::NodeFaults(const board::Run& run, Processes& processes,
+NodeFaults::NodeFaults(const board::Run& run, Processes& processes, Roles& roles,
                        std::function<void()> before_crash)
     : run_(run),
       processes_(processes),
+      roles_(roles),
       before_crash_(std::move(before_crash)),
       timed_(run, rules::actions_of(rules::Performer::kSupervisor)) {}
 
@@ -41,7 +42,7 @@ bool NodeFaults::strike(const board::Due& due, int node) {
   }
   if (action == rules::Action::kPause) {
     ++pauses_[node];
-    return processes_.signal_node(node, SIGSTOP);
+    return !processes_.signal_node(node, SIGSTOP).empty();
   }
   if (action == rules::Action::kCrash) {
     // Before the processes die, so that a peer which sees one hang up knows to keep silent.
@@ -49,7 +50,9 @@ bool NodeFaults::strike(const board::Due& due, int node) {
     run_.board().changed();
     before_crash_();
   }
-  return processes_.signal_node(node, SIGKILL);
+  const std::set<pid_t> killed = processes_.signal_node(node, SIGKILL);
+  if (!killed.empty()) roles_.node_killed(node, killed);
+  return !killed.empty();
 }
 
 }  // namespace fabric::supervisor

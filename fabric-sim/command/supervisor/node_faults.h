@@ -6,6 +6,7 @@
 #include <set>
 
 #include "command/supervisor/processes.h"
+#include "command/supervisor/roles.h"
 #include "shared/board/timed_rules.h"
 
 namespace fabric::supervisor {
@@ -13,7 +14,8 @@ namespace fabric::supervisor {
 class NodeFaults {
  public:
   // `before_crash` is called once the board shows a crash, while the node's processes still live.
-  NodeFaults(const board::Run& run, Processes& processes, std::function<void()> before_crash);
+  NodeFaults(const board::Run& run, Processes& processes, Roles& roles,
+             std::function<void()> before_crash);
 
   // Does what is due. Returns when to call again, unless the board changes first.
   Instant perform(Instant now);
@@ -30,6 +32,7 @@ class NodeFaults {
 
   const board::Run& run_;
   Processes& processes_;
+  Roles& roles_;
   std::function<void()> before_crash_;
   board::TimedRules timed_;
   bool clock_stopped_ = false;

@@ -23,7 +23,7 @@ namespace {
 using nlohmann::json;
 
 constexpr const char* kOutcomeFormat = "fabric-sim-run";
-constexpr int kOutcomeVersion = 1;
+constexpr int kOutcomeVersion = 2;
 
 json options_object(const launch::Options& options) {
   json object = json::object();
@@ -48,17 +48,46 @@ std::optional<Exit> exit_from(const json& value) {
   return value.is_null() ? std::nullopt : std::optional(value.get<Exit>());
 }
 
+json json_of(const std::optional<Exit>& exit) { return exit ? json(*exit) : json(); }
+
+void add_roles(json& object, const Outcome& outcome) {
+  object["roles"] = json::array();
+  object["server_exit"] = json();
+  for (const RoleResult& result : outcome.roles) {
+    object["roles"].push_back({{"name", result.role.name},
+                               {"ready", result.ready},
+                               {"restarts", result.restarts},
+                               {"exit", json_of(result.exit)}});
+    if (result.role.name == launch::kServerRole) object["server_exit"] = json_of(result.exit);
+  }
+}
+
+std::vector<RoleResult> roles_from(const json& object, const Outcome& outcome) {
+  const std::vector<launch::Role> roles = launch::roles_of(outcome.options);
+  std::vector<RoleResult> results;
+  if (object.at("version") == 1) {
+    if (outcome.options.server.empty()) return results;
+    const bool command_started = outcome.elapsed != Duration::zero();
+    return {{roles.front(), command_started, 0, exit_from(object.at("server_exit"))}};
+  }
+  for (const json& result : object.at("roles")) {
+    results.push_back({roles.at(results.size()), result.at("ready").get<bool>(),
+                       result.at("restarts").get<int>(), exit_from(result.at("exit"))});
+  }
+  return results;
+}
+
 Outcome outcome_from(const json& object) {
   if (object.at("format") != kOutcomeFormat) throw launch::Refusal("its format is another");
-  if (object.at("version") != kOutcomeVersion) {
+  if (object.at("version") != 1 && object.at("version") != kOutcomeVersion) {
     throw launch::Refusal("it has version " + object.at("version").dump() +
-                          ", and we read version " + std::to_string(kOutcomeVersion));
+                          ", and we read versions 1 to " + std::to_string(kOutcomeVersion));
   }
   Outcome outcome{.options = options_from(object.at("options")),
                   .command = exit_from(object.at("command_exit")),
-                  .server = exit_from(object.at("server_exit")),
                   .elapsed = Duration(object.at("elapsed_ns").get<Duration::rep>())};
   object.at("command").get_to(outcome.options.command);
+  outcome.roles = roles_from(object, outcome);
   object.at("status").get_to(outcome.status);
   object.at("ending").get_to(outcome.ending);
   object.at("error").get_to(outcome.error);
@@ -85,14 +114,14 @@ std::string to_json(const Outcome& outcome) {
       {"status", outcome.status},
       {"ending", outcome.ending},
       {"error", outcome.error},
-      {"command_exit", outcome.command ? json(*outcome.command) : json()},
-      {"server_exit", outcome.server ? json(*outcome.server) : json()},
+      {"command_exit", json_of(outcome.command)},
       {"rules", outcome.rules},
       {"expected", outcome.expected},
       {"until", outcome.until},
       {"remarks", outcome.remarks},
       {"elapsed_ns", outcome.elapsed.count()},
   };
+  add_roles(object, outcome);
   if (!outcome.crashes.empty()) object["crashes"] = outcome.crashes;
   if (outcome.options.check) {
     object["findings"] = outcome.findings;

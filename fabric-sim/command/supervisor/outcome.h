@@ -12,11 +12,11 @@
 namespace fabric::supervisor {
 
 enum class Ending {
-  kFinished,     // CMD ended
+  kFinished,     // CMD ended, and so did the roles that the run waits for
   kUntil,        // an --until event was seen
   kTimeout,      // --timeout passed
   kInterrupted,  // by a signal to fabric-sim, or by Run::stop()
-  kNoServer,     // the server ended before it listened
+  kNoServer,     // a role ended before it was ready
   kError,        // our own
 };
 
@@ -32,7 +32,18 @@ std::string exit_in_words(const Exit& exit);
 // By a signal that was no rule's doing.
 bool crashed(const std::optional<Exit>& exit);
 
-// Of a process other than CMD and the server.
+// How a role other than CMD fared, since it last started.
+struct RoleResult {
+  launch::Role role;
+  bool ready = false;
+  int restarts = 0;
+  std::optional<Exit> exit;  // absent if it never started, or if we stopped it
+};
+
+// "listen on port 7471"; or in the past tense, "listened on port 7471".
+std::string sign_in_words(const launch::Readiness& ready, bool past);
+
+// Of a process other than the first of a role.
 struct Crash {
   int node = 0;
   int pid = 0;       // 0 if it is not known
@@ -60,9 +71,9 @@ struct Outcome {
   launch::Options options;  // with the seed that was used
   int status = 0;           // what `fabric-sim run` exits with
   Ending ending = Ending::kFinished;
-  std::string error;            // with Ending::kError
-  std::optional<Exit> command;  // absent if it never started, or if we stopped it
-  std::optional<Exit> server;   // likewise
+  std::string error;              // with Ending::kError
+  std::optional<Exit> command;    // absent if it never started, or if we stopped it
+  std::vector<RoleResult> roles;  // the others, in order
   std::vector<Crash> crashes;
   std::vector<RuleResult> rules;
   std::vector<EventResult> expected;
@@ -82,6 +93,16 @@ Outcome parse_outcome(const std::string& text);
 
 // Those whose signal --expect does not name.
 std::vector<Crash> unexpected_crashes(const Outcome& outcome);
+
+// The role that is to blame, or null: the one that ended before it was ready, or else the first
+// that the run waited for and that failed.
+const RoleResult* failed_role(const Outcome& outcome);
+
+// At a timeout: the role that the run was waiting for. Null if that was CMD.
+const RoleResult* overdue_role(const Outcome& outcome);
+
+// What `fabric-sim run` exits with.
+int exit_status(const Outcome& outcome);
 
 // Why the status is 123, one reason each: none if all that was asked for happened.
 std::vector<std::string> shortfalls(const Outcome& outcome);

@@ -40,6 +40,15 @@ void check_commands(const launch::Options& options) {
   if (options.command.empty()) {
     throw launch::Refusal("name a command: fabric-sim run [OPTIONS] -- CMD...");
   }
+  for (const launch::Role& role : options.roles) {
+    if (role.node > options.nodes) {
+      throw launch::Refusal(fmt::format("role {} needs node {}, and --nodes is {}", role.name,
+                                        role.node, options.nodes));
+    }
+    if (role.name == launch::kServerRole && !options.server.empty()) {
+      throw launch::Refusal("--server is the role named server, and there is another of that name");
+    }
+  }
   if (options.nodes > 1) return;
   if (!options.server.empty()) throw launch::Refusal("--server needs node 2, and --nodes is 1");
   if (launch::join(options.command, " ").find("{server}") != std::string::npos) {
@@ -104,6 +113,7 @@ Plan make_plan(launch::Options options) {
     for (const std::string& file : options.suppressions) plan.suppressions.load(file);
   });
   check_commands(options);
+  plan.roles = launch::roles_of(options);
 
   plan.delegate = backends::find_delegate(options);
   if (plan.delegate == nullptr) plan.backend = backends::make_backend(options);

@@ -17,6 +17,7 @@ struct Plan {
   board::Settings settings;  // without addresses
   std::vector<rules::Rule> rules;
   check::Suppressions suppressions;
+  std::vector<launch::Role> roles;  // the last is CMD
 
   // One of the two.
   std::unique_ptr<backends::Backend> backend;

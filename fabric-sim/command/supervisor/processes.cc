@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <cassert>
 #include <csignal>
 #include <utility>
 
@@ -21,15 +22,22 @@ bool has_children() {
 
 }  // namespace
 
-Processes::Processes(std::string directory)
+Processes::Processes(std::string directory, std::span<const launch::Role> roles)
     : directory_(std::move(directory)), roster_(directory_) {
   for (const launch::Member& member : members()) spared_.push_back({member.pid, launch::kSpared});
+  for (const launch::Role& role : roles) children_.push_back({role.node});
+}
+
+void Processes::start(std::size_t role, const launch::Launch& launch) {
+  Child& child = children_.at(role);
+  assert(child.pid == 0);
+  child = {child.node, launch::spawn(launch)};
 }
 
 std::vector<launch::Member> Processes::children() const {
   std::vector<launch::Member> children;
-  for (const Child* child : {&command_, &server_}) {
-    if (child->pid != 0) children.push_back({child->pid, child->node});
+  for (const Child& child : children_) {
+    if (child.pid != 0) children.push_back({child.pid, child.node});
   }
   std::ranges::sort(children, {}, &launch::Member::pid);
   return children;
@@ -62,7 +70,8 @@ void Processes::reap() {
 void Processes::note_end(const siginfo_t& end) {
   const pid_t pid = end.si_pid;
   const int signal = end.si_code == CLD_EXITED ? 0 : end.si_status;
-  Child* child = pid == command_.pid ? &command_ : pid == server_.pid ? &server_ : nullptr;
+  const auto found = std::ranges::find(children_, pid, &Child::pid);
+  Child* const child = found != children_.end() ? &*found : nullptr;
   if (child != nullptr) child->pid = 0;
   if (child == nullptr || (stopping_ && !had_ended(pid))) {
     if (!board::is_crash(signal)) return;
@@ -81,7 +90,7 @@ void Processes::note_end(const siginfo_t& end) {
   child->exit = exit;
 }
 
-bool Processes::signal_node(int node, int signal) {
+std::set<pid_t> Processes::signal_node(int node, int signal) {
   std::set<pid_t> reached;
   for (bool more = true; more;) {
     more = false;
@@ -91,10 +100,10 @@ bool Processes::signal_node(int node, int signal) {
       more = signal != SIGCONT;
     }
   }
-  for (Child* child : {&command_, &server_}) {
-    if (child->node == node && signal == SIGKILL) child->struck = true;
+  for (Child& child : children_) {
+    if (child.node == node && signal == SIGKILL) child.struck = true;
   }
-  return !reached.empty();
+  return reached;
 }
 
 // Polls, since members that came in through `fabric-sim on` or a container are not our children.

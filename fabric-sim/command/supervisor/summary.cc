@@ -29,7 +29,8 @@ std::string ending_in_words(const Outcome& outcome) {
     case Ending::kInterrupted:
       return fmt::format("interrupted by {} {}", signal_name(outcome.status - launch::kSignalled),
                          after);
-    case Ending::kNoServer: return "the command was not started";
+    case Ending::kNoServer:
+      return seconds == 0 ? "the command was not started" : "stopped " + after;
     case Ending::kError: break;
   }
   return outcome.error;
@@ -47,6 +48,18 @@ void add_rule_lines(const Outcome& outcome, launch::Words& lines) {
     if (rule.matched > rule.fired) lines.back() += fmt::format(", in {} matches", rule.matched);
   }
   if (count > kMost) lines.push_back(fmt::format("{} more rules", count - kMost));
+}
+
+void add_role_lines(const Outcome& outcome, launch::Words& lines) {
+  const RoleResult* const unready =
+      outcome.ending == Ending::kNoServer ? failed_role(outcome) : nullptr;
+  for (const RoleResult& result : outcome.roles) {
+    const std::string who = launch::role_in_words(result.role.name);
+    if (result.restarts != 0) lines.push_back(who + " was restarted " + times(result.restarts));
+    if (result.exit && result.exit->status != 0 && !crashed(result.exit) && &result != unready) {
+      lines.push_back(who + ' ' + exit_in_words(*result.exit));
+    }
+  }
 }
 
 // All the ranks of a job may crash alike.
@@ -91,10 +104,25 @@ bool crashed(const std::optional<Exit>& exit) {
   return exit && exit->signal != 0 && !exit->injected;
 }
 
+std::string sign_in_words(const launch::Readiness& ready, bool past) {
+  using enum launch::Readiness::Sign;
+  const char* const tense = past ? "ed" : "";
+  if (ready.sign == kPrints)
+    return fmt::format("print{} {}", tense, rules::quoted_word(ready.text));
+  if (ready.sign != kListens) return fmt::format("exit{}", tense);
+  return fmt::format("listen{}{}", tense,
+                     ready.port != 0 ? fmt::format(" on port {}", ready.port) : "");
+}
+
 std::vector<std::string> shortfalls(const Outcome& outcome) {
-  const Exit server = outcome.server.value_or(Exit{});
-  if (outcome.ending == Ending::kNoServer) {
-    return {fmt::format("the server {} before it listened", exit_in_words(server))};
+  if (const RoleResult* failed = failed_role(outcome);
+      failed && outcome.ending == Ending::kNoServer) {
+    const launch::Readiness& ready = failed->role.ready;
+    std::string reason = launch::role_in_words(failed->role.name) + ' ' +
+                         exit_in_words(failed->exit.value_or(Exit{}));
+    if (ready.sign != launch::Readiness::Sign::kExits)
+      reason += " before it " + sign_in_words(ready, true);
+    return {failed->restarts == 0 ? reason : "after its restart, " + reason};
   }
   std::vector<std::string> reasons;
   for (const RuleResult& rule : outcome.rules) {
@@ -105,7 +133,11 @@ std::vector<std::string> shortfalls(const Outcome& outcome) {
   for (const EventResult& event : outcome.expected) {
     if (event.seen == 0) reasons.push_back(event.text + " was expected, and never seen");
   }
-  if (crashed(outcome.server)) reasons.push_back("the server crashed: it " + exit_in_words(server));
+  for (const RoleResult& result : outcome.roles) {
+    if (!crashed(result.exit)) continue;
+    reasons.push_back(fmt::format("{} crashed: it {}", launch::role_in_words(result.role.name),
+                                  exit_in_words(result.exit.value_or(Exit{}))));
+  }
   return reasons;
 }
 
@@ -126,10 +158,7 @@ std::string summary(const Outcome& outcome) {
     }
   }
   lines.insert(lines.end(), outcome.remarks.begin(), outcome.remarks.end());
-  if (outcome.server && outcome.server->status != 0 && !crashed(outcome.server) &&
-      outcome.ending != Ending::kNoServer) {
-    lines.push_back("the server " + exit_in_words(*outcome.server));
-  }
+  add_role_lines(outcome, lines);
   if (outcome.ending == Ending::kUntil && crashed(outcome.command)) {
     lines.push_back("the command " + exit_in_words(outcome.command.value_or(Exit{})));
   }

@@ -1,11 +1,9 @@
 #include "command/supervisor/supervisor.h"
 
-#include <arpa/inet.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
-#include <cstdio>
 #include <map>
 #include <utility>
 
@@ -20,6 +18,8 @@
 #include "command/supervisor/hang.h"
 #include "command/supervisor/node_faults.h"
 #include "command/supervisor/processes.h"
+#include "command/supervisor/roles.h"
+#include "command/supervisor/run_files.h"
 #include "command/supervisor/trace_monitor.h"
 #include "shared/rules/language.h"
 
@@ -30,23 +30,25 @@ using namespace std::chrono_literals;
 
 class Supervisor {
  public:
-  Supervisor(const Plan& plan, const Post& post, const board::Run& run, Outcome& outcome)
+  Supervisor(const Plan& plan, const Post& post, const board::Run& run,
+             std::span<const launch::Node> nodes, Outcome& outcome)
       : plan_(plan),
         post_(post),
         run_(run),
         outcome_(outcome),
-        monitor_(run.trace_path(), outcome),
+        monitor_(run.trace_path(), plan.roles, outcome),
         bell_(run.board()),
-        processes_(post.directory),
-        node_faults_(run, processes_, [this] { backend_due_ = update_backend(); }),
+        output_(plan.roles, post.streams.err),
+        processes_(post.directory, plan.roles),
+        roles_(plan.roles, {post, run, nodes, processes_, monitor_, output_, outcome},
+               [this] { start_clock(); }),
+        node_faults_(run, processes_, roles_, [this] { backend_due_ = update_backend(); }),
         deadline_(plan.options.timeout ? Clock::now() + *plan.options.timeout : rules::kNever) {}
 
-  void conduct(const std::vector<launch::Node>& nodes) {
+  void conduct() {
     backend_due_ = update_backend();
-    if (plan_.options.server.empty() || start_server(nodes.at(1))) run_command(nodes.at(0));
-    if (outcome_.ending == Ending::kTimeout && processes_.command().pid == 0) {
-      outcome_.remarks.emplace_back("the server never listened, so CMD was not started");
-    }
+    run_roles();
+    if (outcome_.ending == Ending::kTimeout) remark_on_overdue_role();
     if (outcome_.ending == Ending::kTimeout) record_hang(run_);
     stop_processes();
     monitor_.catch_up();
@@ -68,52 +70,32 @@ class Supervisor {
   }
 
  private:
-  // False if the run is over before the server listens.
-  bool start_server(launch::Node node) {
-    // ASan would turn a crash into exit status 1, which from a server counts for nothing.
-    node.environment["ASAN_OPTIONS"] += ":abort_on_error=1";
-    const std::string& script = plan_.options.server;
-    launch::Launch launch = launch::launch_on(node, {"/bin/sh", "-c", script});
-    launch.streams = {launch::Streams::kNull, post_.streams.err, post_.streams.err};
-    launch.group = 0;  // out of reach of Ctrl-C, which may be meant for a debugger
-    note_start("server", node, script);
-    processes_.start_server(launch);
-
-    for (Instant hint = Clock::now() + 10s; !monitor_.heard_listener() && !monitor_.until_met();) {
-      if (!serve(hint)) return false;
-      // One that put itself in the background is still to be waited for.
-      const auto& exit = processes_.server().exit;
-      if (exit && (exit->status != 0 || processes_.members().empty())) {
-        monitor_.catch_up();
-        if (monitor_.heard_listener()) break;
-        outcome_.ending = Ending::kNoServer;
-        return false;
-      }
-      if (Clock::now() < hint) continue;
-      ::dprintf(post_.streams.err, "fabric-sim: still waiting for the server to listen\n");
-      hint = rules::kNever;
-    }
-    return monitor_.heard_listener();
-  }
-
-  void run_command(const launch::Node& node) {
-    launch::Launch launch = launch::launch_on(node, plan_.options.command);
-    launch.streams = post_.streams;
-    launch.group = post_.foreground;
-    note_start("command", node, launch::shell_join(plan_.options.command));
-    const Instant started = Clock::now();
-    run_.board().start_command(started);
-    backend_due_ = update_backend();
-    processes_.start_command(launch);
-
+  void run_roles() {
     bool going = true;
-    while (going && !processes_.command().exit && !monitor_.until_met()) going = serve();
-    outcome_.elapsed = Clock::now() - started;
+    while (going && !roles_.finished() && !monitor_.until_met()) going = serve();
+    if (!command_started_) return;
+    outcome_.elapsed = Clock::now() - *command_started_;
     if (!going) return;
     // Ctrl-C reaches CMD directly, and we may hear of its end before we hear of the key.
-    const auto& exit = processes_.command().exit;
-    if (exit && exit->signal == SIGINT) return interrupt(SIGINT);
+    if (outcome_.command && outcome_.command->signal == SIGINT) return interrupt(SIGINT);
     settle();
+  }
+
+  // The times in rules count from the start of CMD.
+  void start_clock() {
+    command_started_ = Clock::now();
+    run_.board().start_command(*command_started_);
+    backend_due_ = update_backend();
+  }
+
+  void remark_on_overdue_role() {
+    const RoleResult* const overdue = overdue_role(outcome_);
+    if (overdue == nullptr) return;
+    const std::string who = launch::role_in_words(overdue->role.name);
+    outcome_.remarks.push_back(command_started_
+                                   ? "the command had ended, and " + who + " had not"
+                                   : fmt::format("{} never {}, so CMD was not started", who,
+                                                 sign_in_words(overdue->role.ready, true)));
   }
 
   // The other nodes may have the last packets of CMD still to act on, and a crash or an expected
@@ -122,9 +104,10 @@ class Supervisor {
     using enum Grace::Activity;
     deadline_ = rules::kNever;
     node_faults_.stop_clock();
+    roles_.start_no_more();
     monitor_.catch_up();
-    const bool command_ended = processes_.command().exit.has_value();
-    Grace grace(monitor_.server_listeners(), !plan_.options.image.empty());
+    const bool command_ended = roles_.finished();
+    Grace grace(monitor_.listeners(), !plan_.options.image.empty());
     // A search of /proc is dear, so it is made only to confirm that the known ones are all.
     std::vector<launch::Member> known = processes_.children();
     bool was_idle = known.empty();
@@ -178,10 +161,16 @@ class Supervisor {
     }
     for (const auto& [node, own] : names) {
       const std::string list = launch::join({own.begin(), own.end()}, ", ");
-      if (node != launch::kServerNode || plan_.options.server.empty()) {
+      launch::Words roles;
+      for (const RoleResult& result : outcome_.roles) {
+        if (result.role.node == node && result.role.ready.sign != launch::Readiness::Sign::kExits) {
+          roles.push_back(launch::role_in_words(result.role.name));
+        }
+      }
+      if (roles.size() != 1 || node == launch::kCommandNode) {
         note(fmt::format("stopped what was left running on node {}: {}", node, list));
       } else {
-        note(fmt::format("stopped the server, which was {}: {}",
+        note(fmt::format("stopped {}, which was {}: {}", roles[0],
                          cut_short_ ? "still at work" : "idle", list));
       }
     }
@@ -189,7 +178,10 @@ class Supervisor {
 
   // Waits for anything to happen, and deals with it. False if that ends the run.
   bool serve(Instant latest = rules::kNever) {
+    roles_.advance();
+    if (outcome_.ending == Ending::kNoServer) return false;
     const Instant node_due = node_faults_.perform(Clock::now());
+    latest = std::min(latest, roles_.next_due());
     latest = std::min(latest, Clock::now() + 1s);  // nothing wakes us for may_wait_in_vain()
     sleep_until(behind_ ? Clock::now() : std::min({latest, deadline_, backend_due_, node_due}));
 
@@ -200,24 +192,26 @@ class Supervisor {
     constexpr std::size_t kRecordsAtOnce = 64;
     behind_ = monitor_.fd() >= 0 && !monitor_.catch_up(kRecordsAtOnce);
     if (bell_.take() || Clock::now() >= backend_due_) backend_due_ = update_backend();
-    if (Clock::now() < deadline_ || processes_.command().exit || monitor_.until_met()) return true;
+    if (Clock::now() < deadline_ || roles_.finished() || monitor_.until_met()) return true;
     outcome_.ending = Ending::kTimeout;
     return false;
   }
 
   // The event that we wait for may be one that the trace could not take. keep_files() tells why.
   bool may_wait_in_vain() const {
-    const bool waiting = processes_.command().pid == 0 || !plan_.options.until.empty();
+    const bool waiting = !roles_.command_runs() || !plan_.options.until.empty();
     return waiting && run_.board().trace_budget().error != 0;
   }
 
   void sleep_until(Instant when) {
-    std::array<pollfd, 5> sources{{{post_.channel, POLLIN},
+    std::array<pollfd, 6> sources{{{post_.channel, POLLIN},
                                    {post_.signals.fd(), POLLIN},
                                    {monitor_.fd(), POLLIN},
                                    {bell_.fd(), POLLIN},
+                                   {output_.fd(), POLLIN},
                                    {processes_.roster().fd(), POLLIN}}};
     launch::await_any(sources, when);
+    output_.clear();
   }
 
   // False if one asks for the run to stop.
@@ -230,7 +224,7 @@ class Supervisor {
     while (const auto request = take_request(post_.channel)) {
       const bool keyboard = *request == kKeyboardRequest;
       const bool first = Clock::now() - 1s > last_keyboard_;
-      if (!keyboard || !first || processes_.command().pid == 0) {
+      if (!keyboard || !first || !roles_.command_runs()) {
         interrupt(keyboard ? SIGINT : *request);
         return false;
       }
@@ -258,22 +252,6 @@ class Supervisor {
     return plan_.backend->update(run_, Clock::now()).value_or(rules::kNever);
   }
 
-  void note_start(std::string_view role, const launch::Node& node, const std::string& text) {
-    run_.trace().write({.kind = trace::Kind::kStart,
-                        .node = static_cast<std::uint32_t>(node.number),
-                        .name = role,
-                        .detail = text});
-  }
-
-  void note_exit(std::string_view role, const Child& child, std::optional<Exit>& noted) {
-    if (noted || !child.exit) return;
-    noted = child.exit;
-    run_.trace().write({.kind = trace::Kind::kExit,
-                        .node = static_cast<std::uint32_t>(child.node),
-                        .name = role,
-                        .value = child.exit->status});
-  }
-
   void note(const std::string& text) {
     run_.trace().write({.kind = trace::Kind::kNote, .detail = text});
   }
@@ -292,8 +270,7 @@ class Supervisor {
   // A crash comes first, since CMD may have ended because of it.
   void note_exits() {
     for (const Crash& crash : processes_.roster().take_crashes()) note_crash(crash);
-    note_exit("command", processes_.command(), outcome_.command);
-    note_exit("server", processes_.server(), outcome_.server);
+    roles_.note_exits();
   }
 
   const Plan& plan_;
@@ -302,80 +279,38 @@ class Supervisor {
   Outcome& outcome_;
   TraceMonitor monitor_;
   BoardBell bell_;
+  RoleOutput output_;  // outlives the processes
   Processes processes_;
+  Roles roles_;
   NodeFaults node_faults_;
   Instant deadline_;
+  std::optional<Instant> command_started_;
   Instant backend_due_ = rules::kNever;
   Instant last_keyboard_ = Instant::min();
   bool cut_short_ = false;  // the grace ended while a process was at work
   bool behind_ = false;     // with the trace
 };
 
-void check_programs(const launch::Options& options, const launch::Node& node, Outcome& outcome) {
-  // Of the server's script, the first word is the one that we can be sure is a program.
-  for (const std::string& program :
-       {options.command[0], options.server.substr(0, options.server.find(' '))}) {
+void check_programs(const Plan& plan, const launch::Node& node, Outcome& outcome) {
+  for (const launch::Role& role : plan.roles) {
+    // Of a script, the first word is the one that we can be sure is a program.
+    const std::string& script = role.command.back();
+    const std::string program =
+        role.name == launch::kCommandRole ? role.command[0] : script.substr(0, script.find(' '));
     if (auto warning = launch::check_linkage(node, program)) outcome.remarks.push_back(*warning);
   }
-}
-
-std::unique_ptr<board::Run> make_board(const Plan& plan, const std::vector<launch::Node>& nodes,
-                                       const std::string& directory) {
-  board::Settings settings = plan.settings;
-  for (const launch::Node& node : nodes) {
-    settings.addresses.at(node.number) = ntohl(::inet_addr(node.address.c_str()));
-  }
-  auto run = board::Run::create(directory, settings);
-  run->trace().write({.kind = trace::Kind::kRun,
-                      .name = plan.options.backend,
-                      .value = static_cast<std::int64_t>(settings.seed)});
-  for (const rules::Rule& rule : plan.rules) run->add_rule(rule);
-  return run;
-}
-
-void keep_files(const launch::Options& options, const board::Run& run, Outcome& outcome) {
-  if (!options.out.empty()) {
-    launch::copy_file(run.trace_path(), fmt::format("{}/{}", options.out, trace::kFileName));
-  }
-  if (!options.pcap.empty()) {
-    // The first process to use the link makes the file.
-    const std::string capture = run.directory() + "/capture.pcap";
-    if (launch::exists(capture)) {
-      launch::copy_file(capture, options.pcap);
-    } else {
-      outcome.remarks.push_back("no program used the fabric, so " + options.pcap + " is empty");
-    }
-  }
-  if (const int error = run.board().trace_budget().error) {
-    throw_errno("events were lost: cannot write " + run.trace_path(), error);
-  }
-}
-
-int exit_status(const Outcome& outcome) {
-  if (outcome.ending == Ending::kInterrupted) return outcome.status;
-  if (check::count_errors(outcome.findings) != 0) return launch::kMisused;
-  if (outcome.ending == Ending::kTimeout) return launch::kTimedOut;
-  const bool no_server = outcome.ending == Ending::kNoServer;
-  const int own = (no_server ? outcome.server : outcome.command).value_or(Exit{}).status;
-  if (own == launch::kCannotExecute || own == launch::kNotFound) return own;
-  if (!shortfalls(outcome).empty()) return launch::kUnmet;
-  if (own != 0 && outcome.ending != Ending::kUntil) return own;
-  // A run in which anything crashed has not passed.
-  const bool crash = board::is_crash(outcome.command.value_or(Exit{}).signal) ||
-                     !unexpected_crashes(outcome).empty();
-  return crash ? launch::kUnmet : 0;
 }
 
 }  // namespace
 
 void supervise(const Plan& plan, const Post& post, Outcome& outcome) {
   std::vector<launch::Node> nodes = plan.backend->set_up(post.directory);
-  check_programs(plan.options, nodes.at(0), outcome);
+  check_programs(plan, nodes.at(0), outcome);
   const std::unique_ptr<board::Run> run = make_board(plan, nodes, post.directory);
   equip_nodes(nodes, plan.options, post.directory);
 
-  Supervisor supervisor(plan, post, *run, outcome);
-  supervisor.conduct(nodes);
+  Supervisor supervisor(plan, post, *run, nodes, outcome);
+  supervisor.conduct();
 
   for (std::string& remark : plan.backend->finish(*run)) {
     outcome.remarks.push_back(std::move(remark));

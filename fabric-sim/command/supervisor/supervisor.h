@@ -22,7 +22,7 @@ struct Post {
   Signals& signals;
 };
 
-// Sets the nodes up, starts the server and CMD, and waits for the run to end. On return or throw,
+// Sets the nodes up, starts the roles, and waits for the run to end. On return or throw,
 // no process of the run is left.
 void supervise(const Plan& plan, const Post& post, Outcome& outcome);
 

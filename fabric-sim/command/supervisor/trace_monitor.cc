@@ -11,8 +11,9 @@ bool was_seen(const EventResult& event) { return event.seen != 0; }
 
 }  // namespace
 
-TraceMonitor::TraceMonitor(const std::string& trace_path, Outcome& outcome)
-    : outcome_(outcome), trace_(trace_path) {
+TraceMonitor::TraceMonitor(const std::string& trace_path, std::span<const launch::Role> roles,
+                           Outcome& outcome)
+    : roles_(roles), outcome_(outcome), trace_(trace_path) {
   const launch::Options& options = outcome.options;
   for (const std::string& word : options.expect) {
     outcome.expected.push_back({word});
@@ -22,7 +23,35 @@ TraceMonitor::TraceMonitor(const std::string& trace_path, Outcome& outcome)
     outcome.until.push_back({word});
     until_names_.push_back(launch::event_names(word));
   }
-  if (options.server.empty() && options.until.empty()) trace_.stop_following();
+  follow_only_if_urgent();
+}
+
+// The rest can wait, so a busy program need not share its processor with us.
+void TraceMonitor::follow_only_if_urgent() {
+  const bool awaits_listener = std::ranges::any_of(roles_, [&](const launch::Role& role) {
+    return role.ready.sign == launch::Readiness::Sign::kListens &&
+           (role.restart || !has_listened(role.name, 1, role.ready.port));
+  });
+  if (!awaits_listener && until_names_.empty()) trace_.stop_following();
+}
+
+bool TraceMonitor::has_listened(const std::string& role, int start, int port) const {
+  const auto life = lives_.find(role);
+  if (life == lives_.end() || life->second.start != start) return false;
+  return port == 0 ? !life->second.ports.empty() : life->second.ports.contains(port);
+}
+
+// A process that has lost its role's name is taken for one of the role that started last.
+void TraceMonitor::observe_listener(const trace::Entry& entry) {
+  const std::string& role = lives_.contains(entry.detail) ? entry.detail : last_started_;
+  lives_[role].ports.insert(static_cast<int>(entry.value));
+  const int node = static_cast<int>(entry.node);
+  const auto others = roles_.first(roles_.size() - 1);
+  if (entry.detail != launch::kCommandRole &&
+      std::ranges::count(others, node, &launch::Role::node) != 0) {
+    listeners_[node].insert(static_cast<pid_t>(entry.pid));
+  }
+  follow_only_if_urgent();
 }
 
 bool TraceMonitor::catch_up(std::size_t most) {
@@ -45,14 +74,11 @@ bool TraceMonitor::expectations_met() const {
 }
 
 void TraceMonitor::observe(const trace::Entry& entry) {
-  if (entry.kind == trace::Kind::kListen) {
-    heard_listener_ = true;
-    if (entry.node == launch::kServerNode && !outcome_.options.server.empty()) {
-      server_listeners_.insert(static_cast<pid_t>(entry.pid));
-    }
-    // The rest can wait, so a busy program need not share its processor with us.
-    if (until_names_.empty()) trace_.stop_following();
+  if (entry.kind == trace::Kind::kStart) {
+    last_started_ = entry.name;
+    lives_[entry.name] = {lives_[entry.name].start + 1};
   }
+  if (entry.kind == trace::Kind::kListen) observe_listener(entry);
   if (entry.kind == trace::Kind::kNote) remark(entry.detail);
   if (entry.kind == trace::Kind::kLeak) remark_leak(entry);
   if (entry.kind == trace::Kind::kPlace || entry.kind == trace::Kind::kFinding) {

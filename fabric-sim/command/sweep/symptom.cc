@@ -9,7 +9,6 @@ namespace fabric::sweep {
 namespace {
 
 using launch::kCommandNode;
-using launch::kServerNode;
 using supervisor::Ending;
 using supervisor::Exit;
 using trace::Entry;
@@ -44,10 +43,14 @@ std::string last_trouble(const Recording& recording, std::uint32_t node) {
 }
 
 Symptom hang_of(const Recording& recording) {
-  const bool started = std::ranges::any_of(recording.entries, [](const Entry& entry) {
-    return entry.kind == Kind::kStart && entry.name == "command";
-  });
-  const std::uint32_t node = started ? kCommandNode : kServerNode;
+  const supervisor::RoleResult* const overdue = overdue_role(recording.outcome);
+  const std::uint32_t node = overdue != nullptr ? overdue->role.node : kCommandNode;
+  std::string who =
+      launch::role_in_words(overdue != nullptr ? overdue->role.name : launch::kCommandRole);
+  if (overdue != nullptr && !overdue->ready) {
+    const bool listens = overdue->role.ready.sign == launch::Readiness::Sign::kListens;
+    who += listens ? " never listens, and" : " is never ready, and";
+  }
   std::set<std::string> waits;
   for (const Entry& entry : recording.entries) {
     if (entry.kind != Kind::kWait || entry.node != node) continue;
@@ -56,8 +59,7 @@ Symptom hang_of(const Recording& recording) {
   const std::string doing = waits.empty()
                                 ? "spins, or waits outside any RDMA call"
                                 : "waits in " + launch::join({waits.begin(), waits.end()}, " and ");
-  return {Verdict::kHang, (started ? "the command " : "the server never listens, and ") + doing,
-          last_trouble(recording, node)};
+  return {Verdict::kHang, who + ' ' + doing, last_trouble(recording, node)};
 }
 
 // What a rule kept the program from freeing is not the program's leak.
@@ -101,21 +103,27 @@ Leaks leaks_of(const Recording& recording) {
 Symptom ending_of(const Recording& recording) {
   const supervisor::Outcome& outcome = recording.outcome;
   const Exit command = outcome.command.value_or(Exit{});
-  const Exit server = outcome.server.value_or(Exit{});
-  const auto of_exit = [&](Verdict verdict, const Exit& exit, std::uint32_t node) {
-    return Symptom{verdict,
-                   (node == kCommandNode ? "the command " : "the server ") + exit_in_words(exit),
+  const auto of_exit = [&](Verdict verdict, const Exit& exit, std::string_view role, int node) {
+    return Symptom{verdict, launch::role_in_words(role) + ' ' + exit_in_words(exit),
                    last_trouble(recording, node)};
   };
-  if (crashed(command)) return of_exit(Verdict::kCrash, command, kCommandNode);
-  if (crashed(server)) return of_exit(Verdict::kCrash, server, kServerNode);
+  const auto of_command = [&](Verdict verdict) {
+    return of_exit(verdict, command, launch::kCommandRole, kCommandNode);
+  };
+  const auto of_role = [&](Verdict verdict, const supervisor::RoleResult& result) {
+    return of_exit(verdict, result.exit.value_or(Exit{}), result.role.name, result.role.node);
+  };
+  if (crashed(command)) return of_command(Verdict::kCrash);
+  for (const supervisor::RoleResult& result : outcome.roles) {
+    if (crashed(result.exit)) return of_role(Verdict::kCrash, result);
+  }
   if (const auto crashes = unexpected_crashes(outcome); !crashes.empty()) {
     return {Verdict::kCrash, crash_in_words(crashes[0]), last_trouble(recording, crashes[0].node)};
   }
   if (outcome.ending == Ending::kTimeout) return hang_of(recording);
   if (outcome.ending == Ending::kUntil) return {Verdict::kPassed, "--until stopped the run"};
-  if (command.status != 0) return of_exit(Verdict::kHandled, command, kCommandNode);
-  if (outcome.ending == Ending::kNoServer) return of_exit(Verdict::kHandled, server, kServerNode);
+  if (command.status != 0) return of_command(Verdict::kHandled);
+  if (const auto* failed = failed_role(outcome)) return of_role(Verdict::kHandled, *failed);
   for (const supervisor::EventResult& event : outcome.expected) {
     if (event.seen == 0) return {Verdict::kHandled, event.text + " was expected, and never seen"};
   }

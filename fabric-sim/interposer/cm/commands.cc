@@ -22,6 +22,7 @@
 #include "interposer/cm/steps.h"
 #include "interposer/loader/next.h"
 #include "interposer/waits.h"
+#include "shared/board/role_variables.h"
 
 namespace fabric::interposer {
 namespace {
@@ -167,7 +168,8 @@ int start_listening(Command& command) {
   std::ignore = FABRIC_NEXT(write)(command.fd, &query, sizeof query);
   run().trace().write({.kind = trace::Kind::kListen,
                        .name = "rdma_cm",
-                       .value = ntohs(port_of(address_in(route.src_addr)))});
+                       .value = ntohs(port_of(address_in(route.src_addr))),
+                       .detail = board::own_role()});
   return 0;
 }
 

@@ -65,8 +65,9 @@ std::string own_preloads(std::string_view all) {
       std::string("ASAN_OPTIONS=verify_asan_link_order=0") + (aborts ? ":abort_on_error=1" : ""),
       "LD_LIBRARY_PATH=" + std::string(directory.substr(name_in(directory).size())) + "/lib"};
   for (Strings next = environ; *next != nullptr; ++next) {
-    for (const char* start : {"FABRIC_RUN=", "FABRIC_NODE", "FABRIC_ADDR", "FABRIC_DEVICE=",
-                              "FABRIC_INTERFACE=", "FABRIC_POLL_HOOK=", "DAT_OVERRIDE="}) {
+    for (const char* start :
+         {"FABRIC_RUN=", "FABRIC_ROLE", "FABRIC_NODE", "FABRIC_ADDR",
+          "FABRIC_DEVICE=", "FABRIC_INTERFACE=", "FABRIC_POLL_HOOK=", "DAT_OVERRIDE="}) {
       if (std::string_view(*next).starts_with(start)) run_variables->emplace_back(*next);
     }
   }

@@ -16,12 +16,12 @@ inline constexpr int kVersion = 2;
 
 enum class Kind : std::uint8_t {
   kRun,         // name: the back end; value: the seed
-  kStart,       // name: "command" or "server"; detail: its command line
+  kStart,       // name: a role, such as "command"; detail: its command line
   kExit,        // name: likewise; value: its exit status. Or "process", which crashed:
                 // status is the signal, and detail its program
   kRule,        // name: "added", "removed" or "released"; rule; detail: the rule
   kFault,       // name: the action; rule; pin; the site's fields
-  kListen,      // name: "rdma_cm" or "tcp"; value: the port
+  kListen,      // name: "rdma_cm" or "tcp"; value: the port; detail: the role
   kCall,        // name: a call that failed; status: errno or DAT return type; detail: the subtype
   kEvent,       // name: a DAT, verbs or rdma_cm event; value: its status or reason; object
   kCompletion,  // name: "verbs" or "dat"; status; op; value: the length
