@@ -5,6 +5,7 @@ fabric_preload(inject EXPORTS exports.map
           loader/next.cc
           verbs/async_events.cc verbs/backlog.cc verbs/completions.cc verbs/contexts.cc
           verbs/device_faults.cc verbs/extended_cq.cc verbs/gids.cc verbs/ioctl_hook.cc
+          verbs/lacking_operations.cc
           verbs/limits.cc verbs/memory.cc verbs/queue_pairs.cc verbs/queues.cc verbs/receives.cc
           verbs/relay.cc verbs/sends.cc
           cm/commands.cc cm/forgery.cc cm/ids.cc cm/steps.cc

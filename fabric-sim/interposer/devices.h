@@ -10,6 +10,10 @@
 
 namespace fabric::interposer {
 
+inline bool is_iwarp(const ibv_context* context) {
+  return context != nullptr && context->device->transport_type == IBV_TRANSPORT_IWARP;
+}
+
 // Only on sim can a node have several. There the device's file, `uverbs1`, ends in its index.
 inline rules::Device device_of(const ibv_device* device) {
   if (device == nullptr) return rules::Device::kNone;

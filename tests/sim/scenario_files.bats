@@ -30,7 +30,7 @@ load ../lib/fabric
 
 @test "recipes are listed, printed, and found by name" {
   run -0 fabric-sim recipes
-  equals "${#lines[@]}" 18
+  equals "${#lines[@]}" 22
   fabric-sim recipes one-way-loss >mine.toml
   run -123 fabric-sim run --scenario mine.toml -- true
   contains "$output" 'drop from=1'

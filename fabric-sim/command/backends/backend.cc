@@ -20,9 +20,11 @@ void check_options(const launch::Options& options) {
     throw launch::Refusal("--device is for --backend hca");
   }
   if (options.backend == "sim") return;
-  for (const auto& [flag, given] : {std::pair{"--profile", options.profile != usual.profile},
-                                    {"--devices", options.devices != usual.devices},
-                                    {"--pcap", !options.pcap.empty()}}) {
+  for (const auto& [flag, given] :
+       {std::pair{"--profile", options.profile != usual.profile},
+        {"--adapter", options.adapter.description != usual.adapter.description},
+        {"--devices", options.devices != usual.devices},
+        {"--pcap", !options.pcap.empty()}}) {
     if (given)
       throw launch::Refusal(fmt::format("{} is for --backend sim, not {}", flag, options.backend));
   }

@@ -17,7 +17,12 @@ class Sim : public Backend {
  public:
   explicit Sim(const launch::Options& options)
       : nodes_(options.nodes),
-        library_(launch::installed("lib/fabric-sim/libfabric-sim-device.so")) {}
+        remarks_(options.adapter.remarks),
+        library_(launch::installed("lib/fabric-sim/libfabric-sim-device.so")) {
+    if (!options.pcap.empty() && !options.adapter.description.starts_with("roce")) {
+      remarks_.emplace_back("the capture shows the packets as RoCE v2 would carry them");
+    }
+  }
 
   std::vector<launch::Node> set_up(const std::string&) override {
     const std::string network = claim_network();
@@ -31,6 +36,8 @@ class Sim : public Backend {
     }
     return nodes;
   }
+
+  std::vector<std::string> finish(const board::Run&) override { return remarks_; }
 
  private:
   // "127.A.B", with room above B for a node's other devices. Programs bind TCP ports on these
@@ -56,6 +63,7 @@ class Sim : public Backend {
   }
 
   int nodes_;
+  launch::Words remarks_;
   std::string library_;
   Fd claim_;
 };

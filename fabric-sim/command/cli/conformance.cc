@@ -200,8 +200,10 @@ if the coverage matrix has an unlisted return or the whole suite leaves a gap.)"
   Subcommand donor;
   add_run_options(donor, request->options);
   for (const Option& option : donor.options) {
-    if (option.name == "--backend" || option.name == "--profile" || option.name == "--device")
+    if (option.name == "--backend" || option.name == "--profile" || option.name == "--adapter" ||
+        option.name == "--device") {
       subcommand.options.push_back(option);
+    }
   }
   return subcommand;
 }

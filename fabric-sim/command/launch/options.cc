@@ -102,6 +102,14 @@ constexpr auto kOptionSpecs = std::to_array<OptionSpec>({
     {"profile", kProfileChoices, "What the sim device behaves like (default: hardware)",
      [](Options& o, Value v) { o.profile = one_of("profile", kProfileChoices, v); },
      unless_default<&Options::profile>},
+    {"adapter", "NAME|FILE",
+     "What the sim device is: roce (default), infiniband, iwarp, or the saved output of "
+     "ibv_devinfo -v",
+     [](Options& o, Value v) { o.adapter = choose_adapter(v); },
+     [](const Options& o) {
+       return o.adapter.description == AdapterChoice{}.description ? Words{}
+                                                                   : Words{o.adapter.description};
+     }},
     {"nodes", "N", "How many nodes (default: 2)", set_count<&Options::nodes, kMostNodes>,
      unless_default<&Options::nodes>},
     {"devices", "N", "How many devices on each node (default: 1)",

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "base/clock.h"
+#include "command/launch/adapter.h"
 #include "command/launch/role.h"
 #include "command/launch/words.h"
 
@@ -21,6 +22,7 @@ inline constexpr int kMostDevices = 4;
 struct Options {
   std::string backend = "sim";
   std::string profile = "hardware";
+  AdapterChoice adapter;
   int nodes = 2;
   int devices = 1;     // on each node
   std::string device;  // the adapter, on the hca back end

@@ -93,6 +93,10 @@ void prepare_output(const std::string& directory) {
 Plan make_plan(launch::Options options) {
   if (!options.seed) options.seed = random_seed();
   Plan plan{.settings = settings_of(options)};
+  about_flag("--adapter", [&] {
+    plan.settings.adapter =
+        launch::make_adapter(options.adapter.description, plan.settings.profile);
+  });
 
   about_flag("--fault", [&] {
     if (options.faults.size() > board::kMaxRules) {

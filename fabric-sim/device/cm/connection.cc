@@ -74,9 +74,10 @@ bool Connection::reject(const CmMessage& rejection) {
   return true;
 }
 
-bool Connection::disconnect() {
+bool Connection::disconnect(CmMessage request) {
   if (state_ == State::kEstablished) {
-    ask(State::kDreqSent, addressed(CmKind::kDreq, {.qp = remote_qp_}));
+    request.qp = remote_qp_;
+    ask(State::kDreqSent, addressed(CmKind::kDreq, std::move(request)));
   } else if (state_ == State::kDreqReceived) {
     send(addressed(CmKind::kDrep));
     enter(State::kTimewait);
@@ -152,7 +153,9 @@ void Connection::on_dreq(const CmMessage& dreq) {
   switch (state_) {
     case State::kRepSent:
     case State::kRepReceived:
-    case State::kEstablished: enter(State::kDreqReceived); return notify(Event::kDisconnected);
+    case State::kEstablished:
+      enter(State::kDreqReceived);
+      return notify(Event::kDisconnected, &dreq);
     case State::kDreqSent:  // Both ends hung up at once.
       enter(State::kDreqReceived);
       disconnect();

@@ -64,7 +64,7 @@ class Connection {
   bool reply(const wire::CmMessage& reply);
   bool confirm();
   bool reject(const wire::CmMessage& rejection);
-  bool disconnect();
+  bool disconnect(wire::CmMessage request = {});
   // Data arrived, so the peer has the REP, whatever became of its RTU.
   bool assume_established();
 

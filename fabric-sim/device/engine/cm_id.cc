@@ -3,6 +3,7 @@
 #include <cassert>
 
 #include "device/engine/engine.h"
+#include "device/engine/iwarp.h"
 #include "device/engine/refusal.h"
 
 namespace fabric::engine {
@@ -13,19 +14,10 @@ using wire::CmMessage;
 
 constexpr std::uint32_t kMaxBacklog = 1024;
 
-void store_private_data(CmMessage& message, std::size_t offset, wire::Bytes data) {
-  const std::size_t room = wire::private_data_size(message.kind) - offset;
-  if (data.size() > room) {
-    throw Refusal{EINVAL, "this message has room for " + std::to_string(room) +
-                              " bytes of private data, not " + std::to_string(data.size())};
-  }
-  std::ranges::copy(data, message.private_data.begin() + offset);
-}
-
-wire::Bytes private_data_of(const CmMessage& message, std::size_t offset = 0) {
-  return wire::Bytes(message.private_data)
-      .first(wire::private_data_size(message.kind))
-      .subspan(offset);
+// A request's private data begins with rdma_cm's own header.
+std::size_t private_data_offset(const CmMessage& message) {
+  const bool request = message.kind == CmKind::kReq || message.kind == CmKind::kSidrReq;
+  return request ? wire::IpCmHeader::kSize : 0;
 }
 
 // The kernel's are random. These are spread as widely, so that they wrap in long tests.
@@ -42,6 +34,12 @@ link::PortSpace CmId::space_of(std::uint16_t port_space) {
   constexpr std::uint16_t kIpoib = 0x0002;
   return port_space == kUdp || port_space == kIpoib ? link::PortSpace::kDatagram
                                                     : link::PortSpace::kConnected;
+}
+
+std::unique_ptr<CmId> CmId::make(Engine& engine, std::uint16_t port_space, wire::Service service) {
+  if (engine.adapter().kind().over_tcp)
+    return std::make_unique<IwarpId>(engine, port_space, service);
+  return std::make_unique<CmId>(engine, port_space, service);
 }
 
 CmId::CmId(Engine& engine, std::uint16_t port_space, wire::Service service)
@@ -75,7 +73,7 @@ void CmId::bind(const SocketAddress& address) {
 
 void CmId::resolve_address(const std::optional<SocketAddress>& source, SocketAddress destination,
                            Duration timeout) {
-  const board::Settings& settings = engine_.run().settings();
+  const board::Settings& settings = this->settings();
   const std::uint8_t node = engine_.link().self().node;
   const bool ipv4 = destination.ip.is_ipv4();
   if (stage_ == Stage::kIdle)
@@ -121,18 +119,34 @@ void CmId::listen(std::uint32_t backlog) {
   engine_.link().registry().set_listening(space(), source_.port, true);
 }
 
+void CmId::store_private_data(CmMessage& message, wire::Bytes data) const {
+  const std::size_t offset = private_data_offset(message);
+  const std::size_t room = wire::private_data_size(message.kind) - offset;
+  if (data.size() > room) {
+    throw Refusal{EINVAL, "this message has room for " + std::to_string(room) +
+                              " bytes of private data, not " + std::to_string(data.size())};
+  }
+  std::ranges::copy(data, message.private_data.begin() + offset);
+}
+
+wire::Bytes CmId::private_data_of(const CmMessage& message) const {
+  return wire::Bytes(message.private_data)
+      .first(wire::private_data_size(message.kind))
+      .subspan(private_data_offset(message));
+}
+
 void CmId::connect(CmMessage offer, wire::Bytes private_data) {
   require(stage_ == Stage::kRouteResolved && destination_ && local_ && !remote_gid_.is_multicast());
   const SocketAddress destination = destination_.value_or(SocketAddress{});
   const link::Port local = local_.value_or(link::Port{});
   offer.kind = is_datagram() ? CmKind::kSidrReq : CmKind::kReq;
-  store_private_data(offer, wire::IpCmHeader::kSize, private_data);
+  store_private_data(offer, private_data);
   wire::IpCmHeader{source_.ip, destination.ip, source_.port}.store(offer);
   offer.service_id = wire::service_id(port_space_, destination.port);
   offer.guid = link::guid_of(local.node, local.device);
   offer.service = service_;
   offer.psn = terms_.receive_psn;
-  offer.mtu = IBV_MTU_4096;
+  offer.mtu = path_mtu();
   offer.ack_timeout = kAckTimeout;
   offer.local_gid = local_gid();
   terms_.retry_count = offer.retry_count;
@@ -185,8 +199,7 @@ void CmId::on_timer() {
 
 void CmId::take_request(std::unique_ptr<cm::Connection> connection, const CmMessage& request) {
   const bool datagram = request.kind == CmKind::kSidrReq;
-  auto id =
-      std::make_unique<CmId>(engine_, port_space_, datagram ? wire::Service::kUd : request.service);
+  auto id = make(engine_, port_space_, datagram ? wire::Service::kUd : request.service);
   const wire::IpCmHeader header = wire::IpCmHeader::load(request);
   id->options_ = options_;
   id->stage_ = Stage::kConnecting;
@@ -198,8 +211,8 @@ void CmId::take_request(std::unique_ptr<cm::Connection> connection, const CmMess
   id->terms_.retry_count = request.retry_count;
   connection->set_owner(*id);
   id->connection_ = std::move(connection);
-  observer_->on_request(std::move(id), {CmEventType::kConnectRequest, 0, &request,
-                                        private_data_of(request, wire::IpCmHeader::kSize)});
+  observer_->on_request(std::move(id),
+                        {CmEventType::kConnectRequest, 0, &request, private_data_of(request)});
 }
 
 void CmId::adopt_terms(const CmMessage& message) {
@@ -219,7 +232,7 @@ cm::Connection& CmId::connection() const {
 void CmId::accept(CmMessage offer, wire::Bytes private_data) {
   const link::Port local = local_.value_or(link::Port{});
   offer.kind = is_datagram() ? CmKind::kSidrRep : CmKind::kRep;
-  store_private_data(offer, 0, private_data);
+  store_private_data(offer, private_data);
   offer.guid = link::guid_of(local.node, local.device);
   offer.psn = terms_.receive_psn;
   offer.service_id = wire::service_id(port_space_, source_.port);
@@ -237,7 +250,7 @@ void CmId::confirm() { require(connection().confirm()); }
 
 void CmId::reject(wire::RejectReason reason, wire::Bytes private_data) {
   CmMessage rejection{.kind = is_datagram() ? CmKind::kSidrRep : CmKind::kRej, .reason = reason};
-  store_private_data(rejection, 0, private_data);
+  store_private_data(rejection, private_data);
   require(connection().reject(rejection));
 }
 
@@ -273,16 +286,16 @@ void CmId::on_event(cm::Event event, const CmMessage* message) {
 
 void CmId::report(const CmEvent& event) { observer_->on_event(event); }
 
+const board::Settings& CmId::settings() const { return engine_.run().settings(); }
+
+ibv_mtu CmId::path_mtu() const { return mtu_code(engine_.adapter().active_mtu); }
+
 wire::Gid CmId::local_gid() const {
   return local_ ? link::gid_of(engine_.run().settings(), *local_) : wire::Gid{};
 }
 
 ibv_ah_attr CmId::address_of(const wire::Gid& destination) const {
-  ibv_ah_attr address{.is_global = 1, .port_num = 1};
-  std::ranges::copy(destination.bytes, address.grh.dgid.raw);
-  address.grh.sgid_index = local_.value_or(link::Port{}).gid;
-  if (destination.is_ipv4()) address.grh.sgid_index = link::kIpv4;
-  address.grh.hop_limit = 64;
+  ibv_ah_attr address = address_to(settings(), local_.value_or(link::Port{}), destination);
   address.grh.traffic_class = options_.type_of_service;
   return address;
 }
@@ -312,7 +325,7 @@ unsigned CmId::qp_attributes(ibv_qp_state state, ibv_qp_attr& attributes) const 
   const bool reliable = service_ == wire::Service::kRc;
   if (state == IBV_QPS_RTR) {
     attributes.ah_attr = address_of(remote_gid_);
-    attributes.path_mtu = IBV_MTU_4096;
+    attributes.path_mtu = path_mtu();
     attributes.dest_qp_num = wire::raw(terms_.remote_qp);
     attributes.rq_psn = terms_.receive_psn.value();
     attributes.max_dest_rd_atomic = terms_.responder_resources;

@@ -15,7 +15,8 @@ enum class CmEventType : std::uint32_t {
   kRouteResolved,
   kConnectRequest = 4,
   kConnectResponse,
-  kUnreachable = 7,
+  kConnectError,
+  kUnreachable,
   kRejected,
   kEstablished,
   kDisconnected,
@@ -30,7 +31,7 @@ struct CmEvent {
   wire::Bytes private_data;
 };
 
-class CmId final : cm::Owner {
+class CmId : cm::Owner {
  public:
   class Observer {
    public:
@@ -54,6 +55,9 @@ class CmId final : cm::Owner {
 
   static link::PortSpace space_of(std::uint16_t port_space);
 
+  // Of the class that suits the adapter.
+  static std::unique_ptr<CmId> make(Engine& engine, std::uint16_t port_space,
+                                    wire::Service service);
   CmId(Engine& engine, std::uint16_t port_space, wire::Service service);
   ~CmId() override;
   void set_observer(Observer& observer) { observer_ = &observer; }
@@ -65,23 +69,24 @@ class CmId final : cm::Owner {
   void listen(std::uint32_t backlog);
 
   // `offer` has the QP, the read limits and the retry counts.
-  void connect(wire::CmMessage offer, wire::Bytes private_data);
-  void accept(wire::CmMessage offer, wire::Bytes private_data);
-  void confirm();
+  virtual void connect(wire::CmMessage offer, wire::Bytes private_data);
+  virtual void accept(wire::CmMessage offer, wire::Bytes private_data);
+  virtual void confirm();
   // After either of those two has failed: rejects the connection, if it is not too late for that.
-  void give_up();
-  void reject(wire::RejectReason reason, wire::Bytes private_data);
-  void disconnect();
-  void assume_established();
+  virtual void give_up();
+  virtual void reject(wire::RejectReason reason, wire::Bytes private_data);
+  virtual void disconnect();
+  virtual void assume_established();
 
   // What to give a QP on its way to `state`, and the mask for it.
-  unsigned qp_attributes(ibv_qp_state state, ibv_qp_attr& attributes) const;
+  virtual unsigned qp_attributes(ibv_qp_state state, ibv_qp_attr& attributes) const;
   ibv_ah_attr address_of(const wire::Gid& destination) const;
 
   Options& options() { return options_; }
   const Options& options() const { return options_; }
   std::uint16_t port_space() const { return port_space_; }
   link::PortSpace space() const { return space_of(port_space_); }
+  const board::Settings& settings() const;
   bool is_datagram() const { return service_ == wire::Service::kUd; }
   bool is_bound() const { return stage_ != Stage::kIdle; }
   bool has_route() const { return stage_ >= Stage::kRouteResolved; }
@@ -90,6 +95,7 @@ class CmId final : cm::Owner {
   const std::optional<SocketAddress>& destination() const { return destination_; }
   // Empty while the id has no device.
   const std::optional<link::Port>& local_port() const { return local_; }
+  ibv_mtu path_mtu() const;
   wire::Gid local_gid() const;
   const wire::Gid& remote_gid() const { return remote_gid_; }
 
@@ -98,7 +104,7 @@ class CmId final : cm::Owner {
   bool has_backlog_room() const { return observer_->unread_requests() < backlog_; }
   void take_request(std::unique_ptr<cm::Connection> connection, const wire::CmMessage& request);
 
- private:
+ protected:
   enum class Stage : std::uint8_t {
     kIdle,
     kBound,
@@ -126,6 +132,8 @@ class CmId final : cm::Owner {
     link::HeadStart head_start;
   };
 
+  virtual void store_private_data(wire::CmMessage& message, wire::Bytes data) const;
+  virtual wire::Bytes private_data_of(const wire::CmMessage& message) const;
   void on_timer();
   void on_event(cm::Event event, const wire::CmMessage* message) override;
   bool finds_listener();

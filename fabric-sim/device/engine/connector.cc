@@ -66,8 +66,9 @@ bool Connector::send(cm::Route& route, const CmMessage& message, std::uint32_t a
   // A program that polled a moment ago is often blocked on its connection events by now.
   link::Link::rouse(*peer);
   const wire::Mad mad = wire::encode(message);
-  return link.send(*peer,
-                   {envelope, wire::management_header(), wire::Pieces(mad), 0, nullptr, true},
+  wire::Pieces payload(mad);
+  payload.add({const_cast<std::byte*>(message.mpa_data.data())}, message.mpa_data.size());
+  return link.send(*peer, {envelope, wire::management_header(), payload, 0, nullptr, true},
                    judge(route, envelope, message, attempt));
 }
 

@@ -11,7 +11,7 @@ namespace fabric::engine {
 
 Engine::Engine(const board::Run& run, TimerQueue& timers)
     : run_(run),
-      profile_(profile_for(run.settings().profile)),
+      profile_(profile_for(run.settings())),
       timers_(timers),
       link_(run, *this, timers),
       connector_(*this) {}
@@ -102,7 +102,8 @@ Qp* Engine::find_qp(wire::QpNumber number) const {
 // Linux has the address already where rdma_cm has been at work. No other is taken to be cached.
 bool Engine::finds_neighbour(const Path& path) {
   const link::Port to = path.envelope.to;
-  if (path.group || connector_.manager().has_connection_to(link::gid_of(run_.settings(), to))) {
+  if (path.group || adapter().kind().has_lids ||
+      connector_.manager().has_connection_to(link::gid_of(run_.settings(), to))) {
     return true;
   }
   return !link_.registry().is_dark(to.node) && link::carries_arp(run_, path.envelope.from, to);
@@ -122,9 +123,9 @@ const Path* Engine::find_address(transport::Domain domain, std::uint32_t handle)
 
 void Engine::attach(Qp& qp, const wire::Gid& group) {
   require(qp.service() == wire::Service::kUd && group.is_multicast());
-  require(groups_.contains(group) || groups_.size() < Profile::kMaxMulticastGroups, ENOMEM);
+  require(groups_.contains(group) || groups_.size() < adapter().max_mcast_grp, ENOMEM);
   std::set<Qp*>& members = groups_[group];
-  require(members.contains(&qp) || members.size() < Profile::kMaxQpsPerGroup, ENOMEM);
+  require(members.contains(&qp) || members.size() < adapter().max_mcast_qp_attach, ENOMEM);
   members.insert(&qp);
   link_.registry().set_multicast(true);
 }
@@ -151,7 +152,7 @@ void Engine::note_error(Qp& qp, bool in_error) {
 }
 
 FABRIC_RARE void Engine::explain(std::string_view mistake) {
-  if (explained_.insert(mistake).second) {
+  if (explained_.emplace(mistake).second) {
     run_.trace().write({.kind = trace::Kind::kNote, .detail = mistake});
   }
 }

@@ -21,6 +21,8 @@ class Engine final : link::Receiver {
 
   const board::Run& run() const { return run_; }
   const Profile& profile() const { return profile_; }
+  const board::Adapter& adapter() const { return run_.settings().adapter; }
+  bool has_roce_v1() const { return has_roce_v1_; }
   TimerQueue& timers() { return timers_; }
   link::Link& link() { return link_; }
   transport::Memory& memory() { return memory_; }
@@ -51,7 +53,7 @@ class Engine final : link::Receiver {
   const std::atomic<bool>& has_qps_in_error() const { return any_in_error_; }
   void flush_late_receives();
 
-  // Puts a note in the run's summary, once for each text. The text must be a literal.
+  // Puts a note in the run's summary, once for each text.
   void explain(std::string_view mistake);
 
   int& armed_cqs() { return armed_cqs_; }
@@ -69,6 +71,7 @@ class Engine final : link::Receiver {
 
   const board::Run& run_;
   const Profile profile_;
+  const bool has_roce_v1_ = std::ranges::any_of(adapter().gids, &board::GidEntry::v1);
   TimerQueue& timers_;
   link::Link link_;
   transport::Memory memory_;
@@ -81,7 +84,7 @@ class Engine final : link::Receiver {
   std::unordered_map<std::uint32_t, std::pair<transport::Domain, Path>> addresses_;
   std::uint32_t next_address_ = 1;
   std::map<wire::Gid, std::set<Qp*>> groups_;
-  std::set<std::string_view> explained_;
+  std::set<std::string> explained_;
   std::uint64_t writes_landed_ = 0;
   std::uint64_t one_sided_requests_ = 0;
   int armed_cqs_ = 0;

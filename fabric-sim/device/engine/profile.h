@@ -1,4 +1,5 @@
-// The adapter that sim pretends to be: its limits, and its habits where adapters differ.
+// The habits that sim takes on where adapters differ. shared/board/adapter.h has its kind and
+// limits.
 #pragma once
 
 #include "device/transport/host.h"
@@ -12,16 +13,6 @@ struct Profile {
   bool reuses_qp_numbers = false;
   bool data_overtakes_rtu = false;
   bool gives_listeners_a_head_start = true;
-
-  // Like a current Mellanox adapter's.
-  std::uint32_t max_qp_wr = 32'767;
-  std::uint32_t max_sge = 30;
-  std::uint32_t max_inline = 828;
-  std::uint32_t max_cqe = 4'194'303;
-
-  static constexpr std::uint32_t kMaxObjects = 1U << 20;  // Of each other kind
-  static constexpr std::uint32_t kMaxMulticastGroups = 8192;
-  static constexpr std::uint32_t kMaxQpsPerGroup = 240;
 };
 
 constexpr Profile profile_for(board::Profile choice) {
@@ -32,11 +23,7 @@ constexpr Profile profile_for(board::Profile choice) {
                             .reports_request_errors = false,
                             .flushes_late_receives = false,
                             .reports_last_wqe = false,
-                            .unsignalled_sends_keep_slots = false},
-              .max_qp_wr = 1'048'576,
-              .max_sge = 32,
-              .max_inline = 512,
-              .max_cqe = 32'767};
+                            .unsignalled_sends_keep_slots = false}};
     case board::Profile::kStrict:
       return {.transport = {.junk_in_undefined_fields = true, .flushes_receives_first = true},
               .exact_queue_sizes = true,
@@ -46,6 +33,21 @@ constexpr Profile profile_for(board::Profile choice) {
     case board::Profile::kHardware: break;
   }
   return {};
+}
+
+inline Profile profile_for(const board::Settings& settings) {
+  const board::Adapter& adapter = settings.adapter;
+  Profile profile = profile_for(settings.profile);
+  transport::Quirks& quirks = profile.transport;
+  quirks.terminates = adapter.kind().over_tcp;
+  if (adapter.kind().read_sink_needs_remote_write)
+    quirks.read_sink_access |= IBV_ACCESS_REMOTE_WRITE;
+  quirks.max_message_size = adapter.max_msg_sz;
+  quirks.max_rd_atomic = adapter.max_qp_init_rd_atom;
+  quirks.max_dest_rd_atomic = adapter.max_qp_rd_atom;
+  quirks.max_mtu = adapter.max_mtu;
+  quirks.pkeys = adapter.pkey_tbl_len;
+  return profile;
 }
 
 }  // namespace fabric::engine

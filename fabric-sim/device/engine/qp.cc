@@ -3,6 +3,7 @@
 #include <cassert>
 
 #include "base/hints.h"
+#include "device/engine/iwarp.h"
 #include "device/engine/refusal.h"
 #include "device/transport/transitions.h"
 
@@ -33,24 +34,33 @@ Qp::Qp(Engine& engine, Parts parts)
 }
 
 Qp::~Qp() {
+  if (stream_ != nullptr) stream_->on_qp_stopped(false);
   transport_.modify({.qp_state = IBV_QPS_RESET}, IBV_QP_STATE);
   forget_peer();
   engine_.withdraw(*this);
 }
 
 void Qp::modify(const ibv_qp_attr& wanted, unsigned mask) {
-  const std::string fault = transport::find_fault(service(), transport_.state(), wanted, mask);
+  if (engine_.adapter().kind().over_tcp) return modify_iwarp_qp(*this, wanted, mask);
+  const std::string fault =
+      transport::find_fault(service(), transport_.state(), wanted, mask, transport_.setup.quirks);
   if (!fault.empty()) throw Refusal{EINVAL, fault};
+  if ((mask & IBV_QP_AV) == 0) return apply(wanted, mask);
 
-  board::Connections& connections = engine_.run().board().connections();
-  if (mask & IBV_QP_AV) {
-    const Path path =
-        resolve_path(engine_.run().settings(), endpoint().node, device_, wanted.ah_attr);
-    require(!path.group);
+  const Path path =
+      resolve_path(engine_.run().settings(), endpoint().node, device_, wanted.ah_attr);
+  require(!path.group);
+  apply(wanted, mask, &path);
+}
+
+void Qp::apply(const ibv_qp_attr& wanted, unsigned mask, const Path* path) {
+  if (path != nullptr) {
+    board::Connections& connections = engine_.run().board().connections();
     const wire::QpNumber remote{
         (mask & IBV_QP_DEST_QPN ? wanted : transport_.attributes).dest_qp_num & 0xffffff};
-    route_ = path.envelope;
+    route_ = path->envelope;
     route_.set_source(number());
+    dead_end_ = path->dead_end;
     peer_ = &engine_.link().peer({route_.to.node, link::slot_of(remote)});
     watch_.set_connection(connections.join(endpoint(), {route_.to.node, wire::raw(remote)}));
   }
@@ -59,6 +69,19 @@ void Qp::modify(const ibv_qp_attr& wanted, unsigned mask) {
 
   transport_.modify(wanted, mask);
   if (transport_.state() == IBV_QPS_RESET) forget_peer();
+  choose_way();
+}
+
+void Qp::end_stream(bool orderly) {
+  if (Stream* stream = std::exchange(stream_, nullptr)) {
+    stream->on_qp_stopped(orderly);
+    transport_.enter_error();
+  }
+}
+
+void Qp::on_error() {
+  engine_.note_error(*this, true);
+  if (Stream* stream = std::exchange(stream_, nullptr)) stream->on_qp_stopped(false);
 }
 
 void Qp::forget_peer() {
@@ -66,39 +89,22 @@ void Qp::forget_peer() {
   engine_.note_error(*this, false);
   engine_.run().board().connections().forget(endpoint());
   watch_.reset();
+  awaits_first_message_ = false;
   peer_ = nullptr;
 }
 
 FABRIC_HOT Fate Qp::transmit(const Outgoing& packet) {
-  if (service() == wire::Service::kUd) return transmit_datagram(packet);
+  if (checks_packets_) [[unlikely]]
+    return transmit_checked(packet);
+  return transmit_to_peer(packet);
+}
+
+Fate Qp::transmit_to_peer(const Outgoing& packet) {
   assert(peer_ != nullptr);  // Only a QP that has reached RTR sends.
   const wire::Header& header = packet.header;
   const bool short_answer = header.is(wire::kResponse) && !header.is(wire::kRead);
   if (!short_answer && !has_room(*peer_, packet)) return Fate::kBlocked;
   return send(*peer_, route_, nullptr, packet);
-}
-
-FABRIC_RARE Fate Qp::transmit_datagram(const Outgoing& packet) {
-  const Path* path = engine_.find_address(transport_.setup.domain, packet.address_handle);
-  if (path == nullptr) return Fate::kNoAddress;
-  link::Link& link = engine_.link();
-  link::Envelope route = path->envelope;
-  route.set_source(number());
-  if (!path->group) {
-    link::Peer& peer = link.peer({route.to.node, link::slot_of(packet.header.destination)});
-    return has_room(peer, packet) ? send(peer, route, nullptr, packet) : Fate::kBlocked;
-  }
-
-  const std::vector<link::ProcessId> listeners = link.registry().multicast_listeners();
-  for (const link::ProcessId listener : listeners) {
-    if (!has_room(link.peer(listener), packet)) return Fate::kBlocked;
-  }
-  for (const link::ProcessId listener : listeners) {
-    route.to.node = listener.node;
-    watch_.expect_copy();
-    send(link.peer(listener), route, &*path->group, packet);
-  }
-  return Fate::kSent;
 }
 
 bool Qp::has_room(link::Peer& peer, const Outgoing& packet) {
@@ -138,24 +144,22 @@ FABRIC_RARE void Qp::report_loss(wire::Psn psn, transport::Round round) {
 
 bool Qp::deliver(const link::Arrival& arrival) {
   const link::Envelope& envelope = arrival.envelope;
+  if (envelope.to.device != device_ && !envelope.has(link::Envelope::kMulticast)) return false;
+  if (checks_packets_) [[unlikely]]
+    return deliver_checked(arrival);
+  return deliver_from_peer(arrival);
+}
+
+bool Qp::is_from_peer(const link::Arrival& arrival) const {
+  return peer_ != nullptr && arrival.sender == peer_->id() &&
+         wire::raw(arrival.envelope.source()) == transport_.attributes.dest_qp_num;
+}
+
+bool Qp::deliver_from_peer(const link::Arrival& arrival) {
+  if (!is_from_peer(arrival)) return false;
+  const link::Envelope& envelope = arrival.envelope;
   const wire::Packet& packet = arrival.packet;
   const bool lost = envelope.has(link::Envelope::kLost);
-  const bool multicast = envelope.has(link::Envelope::kMulticast);
-  if (envelope.to.device != device_ && !multicast) return false;
-
-  if (service() == wire::Service::kUd) {
-    const board::Settings& settings = engine_.run().settings();
-    const wire::IpPath path{link::gid_of(settings, envelope.from),
-                            multicast ? arrival.group : link::gid_of(settings, envelope.to),
-                            envelope.traffic_class, envelope.hop_limit};
-    const std::size_t size = wire::encoded_size(packet.header) + packet.payload.size();
-    return !lost && transport_.receive_datagram(packet, wire::make_grh(path, size));
-  }
-
-  if (peer_ == nullptr || arrival.sender != peer_->id() ||
-      wire::raw(envelope.source()) != transport_.attributes.dest_qp_num) {
-    return false;
-  }
   const transport::Round round{envelope.round};
   if (!lost) return transport_.receive(packet, round);
   if (!packet.header.is(wire::kResponse)) return false;

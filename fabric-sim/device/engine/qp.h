@@ -23,10 +23,29 @@ class Qp final : transport::Host, link::Sender {
     std::function<void(ibv_event_type)> raise;
   };
 
+  // The iWARP connection that a QP belongs to.
+  class Stream {
+   public:
+    virtual ~Stream() = default;
+    // It has failed, been closed or gone, and belongs to the stream no more.
+    virtual void on_qp_stopped(bool orderly) = 0;
+    virtual void on_send_held() = 0;
+  };
+
   // These two throw Refusal.
   Qp(Engine& engine, Parts parts);
   void modify(const ibv_qp_attr& wanted, unsigned mask);
   ~Qp() override;
+  // A change that is known to be good. With a path, the QP gets a new peer.
+  void apply(const ibv_qp_attr& wanted, unsigned mask, const Path* path = nullptr);
+
+  void set_stream(Stream* stream) { stream_ = stream; }
+  bool has_stream() const { return stream_ != nullptr; }
+  // Ends its connection, if it has one, and fails it.
+  void end_stream(bool orderly);
+  // From the next apply(), it sends nothing until it has received something.
+  void await_first_message() { awaits_first_message_ = true; }
+  bool awaits_first_message() const { return awaits_first_message_; }
 
   // False if the QP takes no requests yet.
   bool ring_doorbell() {
@@ -52,15 +71,27 @@ class Qp final : transport::Host, link::Sender {
   }
   void raise(ibv_event_type event) override { raise_(event); }
   void explain(std::string_view mistake) override { engine_.explain(mistake); }
-  void on_error() override { engine_.note_error(*this, true); }
+  void on_error() override;
   void on_room() override;
 
   void forget_peer();
-  transport::Fate transmit_datagram(const transport::Outgoing& packet);
+  transport::Fate transmit_to_peer(const transport::Outgoing& packet);
+  bool is_from_peer(const link::Arrival& arrival) const;
+  bool deliver_from_peer(const link::Arrival& arrival);
   bool has_room(link::Peer& peer, const transport::Outgoing& packet);
   transport::Fate send(link::Peer& peer, const link::Envelope& route, const wire::Gid* group,
                        const transport::Outgoing& packet);
   board::Endpoint endpoint() const { return {engine_.link().self().node, wire::raw(number())}; }
+
+  // qp_network.cc
+  void choose_way();
+  transport::Fate transmit_checked(const transport::Outgoing& original);
+  transport::Fate transmit_datagram(const transport::Outgoing& packet);
+  transport::Fate lose(link::Peer& peer, const link::Envelope& route,
+                       const transport::Outgoing& packet, const trace::Clue& why);
+  trace::Clue reason_to_discard(const link::Arrival& arrival) const;
+  bool deliver_checked(const link::Arrival& arrival);
+  bool deliver_datagram(const link::Arrival& arrival);
 
   Engine& engine_;
   const std::uint32_t device_;
@@ -71,9 +102,14 @@ class Qp final : transport::Host, link::Sender {
   link::Envelope route_;
   link::Peer* peer_ = nullptr;
   link::Peer* awaited_ = nullptr;  // Where we stand in line for room.
+  bool checks_packets_ = false;
+  bool awaits_first_message_ = false;
+  std::uint16_t pkey_ = 0;
+  Stream* stream_ = nullptr;
 
   transport::QueuePair transport_;
   Watch watch_{engine_.run(), transport_};
+  trace::Clue dead_end_;  // That of its path
 };
 
 }  // namespace fabric::engine

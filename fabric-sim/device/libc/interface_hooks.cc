@@ -20,7 +20,6 @@ namespace {
 
 constexpr unsigned kInterfaceFlags = IFF_UP | IFF_RUNNING | IFF_BROADCAST | IFF_MULTICAST;
 constexpr unsigned kFirstIndex = 30'000;  // Far from any real interface's.
-constexpr int kInterfaceMtu = 4200;
 
 struct Interface {
   std::array<char, IF_NAMESIZE> name;
@@ -121,7 +120,10 @@ bool answer(unsigned long question, ifreq& request) {
     case SIOCGIFNETMASK: give(interface->netmask); break;
     case SIOCGIFBRDADDR: give(interface->broadcast); break;
     case SIOCGIFFLAGS: request.ifr_flags = kInterfaceFlags; break;
-    case SIOCGIFMTU: request.ifr_mtu = kInterfaceMtu; break;
+    case SIOCGIFMTU:
+      request.ifr_mtu =
+          static_cast<int>(fabric::board::Run::current()->settings().adapter.interface_mtu());
+      break;
     case SIOCGIFINDEX: request.ifr_ifindex = static_cast<int>(interface->index); break;
     case SIOCGIFHWADDR:
       request.ifr_hwaddr = {ARPHRD_ETHER, {2}};

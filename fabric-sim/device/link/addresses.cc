@@ -26,4 +26,24 @@ std::optional<Port> port_of(const board::Settings& settings, const wire::Gid& gi
   return gid_of(settings, port) == gid ? std::optional(port) : std::nullopt;
 }
 
+wire::Gid gid_at(const board::Settings& settings, std::uint32_t node, std::uint32_t device,
+                 std::uint32_t index) {
+  const board::GidEntry entry = settings.adapter.gids.at(index);
+  if (entry.is_empty()) return {};
+  if (!settings.adapter.kind().over_tcp)
+    return gid_of(settings, Port::of(node, device, entry.family));
+  // iWARP has no use for a GID, and puts the interface's MAC address there.
+  wire::Gid mac{{2}};
+  const wire::Gid ip = gid_of(settings, Port::of(node, device, kIpv4));
+  std::copy_n(ip.bytes.end() - 4, 4, mac.bytes.begin() + 2);
+  return mac;
+}
+
+std::optional<Port> port_of_lid(const board::Settings& settings, std::uint16_t lid) {
+  const std::uint32_t node = lid & 0xffU;
+  const std::uint32_t device = lid >> 8U;
+  if (node == 0 || node > settings.nodes || device >= settings.devices) return std::nullopt;
+  return Port::of(node, device, kLinkLocal);
+}
+
 }  // namespace fabric::link

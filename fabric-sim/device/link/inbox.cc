@@ -22,7 +22,7 @@ void Inbox::take(ProcessId sender, wire::Bytes frame) {
   Envelope envelope;
   if (!take_prefix(frame, envelope)) return;
   const auto exists = [&](Port port) {
-    return port.node != 0 && port.node <= settings_.nodes && port.gid < kGidCount;
+    return port.node != 0 && port.node <= settings_.nodes && port.gid < kGidFamilies;
   };
   if (!exists(envelope.from) || !exists(envelope.to)) return;
   if (envelope.has(Envelope::kHeld)) return take_late(sender, envelope, frame);

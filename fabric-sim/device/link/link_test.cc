@@ -116,7 +116,7 @@ TEST(Frontier, CountsTheSamePacketsHoweverManyWereInFlight) {
 
 TEST(Addresses, EveryGidLeadsBackToItsPort) {
   board::Settings settings{.nodes = 2, .devices = 2, .addresses = {0, 0x7f050401, 0x7f050402}};
-  for (std::uint32_t gid = 0; gid < kGidCount; ++gid) {
+  for (std::uint32_t gid = 0; gid < kGidFamilies; ++gid) {
     const Port found = port_of(settings, gid_of(settings, Port::of(2, 1, gid))).value_or(Port{});
     EXPECT_EQ((std::array<unsigned, 3>{found.node, found.device, found.gid}),
               (std::array{2U, 1U, gid}));

@@ -77,7 +77,7 @@ void Requester::on_data(const wire::Packet& response) {
   }
   Pieces target;
   if (!qp_.setup.memory.find_local(qp_.setup.domain, work.request.segments, offset, data.size(),
-                                   IBV_ACCESS_LOCAL_WRITE, target)) {
+                                   qp_.setup.quirks.read_sink_access, target)) {
     return fail(IBV_WC_LOC_PROT_ERR);
   }
   target.scatter(data.data());

@@ -41,6 +41,14 @@ struct Quirks {
   bool unsignalled_sends_keep_slots = true;  // Until a later send completes
   bool junk_in_undefined_fields = false;
   bool flushes_receives_first = false;
+  bool terminates = false;  // iWARP: a request that is refused is acknowledged, and the QP fails
+  unsigned read_sink_access = IBV_ACCESS_LOCAL_WRITE;
+
+  std::uint32_t max_message_size = kMaxMessageSize;
+  std::uint32_t max_rd_atomic = kMaxReadsInFlight;
+  std::uint32_t max_dest_rd_atomic = kMaxReadsInFlight;
+  std::uint32_t max_mtu = wire::kMaxMtu;
+  std::uint32_t pkeys = 1;
 };
 
 class Host {

@@ -115,9 +115,9 @@ bool QueuePair::receive(const wire::Packet& packet, Round round) {
   return true;
 }
 
-bool QueuePair::receive_datagram(const wire::Packet& packet, const wire::Grh& grh) {
+bool QueuePair::receive_datagram(const wire::Packet& packet, const Origin& origin) {
   if (!can_receive(packet.header)) return false;
-  responder_.receive_datagram(packet, grh);
+  responder_.receive_datagram(packet, origin);
   return true;
 }
 

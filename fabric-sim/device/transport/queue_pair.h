@@ -31,7 +31,7 @@ class QueuePair final : public QpCore {
 
   // False when the QP is in no state to take the packet.
   bool receive(const wire::Packet& packet, Round round);
-  bool receive_datagram(const wire::Packet& packet, const wire::Grh& grh);
+  bool receive_datagram(const wire::Packet& packet, const Origin& origin);
   void note_loss(wire::Psn psn, Round round) { requester_.note_loss(psn, round); }
   void note_peer_gone() { requester_.note_peer_gone(); }
 

@@ -133,7 +133,7 @@ ibv_wc_status Requester::check(const Work& work, std::uint64_t length) const {
   const SendRequest& request = work.request;
   if (!service_offers(setup.service, request.operation)) return IBV_WC_LOC_QP_OP_ERR;
   if (work.awaits_data() && request.is_inline) return IBV_WC_LOC_QP_OP_ERR;
-  if (length > (setup.service == Service::kUd ? qp_.mtu() : kMaxMessageSize)) {
+  if (length > (setup.service == Service::kUd ? qp_.mtu() : setup.quirks.max_message_size)) {
     return IBV_WC_LOC_LEN_ERR;
   }
   if (work.is_atomic() && length < 8) return IBV_WC_LOC_LEN_ERR;

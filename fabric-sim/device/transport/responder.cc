@@ -217,23 +217,23 @@ Responder::Outcome Responder::on_atomic(const wire::Packet& request) {
   return Outcome::kDone;
 }
 
-void Responder::receive_datagram(const wire::Packet& request, const wire::Grh& grh) {
+void Responder::receive_datagram(const wire::Packet& request, const Origin& origin) {
   const wire::Header& header = request.header;
   if (header.qkey != qp_.attributes.qkey || !take_receive()) return;
-  offset_ = 0;
-  const bool fits = grh.size() + request.payload.size() <= total_length(receive_.segments());
-  Outcome outcome = fits ? place(grh) : Outcome::kReceiveTooShort;
+  // Without a GRH, its room is left as it was.
+  offset_ = origin.grh ? 0 : sizeof(wire::Grh);
+  const bool fits = sizeof(wire::Grh) + request.payload.size() <= total_length(receive_.segments());
+  Outcome outcome = fits ? Outcome::kDone : Outcome::kReceiveTooShort;
+  if (fits && origin.grh) outcome = place(*origin.grh);
   if (outcome == Outcome::kDone) outcome = place(request.payload);
   if (outcome != Outcome::kDone) return refuse(outcome);
 
   ibv_wc wc = received(header, IBV_WC_RECV);
-  wc.wc_flags |= IBV_WC_GRH;
+  if (origin.grh) wc.wc_flags |= IBV_WC_GRH;
   wc.src_qp = wire::raw(header.source);
-  wc.pkey_index = wc.slid = 0;
-  // RoCE has no service level. Mellanox adapters put the kind of header there, and UCX reads it.
-  constexpr std::uint8_t kIpv6Header = 1;
-  constexpr std::uint8_t kIpv4Header = 2;
-  wc.sl = grh[0] == std::byte{} ? kIpv4Header : kIpv6Header;
+  wc.pkey_index = 0;
+  wc.slid = origin.lid;
+  wc.sl = origin.service_level;
   qp_.setup.host.complete_receive(wc, header.solicited);
 }
 
@@ -264,7 +264,8 @@ ibv_wc_status Responder::receive_status(Outcome outcome) const {
 
 FABRIC_RARE void Responder::refuse(Outcome outcome) {
   if (!qp_.reliable()) return refuse_unreliably(outcome);
-  if (outcome == Outcome::kNotReady) {
+  const bool terminates = qp_.setup.quirks.terminates;
+  if (outcome == Outcome::kNotReady && !terminates) {
     nak_sent_ = true;
     const unsigned code = wire::raw(Syndrome::kRnrNak) | (qp_.attributes.min_rnr_timer & 31);
     return responses_.acknowledge(current(), static_cast<Syndrome>(code));
@@ -273,6 +274,8 @@ FABRIC_RARE void Responder::refuse(Outcome outcome) {
   std::optional<ibv_event_type> event;
   if (has_receive_) {
     fail_receive(receive_status(outcome));
+  } else if (outcome == Outcome::kNotReady) {
+    event = IBV_EVENT_QP_FATAL;
   } else {
     event = outcome == Outcome::kAccessError ? IBV_EVENT_QP_ACCESS_ERR : IBV_EVENT_QP_REQ_ERR;
   }
@@ -283,7 +286,7 @@ FABRIC_RARE void Responder::refuse(Outcome outcome) {
   } else if (outcome == Outcome::kReceiveNotWritable ||
              (outcome == Outcome::kReceiveTooShort && soft)) {
     answer = Syndrome::kRemoteOperationError;
-  } else if (outcome == Outcome::kBadInvalidation && soft) {
+  } else if (outcome == Outcome::kBadInvalidation && (soft || terminates)) {
     answer = Syndrome::kAck;
   } else if (outcome == Outcome::kBadInvalidation) {
     qp_.setup.host.report_loss(expected_, round_);
@@ -336,7 +339,7 @@ void Responder::fail_receive(ibv_wc_status status) {
 }
 
 void Responder::remember(std::uint32_t packets, std::uint64_t old_value) {
-  if (remembered_.size() == kMaxReadsInFlight) remembered_.pop();
+  if (remembered_.size() == qp_.setup.quirks.max_dest_rd_atomic) remembered_.pop();
   remembered_.push({expected_, packets, messages_ + 1, old_value});
 }
 

@@ -17,6 +17,13 @@
 
 namespace fabric::transport {
 
+// What the receiver of a datagram is told of where it came from.
+struct Origin {
+  std::optional<wire::Grh> grh;
+  std::uint16_t lid = 0;
+  std::uint8_t service_level = 0;
+};
+
 class Responder {
  public:
   explicit Responder(QpCore& qp) : qp_(qp), responses_(qp) {}
@@ -30,7 +37,7 @@ class Responder {
   void run() { responses_.run(); }
 
   void receive(const wire::Packet& request, Round round);
-  void receive_datagram(const wire::Packet& request, const wire::Grh& grh);
+  void receive_datagram(const wire::Packet& request, const Origin& origin);
 
   wire::Psn expected_psn() const { return expected_; }
 

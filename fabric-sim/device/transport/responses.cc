@@ -69,8 +69,9 @@ void Responses::run() {
       if (!send_data(answer)) return;
       continue;
     }
-    send_acknowledgement(answer);
     const bool fatal = answer.kind == Kind::kRefusal;
+    if (fatal && qp_.setup.quirks.terminates) answer.syndrome = wire::Syndrome::kAck;
+    send_acknowledgement(answer);
     pop();
     if (fatal) {
       if (event_ && qp_.setup.quirks.reports_request_errors) qp_.setup.host.raise(*event_);

@@ -90,20 +90,26 @@ std::optional<Masks> masks_for(wire::Service service, ibv_qp_state from, ibv_qp_
   return std::nullopt;
 }
 
-const char* find_bad_value(ibv_qp_state from, const ibv_qp_attr& wanted, unsigned mask) {
+const char* find_bad_value(ibv_qp_state from, const ibv_qp_attr& wanted, unsigned mask,
+                           const Quirks& adapter) {
   const auto has = [&](unsigned bit) { return (mask & bit) != 0; };
   if (has(IBV_QP_CUR_STATE) && wanted.cur_qp_state != from) return "cur_qp_state is not the state";
   if (has(IBV_QP_PORT) && wanted.port_num != 1) return "the device's only port is 1";
-  if (has(IBV_QP_PKEY_INDEX) && wanted.pkey_index != 0) return "the only P_Key index is 0";
+  if (has(IBV_QP_PKEY_INDEX) && wanted.pkey_index >= adapter.pkeys) {
+    return "pkey_index is beyond the port's P_Key table";
+  }
   if (has(IBV_QP_PATH_MTU) && (wanted.path_mtu < IBV_MTU_256 || wanted.path_mtu > IBV_MTU_4096)) {
     return "path_mtu is not an ibv_mtu";
   }
+  if (has(IBV_QP_PATH_MTU) && 128U << wanted.path_mtu > adapter.max_mtu) {
+    return "path_mtu is above the port's max_mtu";
+  }
   if (has(IBV_QP_TIMEOUT) && wanted.timeout > 31) return "timeout is above 31";
   if (has(IBV_QP_MIN_RNR_TIMER) && wanted.min_rnr_timer > 31) return "min_rnr_timer is above 31";
-  if (has(IBV_QP_MAX_QP_RD_ATOMIC) && wanted.max_rd_atomic > kMaxReadsInFlight) {
+  if (has(IBV_QP_MAX_QP_RD_ATOMIC) && wanted.max_rd_atomic > adapter.max_rd_atomic) {
     return "max_rd_atomic is above the device's max_qp_init_rd_atom";
   }
-  if (has(IBV_QP_MAX_DEST_RD_ATOMIC) && wanted.max_dest_rd_atomic > kMaxReadsInFlight) {
+  if (has(IBV_QP_MAX_DEST_RD_ATOMIC) && wanted.max_dest_rd_atomic > adapter.max_dest_rd_atomic) {
     return "max_dest_rd_atomic is above the device's max_qp_rd_atom";
   }
   return "";
@@ -112,7 +118,7 @@ const char* find_bad_value(ibv_qp_state from, const ibv_qp_attr& wanted, unsigne
 }  // namespace
 
 std::string find_fault(wire::Service service, ibv_qp_state from, const ibv_qp_attr& wanted,
-                       unsigned mask) {
+                       unsigned mask, const Quirks& adapter) {
   const ibv_qp_state to = mask & IBV_QP_STATE ? wanted.qp_state : from;
   const auto change = [&] { return "going from " + state_name(from) + " to " + state_name(to); };
   const std::optional<Masks> masks = masks_for(service, from, to);
@@ -123,7 +129,7 @@ std::string find_fault(wire::Service service, ibv_qp_state from, const ibv_qp_at
   if (const unsigned extra = mask & ~(masks->required | masks->optional | IBV_QP_STATE)) {
     return change() + " does not take " + first_attribute_name(extra);
   }
-  return find_bad_value(from, wanted, mask);
+  return find_bad_value(from, wanted, mask, adapter);
 }
 
 void copy_attributes(const ibv_qp_attr& wanted, unsigned mask, ibv_qp_attr& into) {
@@ -132,6 +138,7 @@ void copy_attributes(const ibv_qp_attr& wanted, unsigned mask, ibv_qp_attr& into
   };
   copy(IBV_QP_EN_SQD_ASYNC_NOTIFY, &ibv_qp_attr::en_sqd_async_notify);
   copy(IBV_QP_ACCESS_FLAGS, &ibv_qp_attr::qp_access_flags);
+  copy(IBV_QP_PKEY_INDEX, &ibv_qp_attr::pkey_index);
   copy(IBV_QP_PORT, &ibv_qp_attr::port_num);
   copy(IBV_QP_QKEY, &ibv_qp_attr::qkey);
   copy(IBV_QP_AV, &ibv_qp_attr::ah_attr);

@@ -5,13 +5,13 @@
 
 #include <string>
 
-#include "device/wire/packet.h"
+#include "device/transport/host.h"
 
 namespace fabric::transport {
 
 // What is wrong with a request to modify a QP, in words. Empty when nothing is.
 std::string find_fault(wire::Service service, ibv_qp_state from, const ibv_qp_attr& wanted,
-                       unsigned mask);
+                       unsigned mask, const Quirks& adapter = {});
 
 // Copies the attributes that `mask` names, other than the state.
 void copy_attributes(const ibv_qp_attr& wanted, unsigned mask, ibv_qp_attr& into);

@@ -30,6 +30,7 @@ class Id final : engine::CmId::Observer {
 
   engine::CmId& id() { return *id_; }
   std::uint32_t handle() const { return handle_; }
+  std::uint64_t user_handle() const { return user_handle_; }
   void set_user_handle(std::uint64_t handle) { user_handle_ = handle; }
   std::uint32_t events_reported() const;
   void move_to(CmEvents& channel);

@@ -63,6 +63,12 @@ constexpr auto kExtendedCommands = [] {
   return table;
 }();
 
+// In the order of Object::Kind.
+constexpr std::array kMostObjects = {&board::Adapter::max_pd, &board::Adapter::max_mr,
+                                     &board::Adapter::max_mw, &board::Adapter::max_ah,
+                                     &board::Adapter::max_cq, &board::Adapter::max_srq,
+                                     &board::Adapter::max_qp};
+
 }  // namespace
 
 Context::Context(Kernel& kernel, std::uint32_t device)
@@ -111,7 +117,7 @@ int Context::open_async_file() {
 
 void Context::add(std::unique_ptr<Object> object) {
   std::uint32_t& count = counts_[wire::raw(object->kind)];
-  require(count < engine::Profile::kMaxObjects, ENOMEM);
+  require(count < engine().adapter().*kMostObjects[wire::raw(object->kind)], ENOMEM);
   const std::uint32_t handle = object->handle;
   objects_[handle] = std::move(object);
   ++count;

@@ -14,6 +14,7 @@
 #include "device/link/addresses.h"
 #include "device/link/complaint.h"
 #include "shared/board/run.h"
+#include "shared/trace/clue.h"
 
 namespace fabric::uabi {
 namespace {
@@ -57,6 +58,31 @@ std::string hex_groups(std::span<const std::uint8_t> bytes) {
   return text;
 }
 
+void describe_addresses(TreeWriter& tree, const std::string& port, const board::Run& run,
+                        std::uint32_t device, const std::string& interface) {
+  const board::Adapter& adapter = run.settings().adapter;
+  const bool lids = adapter.kind().has_lids;
+  const bool roce = !lids && !adapter.kind().over_tcp;
+  tree.add(port + "/link_layer", lids ? "InfiniBand" : "Ethernet");
+  tree.add(port + "/lid",
+           trace::hex(lids ? link::lid_of(link::Port::of(run.node(), device, 0)) : 0));
+  tree.add(port + "/sm_lid", trace::hex(lids ? link::kManagerLid : 0));
+  for (std::uint32_t index = 0; index < adapter.pkey_tbl_len; ++index) {
+    const std::uint16_t pkey = htobe16(adapter.pkey(index));
+    tree.add(port + "/pkeys/" + std::to_string(index),
+             "0x" + hex_groups({reinterpret_cast<const std::uint8_t*>(&pkey), sizeof pkey}));
+  }
+  for (std::uint32_t index = 0; index < adapter.gid_tbl_len; ++index) {
+    const auto entry = [&](const char* table) { return port + table + std::to_string(index); };
+    const bool used = !adapter.gids[index].is_empty();
+    tree.add(entry("/gids/"),
+             hex_groups(link::gid_at(run.settings(), run.node(), device, index).bytes));
+    tree.add(entry("/gid_attrs/types/"),
+             used && roce && !adapter.gids[index].v1 ? "RoCE v2" : "IB/RoCE v1");
+    if (used && !lids) tree.add(entry("/gid_attrs/ndevs/"), interface);
+  }
+}
+
 void describe(TreeWriter& tree, const board::Run& run, std::uint32_t device) {
   const std::string number = std::to_string(device);
   const std::string name = "rxe" + number;
@@ -77,7 +103,7 @@ void describe(TreeWriter& tree, const board::Run& run, std::uint32_t device) {
   const std::uint64_t guid = htobe64(link::guid_of(run.node(), device));
   const std::string guid_text =
       hex_groups({reinterpret_cast<const std::uint8_t*>(&guid), sizeof guid});
-  tree.add(root + "/node_type", "1: CA");
+  tree.add(root + "/node_type", std::string(run.settings().adapter.kind().node_type));
   tree.add(root + "/node_guid", guid_text);
   tree.add(root + "/sys_image_guid", guid_text);
   tree.add(root + "/node_desc", "fabric-sim node " + std::to_string(run.node()));
@@ -90,18 +116,7 @@ void describe(TreeWriter& tree, const board::Run& run, std::uint32_t device) {
   tree.add(port + "/state", "4: ACTIVE");
   tree.add(port + "/phys_state", "5: LinkUp");
   tree.add(port + "/rate", "100 Gb/sec (4X EDR)");
-  tree.add(port + "/link_layer", "Ethernet");
-  tree.add(port + "/lid", "0x0");
-  tree.add(port + "/pkeys/0", "0xffff");
-  for (std::uint32_t gid = 0; gid < kGidTableSize; ++gid) {
-    const auto entry = [&](const char* table) { return port + table + std::to_string(gid); };
-    const bool used = gid < link::kGidCount;
-    const wire::Gid value =
-        used ? link::gid_of(run.settings(), link::Port::of(run.node(), device, gid)) : wire::Gid{};
-    tree.add(entry("/gids/"), hex_groups(value.bytes));
-    tree.add(entry("/gid_attrs/types/"), used ? "RoCE v2" : "IB/RoCE v1");
-    if (used) tree.add(entry("/gid_attrs/ndevs/"), interface);
-  }
+  describe_addresses(tree, port, run, device, interface);
   tree.add("/sys/class/net/" + synthetic + "/operstate", "up");
 }
 

@@ -12,9 +12,6 @@
 
 namespace fabric::uabi {
 
-// With room to spare, as on hardware: programs that scan the table must cope with empty entries.
-inline constexpr std::uint32_t kGidTableSize = 8;
-
 inline dev_t verbs_device_number(unsigned device) { return makedev(231, 192 + device); }
 inline dev_t cm_device_number() { return makedev(10, 58); }
 

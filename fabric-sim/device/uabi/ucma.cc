@@ -38,7 +38,7 @@ void create_id(CmFile& file, const rdma_ucm_create_id& request, Reply& reply) {
   if (request.ps == RDMA_PS_IB && request.qp_type == IBV_QPT_UC) service = wire::Service::kUc;
   if (request.ps == RDMA_PS_IB && request.qp_type == IBV_QPT_UD) service = wire::Service::kUd;
   auto id = std::make_unique<Id>(
-      file, std::make_unique<engine::CmId>(file.kernel().progress().engine(), request.ps, service),
+      file, engine::CmId::make(file.kernel().progress().engine(), request.ps, service),
       request.uid);
   reply.core(rdma_ucm_create_id_resp{id->handle()});
   file.add(std::move(id));
@@ -75,6 +75,37 @@ void resolve_route(CmFile& file, const rdma_ucm_resolve_route& request, Reply& /
   id.resolve_route();
 }
 
+ib_user_path_rec path_record(const engine::CmId& id, link::Port port) {
+  constexpr std::uint8_t kExactly = 2;
+  const board::Settings& settings = id.settings();
+  const board::AdapterKind& kind = settings.adapter.kind();
+  ib_user_path_rec path{.reversible = 1,
+                        .mtu = id.path_mtu(),
+                        .pkey = 0xffff,
+                        .hop_limit = 64,
+                        .traffic_class = id.options().type_of_service,
+                        .numb_path = 1,
+                        .mtu_selector = kExactly,
+                        .rate_selector = kExactly,
+                        .rate = IBV_RATE_100_GBPS,
+                        .packet_life_time_selector = kExactly,
+                        .packet_life_time = engine::CmId::kAckTimeout - 1};
+  const std::optional<link::Port> remote = link::port_of(settings, id.remote_gid());
+  // Only on RoCE is a GID an IP address.
+  const bool roce = !kind.has_lids && !kind.over_tcp;
+  const auto only_gid = [&](link::Port at) {
+    return link::gid_at(settings, at.node, at.device, 0);
+  };
+  std::ranges::copy((roce ? id.local_gid() : only_gid(port)).bytes, path.sgid);
+  std::ranges::copy((roce || !remote ? id.remote_gid() : only_gid(*remote)).bytes, path.dgid);
+  if (kind.has_lids) {
+    path.slid = htobe16(link::lid_of(port));
+    path.dlid = htobe16(link::lid_of(remote.value_or(link::Port{})));
+    path.hop_limit = 0;
+  }
+  return path;
+}
+
 void query_route(CmFile& file, const rdma_ucm_query& request, Reply& reply) {
   const engine::CmId& id = file.get(request.id).id();
   rdma_ucm_query_route_resp response{.ibdev_index = ~0U};
@@ -84,22 +115,8 @@ void query_route(CmFile& file, const rdma_ucm_query& request, Reply& reply) {
   if (const auto& port = id.local_port()) {
     response.node_guid = htobe64(link::guid_of(port->node, port->device));
     response.port_num = 1;
-    response.num_paths = id.has_route() ? 1 : 0;
-    constexpr std::uint8_t kExactly = 2;
-    ib_user_path_rec& path = response.ib_route[0];
-    path = {.reversible = 1,
-            .mtu = IBV_MTU_4096,
-            .pkey = 0xffff,
-            .hop_limit = 64,
-            .traffic_class = id.options().type_of_service,
-            .numb_path = 1,
-            .mtu_selector = kExactly,
-            .rate_selector = kExactly,
-            .rate = IBV_RATE_100_GBPS,
-            .packet_life_time_selector = kExactly,
-            .packet_life_time = engine::CmId::kAckTimeout - 1};
-    std::ranges::copy(id.local_gid().bytes, path.sgid);
-    std::ranges::copy(id.remote_gid().bytes, path.dgid);
+    response.num_paths = id.has_route() && !id.settings().adapter.kind().over_tcp ? 1 : 0;
+    response.ib_route[0] = path_record(id, *port);
   }
   reply.core(response, offsetof(rdma_ucm_query_route_resp, ibdev_index));
 }
@@ -118,14 +135,16 @@ void request_connection(CmFile& file, const rdma_ucm_connect& request, Reply& /*
 // With parameters this answers a request. Without, it is the active end's RTU.
 void accept_connection(CmFile& file, const rdma_ucm_accept& request, Reply& /*reply*/) {
   Id& id = file.get(request.id);
+  const std::uint64_t former = id.user_handle();
   try {
     if (request.conn_param.valid == 0) return id.id().confirm();
+    id.set_user_handle(request.uid);  // On iWARP, accepting brings an event at once.
     id.id().accept(offer_of(request.conn_param), private_data_in(request.conn_param));
   } catch (const Refusal&) {
+    id.set_user_handle(former);
     id.id().give_up();
     throw;
   }
-  id.set_user_handle(request.uid);
 }
 
 void reject_connection(CmFile& file, const rdma_ucm_reject& request, Reply& /*reply*/) {
@@ -190,6 +209,7 @@ void set_option(CmFile& file, const rdma_ucm_set_option& request, Reply& /*reply
 }
 
 void join_multicast(CmFile& file, const rdma_ucm_join_ip_mcast& request, Reply& reply) {
+  require(file.get(request.id).id().settings().adapter.kind().has_unreliable_qps, ENOSYS);
   reply.core(rdma_ucm_create_id_resp{
       file.get(request.id).join(socket_address(request.addr).ip, request.uid)});
 }

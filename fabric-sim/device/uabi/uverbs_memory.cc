@@ -62,6 +62,9 @@ void reg_mr(Context& context, const ib_uverbs_reg_mr& request, Reply& reply) {
     throw Refusal{EINVAL, "remote write and atomic access need IBV_ACCESS_LOCAL_WRITE as well"};
   }
   require((request.start ^ request.hca_va) % static_cast<unsigned>(::getpagesize()) == 0);
+  if (request.length > context.engine().adapter().max_mr_size) {
+    throw Refusal{EINVAL, "the region is longer than the device's max_mr_size"};
+  }
   require_memory(request.start, request.length, writable);
 
   transport::Memory& memory = context.engine().memory();
@@ -83,6 +86,12 @@ void dereg_mr(Context& context, const ib_uverbs_dereg_mr& request, Reply& /*repl
 void alloc_mw(Context& context, const ib_uverbs_alloc_mw& request, Reply& reply) {
   Pd& pd = context.get<Pd>(request.pd_handle);
   require(request.mw_type == IBV_MW_TYPE_1 || request.mw_type == IBV_MW_TYPE_2);
+  const board::Adapter& adapter = context.engine().adapter();
+  const unsigned flags = request.mw_type == IBV_MW_TYPE_1
+                             ? unsigned{IBV_DEVICE_MEM_WINDOW}
+                             : IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B;
+  require(adapter.alloc_mw && adapter.max_mw != 0 && (adapter.device_cap_flags & flags) != 0,
+          EOPNOTSUPP);
   transport::Memory& memory = context.engine().memory();
   auto mw = std::make_unique<Mw>(
       pd, memory, memory.add_window(pd.domain(), static_cast<ibv_mw_type>(request.mw_type)));

@@ -19,7 +19,41 @@ wire::Service service_of(unsigned qp_type) {
   }
 }
 
-ibv_qp_cap capacities_of(const ib_uverbs_ex_create_qp& request, const engine::Profile& profile) {
+// How mlx5 lays out a send queue. Each entry has room for the longest request that the QP could be
+// given, in whole blocks of 64 bytes, and it is those blocks that max_qp_wr counts.
+class SendBlocks {
+ public:
+  SendBlocks(const ib_uverbs_ex_create_qp& request, const board::Adapter& adapter)
+      : header_(request.qp_type == IBV_QPT_UD ? 64 : 192),
+        blocks_((header_ +
+                 std::max(std::min(request.max_send_sge, adapter.max_sge) * 16,
+                          request.max_inline_data == 0 ? 0 : request.max_inline_data + 4) +
+                 63) /
+                64),
+        most_(adapter.max_qp_wr / blocks_) {}
+
+  std::uint32_t most_requests() const { return most_; }
+  std::uint32_t most_inline() const { return std::max(blocks_ * 64 - header_, 4U) - 4; }
+
+ private:
+  std::uint32_t header_;
+  std::uint32_t blocks_;
+  std::uint32_t most_;
+};
+
+// Queues are rounded up, but a program may ask again for whatever it was told that it got.
+void keep_within_limits(ibv_qp_cap& got, const ib_uverbs_ex_create_qp& request,
+                        const board::Adapter& adapter) {
+  const SendBlocks blocks(request, adapter);
+  got.max_send_wr =
+      std::min(got.max_send_wr, adapter.send_blocks ? blocks.most_requests() : adapter.max_qp_wr);
+  got.max_recv_wr = std::min(got.max_recv_wr, adapter.max_qp_wr);
+  got.max_inline_data = std::min(got.max_inline_data, adapter.max_inline);
+  if (adapter.send_blocks)
+    got.max_inline_data = std::min(got.max_inline_data, blocks.most_inline());
+}
+
+ibv_qp_cap capacities_of(const ib_uverbs_ex_create_qp& request, const board::Adapter& adapter) {
   const auto within = [](std::uint32_t wanted, std::uint32_t limit, const char* name) {
     if (wanted <= limit) return wanted;
     throw Refusal{EINVAL,
@@ -27,11 +61,15 @@ ibv_qp_cap capacities_of(const ib_uverbs_ex_create_qp& request, const engine::Pr
   };
   const bool receives = request.is_srq == 0;
   // Programs find the inline limit by trying, so that refusal goes without a note.
-  require(request.max_inline_data <= profile.max_inline);
-  return {within(request.max_send_wr, profile.max_qp_wr, "max_send_wr"),
-          receives ? within(request.max_recv_wr, profile.max_qp_wr, "max_recv_wr") : 0,
-          within(request.max_send_sge, profile.max_sge, "max_send_sge"),
-          receives ? within(request.max_recv_sge, profile.max_sge, "max_recv_sge") : 0,
+  require(request.max_inline_data <= adapter.max_inline);
+  if (adapter.send_blocks) {
+    within(request.max_send_wr, SendBlocks(request, adapter).most_requests(),
+           "max_send_wr, with that many segments and inline bytes,");
+  }
+  return {within(request.max_send_wr, adapter.max_qp_wr, "max_send_wr"),
+          receives ? within(request.max_recv_wr, adapter.max_qp_wr, "max_recv_wr") : 0,
+          within(request.max_send_sge, adapter.max_sge, "max_send_sge"),
+          receives ? within(request.max_recv_sge, adapter.max_sge, "max_recv_sge") : 0,
           request.max_inline_data};
 }
 
@@ -51,6 +89,12 @@ void store_capacities(Response& response, const ibv_qp_cap& capacities) {
   response.max_send_sge = capacities.max_send_sge;
   response.max_recv_sge = capacities.max_recv_sge;
   response.max_inline_data = capacities.max_inline_data;
+}
+
+void require_unreliable_qps(Context& context) {
+  if (!context.engine().adapter().kind().has_unreliable_qps) {
+    throw Refusal{EOPNOTSUPP, "iWARP has only RC, and no UC, UD or address handles"};
+  }
 }
 
 // Linux waits a second for ARP. The lock is given up meanwhile, so objects that were looked up
@@ -79,7 +123,7 @@ QpObject::QpObject(Context& context, const ib_uverbs_ex_create_qp& request)
       send_cq(&context.get<CqObject>(request.send_cq_handle)),
       receive_cq(&context.get<CqObject>(request.recv_cq_handle)),
       srq(request.is_srq != 0 ? &context.get<SrqObject>(request.srq_handle) : nullptr),
-      capacities(capacities_of(request, engine.profile())),
+      capacities(capacities_of(request, engine.adapter())),
       receives(srq ? nullptr : make_receive_queue(context, capacities)),
       sends(context.arena(), capacities, engine.profile().exact_queue_sizes),
       adapter(engine, {.device = context.device(),
@@ -92,7 +136,9 @@ QpObject::QpObject(Context& context, const ib_uverbs_ex_create_qp& request)
                        .receive_cq = *receive_cq,
                        .shared_receives = static_cast<bool>(srq),
                        .signal_all = request.sq_sig_all != 0,
-                       .raise = [this](ibv_event_type type) { post_event(type); }}) {}
+                       .raise = [this](ibv_event_type type) { post_event(type); }}) {
+  keep_within_limits(capacities, request, engine.adapter());
+}
 
 void create_qp(Context& context, const ib_uverbs_create_qp& request, Reply& reply) {
   // The extended request is the classic one without its first member, and with more at the end.
@@ -103,7 +149,8 @@ void create_qp(Context& context, const ib_uverbs_create_qp& request, Reply& repl
 
 void create_qp_extended(Context& context, const ib_uverbs_ex_create_qp& request, Reply& reply) {
   require(request.comp_mask == 0 && request.create_flags == 0, EOPNOTSUPP);
-  service_of(request.qp_type);  // An unknown type outranks whatever else is wrong.
+  // A type that is not there outranks whatever else is wrong.
+  if (service_of(request.qp_type) != wire::Service::kRc) require_unreliable_qps(context);
   auto qp = std::make_unique<QpObject>(context, request);
   ib_uverbs_ex_create_qp_resp response{.base = {qp->handle, wire::raw(qp->adapter.number())},
                                        .response_length = sizeof response};
@@ -126,7 +173,9 @@ void modify_qp(Context& context, const ib_uverbs_modify_qp& request, Reply& /*re
   ibv_qp_attr wanted{.en_sqd_async_notify = request.en_sqd_async_notify};
   copy_qp_attributes(wanted, request);
   copy_address(wanted.ah_attr, request.dest);
-  if (request.attr_mask & IBV_QP_AV) resolve_neighbour(context, wanted.ah_attr);
+  if ((request.attr_mask & IBV_QP_AV) != 0 && !context.engine().adapter().kind().over_tcp) {
+    resolve_neighbour(context, wanted.ah_attr);
+  }
   context.get<QpObject>(request.qp_handle).adapter.modify(wanted, request.attr_mask);
 }
 
@@ -158,6 +207,7 @@ FABRIC_HOT void post_send(Context& context, const ib_uverbs_post_send& request, 
 
 void create_ah(Context& context, const ib_uverbs_create_ah& request, Reply& reply) {
   const auto open = context.shared_from_this();
+  require_unreliable_qps(context);
   ibv_ah_attr address{};
   copy_address(address, request.attr);
   const engine::Path path = resolve_neighbour(context, address);
@@ -172,6 +222,7 @@ void destroy_ah(Context& context, const ib_uverbs_destroy_ah& request, Reply& /*
 }
 
 void attach_mcast(Context& context, const ib_uverbs_attach_mcast& request, Reply& /*reply*/) {
+  require(!context.engine().adapter().kind().has_lids || link::is_multicast_lid(request.mlid));
   context.engine().attach(context.get<QpObject>(request.qp_handle).adapter,
                           wire::Gid::from(request.gid));
 }

@@ -9,8 +9,8 @@ namespace {
 
 template <typename Request>
 std::unique_ptr<CqObject> make_cq(Context& context, const Request& request) {
-  require(request.cqe >= 1 && request.cqe <= context.engine().profile().max_cqe);
-  require(request.comp_vector == 0);
+  require(request.cqe >= 1 && request.cqe <= context.engine().adapter().max_cqe);
+  require(request.comp_vector < context.engine().adapter().num_comp_vectors);
   std::shared_ptr<File> channel;
   if (request.comp_channel >= 0) {
     channel = context.kernel().find(request.comp_channel, File::Kind::kCompletionEvents);
@@ -27,13 +27,15 @@ void finish_cq(Context& context, std::unique_ptr<CqObject> cq, Reply& reply) {
 
 template <typename Request>
 void make_srq(Context& context, const Request& request, Reply& reply) {
-  const engine::Profile& profile = context.engine().profile();
-  require(request.max_wr >= 1 && request.max_wr <= profile.max_qp_wr);
-  require(request.max_sge <= profile.max_sge);
+  const board::Adapter& adapter = context.engine().adapter();
+  require(adapter.max_srq != 0, EOPNOTSUPP);
+  require(request.max_wr >= 1 && request.max_wr <= adapter.max_srq_wr);
+  require(request.max_sge <= adapter.max_srq_sge);
   auto srq =
       std::make_unique<SrqObject>(context, request.user_handle, context.get<Pd>(request.pd_handle),
                                   request.max_wr, request.max_sge);
-  reply.core(ib_uverbs_create_srq_resp{srq->handle, srq->capacity(), srq->max_segments(), 0});
+  reply.core(ib_uverbs_create_srq_resp{srq->handle, std::min(srq->capacity(), adapter.max_srq_wr),
+                                       srq->max_segments(), 0});
   reply.driver(rxe_create_srq_resp{srq->location(), srq->handle, 0});
   context.add(std::move(srq));
 }
@@ -66,7 +68,7 @@ void create_cq_extended(Context& context, const ib_uverbs_ex_create_cq& request,
 
 void resize_cq(Context& context, const ib_uverbs_resize_cq& request, Reply& reply) {
   RxeCompletionQueue& queue = context.get<CqObject>(request.cq_handle).queue;
-  require(request.cqe >= 1 && request.cqe <= context.engine().profile().max_cqe);
+  require(request.cqe >= 1 && request.cqe <= context.engine().adapter().max_cqe);
   queue.resize(request.cqe);
   reply.core(ib_uverbs_resize_cq_resp{queue.capacity(), 0});
   reply.driver(rxe_resize_cq_resp{queue.location()});
@@ -99,7 +101,9 @@ void modify_srq(Context& context, const ModifySrq& request, Reply& /*reply*/) {
   const std::uint32_t limit = request.attr_mask & IBV_SRQ_LIMIT ? request.srq_limit : srq.limit;
   require(limit <= (resizes ? request.max_wr : srq.capacity()));
   if (resizes) {
-    require(request.max_wr >= 1 && request.max_wr <= context.engine().profile().max_qp_wr);
+    const board::Adapter& adapter = context.engine().adapter();
+    require((adapter.device_cap_flags & IBV_DEVICE_SRQ_RESIZE) != 0);
+    require(request.max_wr >= 1 && request.max_wr <= adapter.max_srq_wr);
     srq.resize(request.max_wr);
     Reply(request.location_address, sizeof(mminfo)).core(srq.location());
   }

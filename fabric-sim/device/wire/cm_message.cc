@@ -140,7 +140,7 @@ Mad encode(const CmMessage& message) {
 }
 
 std::optional<CmMessage> decode_cm(Bytes mad) {
-  if (mad.size() != kMadSize) return std::nullopt;
+  if (mad.size() < kMadSize || mad.size() > kMadSize + UINT8_MAX) return std::nullopt;
   CmMessage message;
   std::uint32_t method = 0;
   Reader header(mad.data());
@@ -152,6 +152,7 @@ std::optional<CmMessage> decode_cm(Bytes mad) {
   }
   Reader body(mad.data() + kMadHeaderSize);
   message_body(body, message);
+  message.mpa_data.assign(mad.begin() + kMadSize, mad.end());
   return message;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "device/wire/packet.h"
 
@@ -59,6 +60,8 @@ struct CmMessage {
   Gid local_gid;
   Gid remote_gid;
   std::array<std::byte, 224> private_data{};
+  // iWARP's private data, which has a length of its own. It travels after the MAD.
+  std::vector<std::byte> mpa_data;
 };
 
 inline constexpr std::size_t kMadSize = 256;
@@ -77,6 +80,7 @@ std::size_t private_data_size(CmKind kind);
 Header management_header();
 
 Mad encode(const CmMessage& message);
+// The MAD, and any MPA data after it.
 std::optional<CmMessage> decode_cm(Bytes mad);
 
 // rdma_cm's own header, at the start of a request's private data.

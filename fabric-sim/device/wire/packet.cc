@@ -6,13 +6,11 @@ namespace fabric::wire {
 namespace {
 
 constexpr std::size_t kBthSize = 12;
-constexpr std::uint16_t kDefaultPartition = 0xffff;
 
 template <typename Io, typename H>
 void base_header(Io& io, H& header) {
-  std::uint16_t partition = kDefaultPartition;
   io.word(at<29, 3>(header.service), at<24, 5>(header.opcode), at<23, 1>(header.solicited),
-          at<0, 16>(partition));
+          at<0, 16>(header.pkey));
   io.word(at<0, 24>(header.destination));
   io.word(at<31, 1>(header.ack_request), at<0, 24>(header.psn));
 }

@@ -102,6 +102,7 @@ struct Header {
   bool solicited = false;
   bool ack_request = false;
   Syndrome syndrome = Syndrome::kAck;
+  std::uint16_t pkey = 0xffff;
   QpNumber destination{};
   Psn psn;
   std::uint32_t qkey = 0;

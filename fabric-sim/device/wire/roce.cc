@@ -94,6 +94,16 @@ Grh make_grh(const IpPath& path, std::size_t packet_size) {
   return grh;
 }
 
+Grh make_infiniband_grh(const IpPath& path, std::size_t packet_size) {
+  constexpr std::uint8_t kTransportHeader = 0x1b;
+  Grh grh{};
+  write_ipv6(grh.data(), path, packet_size);
+  Writer writer(grh.data() + 4);
+  writer.field<2>(udp_size(packet_size) - kUdpSize);
+  writer.field<1>(kTransportHeader);
+  return grh;
+}
+
 std::vector<std::byte> make_ethernet_frame(const IpPath& path, QpNumber flow, Bytes packet) {
   const bool ipv4 = path.destination.is_ipv4();
   const Grh grh = make_grh(path, packet.size());

@@ -18,6 +18,8 @@ struct IpPath {
 // The first 40 bytes of a UD receive: an IPv6 header, or an IPv4 header in the last 20.
 using Grh = std::array<std::byte, 40>;
 Grh make_grh(const IpPath& path, std::size_t packet_size);
+// InfiniBand's own, which RoCE v1 has too.
+Grh make_infiniband_grh(const IpPath& path, std::size_t packet_size);
 
 // A whole Ethernet frame around `packet` (its headers and payload), without the FCS.
 std::vector<std::byte> make_ethernet_frame(const IpPath& path, QpNumber flow, Bytes packet);

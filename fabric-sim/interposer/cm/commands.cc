@@ -20,6 +20,7 @@
 #include "interposer/addresses.h"
 #include "interposer/cm/calls.h"
 #include "interposer/cm/steps.h"
+#include "interposer/devices.h"
 #include "interposer/loader/next.h"
 #include "interposer/waits.h"
 #include "shared/board/role_variables.h"
@@ -150,10 +151,13 @@ int accept_connection(Command& command) {
   if (request.conn_param.valid == 0) return command.send();  // the active side, taking the reply
   learn_id(request.id, request.uid);
   return as_call("rdma_accept", [&] {
-    if (const rdma_cm_id* id = id_numbered(request.id)) {
-      note_connection(id, request.conn_param.qp_num, false);
-    }
-    return command.send();
+    const rdma_cm_id* id = id_numbered(request.id);
+    if (id == nullptr) return command.send();
+    const bool iwarp = is_iwarp(id->verbs);  // where the accept itself connects the QP
+    if (!iwarp) note_connection(id, request.conn_param.qp_num, false);
+    if (command.send() != 0) return -1;
+    if (iwarp) note_connection(id, request.conn_param.qp_num, false);
+    return 0;
   });
 }
 

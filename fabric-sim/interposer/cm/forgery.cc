@@ -104,7 +104,7 @@ int usual_status(rdma_cm_event_type type) {
 
 void queue_cm_event(const Lock& /*lock*/, CmId& id, rdma_cm_event_type type, int status) {
   rdma_cm_event event{.id = id.raw, .event = type, .status = status};
-  if (type == RDMA_CM_EVENT_REJECTED) {
+  if (type == RDMA_CM_EVENT_REJECTED && status != -ECONNREFUSED) {
     event.param.conn.private_data = kRejectData.data();
     event.param.conn.private_data_len = kRejectData.size();
   }

@@ -51,6 +51,7 @@ void note_event(const rdma_cm_id* raw, rdma_cm_event_type type) {
   }
   if (type == RDMA_CM_EVENT_ESTABLISHED || type == RDMA_CM_EVENT_CONNECT_RESPONSE) {
     id->established = true;
+    if (is_iwarp(raw->verbs)) note_iwarp_connection(lock, *raw->verbs, id->qp_number);
     offer_target(lock);
   } else if (type == RDMA_CM_EVENT_DISCONNECTED) {
     id->established = false;
@@ -111,8 +112,10 @@ std::optional<Outcome> rejection_for(const rdma_cm_id* id) {
   const board::Firings firings = run().decide(site);
   if (firings.empty()) return {};
   const auto reason = static_cast<int>(firings.begin()->rule->code);
-  return Outcome{RDMA_CM_EVENT_REJECTED,
-                 reason != 0 ? reason : usual_status(RDMA_CM_EVENT_REJECTED)};
+  const int by_consumer = usual_status(RDMA_CM_EVENT_REJECTED);
+  const int status = reason != 0 ? reason : by_consumer;
+  if (!is_iwarp(id->verbs)) return Outcome{RDMA_CM_EVENT_REJECTED, status};
+  return Outcome{RDMA_CM_EVENT_REJECTED, status == by_consumer ? -ECONNRESET : -ECONNREFUSED};
 }
 
 int conclude(rdma_cm_id* raw, Outcome outcome) {
@@ -142,6 +145,7 @@ void note_connection(const rdma_cm_id* raw, std::uint32_t qp_number, bool opens)
     id->qp_number = qp_number;
     id->link = run().board().connections().find(endpoint_of(qp_number));
   }
+  if (!opens && is_iwarp(raw->verbs)) note_iwarp_connection(lock, *raw->verbs, qp_number);
 }
 
 void observe_event(const rdma_cm_id* raw, Outcome outcome) {

@@ -11,6 +11,7 @@
 #include "interposer/loader/next.h"
 #include "interposer/verbs/completions.h"
 #include "interposer/verbs/device_faults.h"
+#include "interposer/verbs/lacking_operations.h"
 #include "interposer/verbs/lifetimes.h"
 #include "interposer/verbs/newer.h"
 #include "interposer/verbs/post_errors.h"
@@ -71,6 +72,7 @@ Function replace(Function& slot, Function ours) {
 
 void wrap_operations(ibv_context& raw, ContextRecord& context) {
   PostErrors::adapt(raw);
+  refuse_lacking_operations(raw);
   context.ops = raw.ops;
   replace(raw.ops.poll_cq, poll_cq);
   replace(raw.ops.req_notify_cq, req_notify_cq);

@@ -8,6 +8,7 @@
 #include <cerrno>
 
 #include "base/hints.h"
+#include "interposer/devices.h"
 #include "interposer/process.h"
 #include "shared/board/misaligned.h"
 
@@ -38,7 +39,9 @@ class PostErrors {
   }
 
   FABRIC_RARE static int reconsider(ibv_qp* qp, ibv_send_wr* requests, ibv_send_wr** refused) {
-    if (qp->state < IBV_QPS_RTS) {
+    // On iWARP a QP reaches RTS unknown to the library, but only a refused doorbell names no
+    // request.
+    if (is_iwarp(qp->context) ? *refused == nullptr : qp->state < IBV_QPS_RTS) {
       *refused = requests;
       return ENOMEM;
     }

@@ -176,6 +176,18 @@ std::string_view name_of(ibv_qp_state state) {
   return state < kNames.size() ? kNames[state] : "UNKNOWN";
 }
 
+// librdmacm has a context of its own, and the QP may be of any.
+void note_iwarp_connection(const Lock& /*lock*/, const ibv_context& device,
+                           std::uint32_t qp_number) {
+  contexts.for_each([&](const ContextRecord& context) {
+    QpRecord* const* found = qps_by_number.find(number_key(context, qp_number));
+    if (found == nullptr || context.raw->device != device.device) return;
+    QpRecord& qp = **found;
+    qp.set_link(run().board().connections().find(endpoint_of(qp_number)));
+    if (qp.state < IBV_QPS_RTS) enter_state(qp, {.qp_state = IBV_QPS_RTS}, IBV_QP_STATE);
+  });
+}
+
 void fail_qp(const Lock& lock, QpRecord& qp) {
   if (qp.state == IBV_QPS_ERR || qp.state == IBV_QPS_RESET) return;
   reveal_receives(lock, qp);

@@ -33,6 +33,9 @@ inline bool may_be_selected(const QpRecord* qp, rules::Point point, rules::Op op
 
 std::string_view name_of(ibv_qp_state state);
 
+// On iWARP it is rdma_cm that takes a QP to RTS, with no call that we would see.
+void note_iwarp_connection(const Lock& lock, const ibv_context& device, std::uint32_t qp_number);
+
 // Puts the QP in error, so that the device flushes it.
 void fail_qp(const Lock& lock, QpRecord& qp);
 // The same, announced by an async event.

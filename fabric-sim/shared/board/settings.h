@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdint>
 
+#include "shared/board/adapter.h"
 #include "shared/rules/actions.h"
 #include "shared/trace/writer.h"
 
@@ -24,6 +25,7 @@ struct Settings {
   std::uint64_t seed = 0;
   double time_scale = 1;
   Profile profile = Profile::kHardware;
+  Adapter adapter;
   bool pcap = false;
   bool check = false;  // look for misuse
   trace::Level trace_level = trace::Level::kRare;

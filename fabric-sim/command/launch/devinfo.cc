@@ -1,0 +1,98 @@
+#include "command/launch/devinfo.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <sstream>
+#include <stdexcept>
+
+#include "command/launch/words.h"
+#include "shared/rules/spelling.h"
+
+namespace fabric::launch {
+namespace {
+
+// Chat programs and web pages turn tabs into spaces of several kinds.
+std::string with_plain_blanks(std::string text) {
+  for (const char* blank : {"\u00a0", "\u2002", "\u2003", "\u202f", "\u3000", "\ufeff"}) {
+    text = replace_all(std::move(text), blank, " ");
+  }
+  return replace_all(replace_all(std::move(text), "\r\n", "\n"), "\r", "\n");
+}
+
+// What follows a # is the note of whoever pasted it.
+Words words_before_comment(const std::string& text) {
+  Words words;
+  std::istringstream in(text);
+  for (std::string word; in >> word && !word.starts_with('#');) words.push_back(word);
+  return words;
+}
+
+// pdsh, clush, mpirun and mail each put the same words before every line. Whatever precedes
+// `hca_id:` is taken for those, and the lines that have them belong to that device.
+class DevinfoReader {
+ public:
+  void read(std::string_view line, const std::string& place) {
+    line.remove_prefix(std::min(line.find_first_not_of(" \t"), line.size()));
+    if (const std::size_t start = line.find("hca_id:"); start != line.npos) {
+      const Words name = words_before_comment(std::string(line.substr(start + 7)));
+      if (name.size() != 1) return;
+      std::string_view margin = line.substr(0, start);
+      margin = margin.substr(0, margin.find_last_not_of(" \t") + 1);
+      if (devices.empty()) margin_ = margin;
+      listening_ = margin == margin_ || margin_.empty() || margin.empty();
+      if (listening_) devices.push_back({name[0], place});
+      return;
+    }
+    if (!margin_.empty() && line.starts_with(margin_)) {
+      add(line.substr(margin_.size()), place);
+    } else if (listening_) {
+      add(line, place);
+    }
+  }
+
+  std::vector<DevinfoDevice> devices;
+
+ private:
+  void add(std::string_view line, const std::string& place) {
+    const std::size_t colon = std::min(line.find(':'), line.size());
+    const std::string name = join(words_before_comment(std::string(line.substr(0, colon))), "");
+    const std::string value =
+        join(words_before_comment(std::string(line.substr(std::min(colon + 1, line.size())))), " ");
+    DevinfoDevice& device = devices.back();
+    if (name == "port") {
+      device.ports.push_back({value});
+    } else if (!name.empty()) {
+      (device.ports.empty() ? device.lines : device.ports.back().lines)
+          .try_emplace(name, DevinfoLine{place, value});
+    }
+  }
+
+  std::string margin_;
+  bool listening_ = false;
+};
+
+}  // namespace
+
+std::vector<DevinfoDevice> parse_devinfo(std::string_view text, const std::string& file) {
+  const std::string name = rules::printable(file);
+  const auto refuse = [&](std::string_view why) {
+    throw std::invalid_argument(fmt::format("{}: {}", name, why));
+  };
+  if (text.size() > kMaxDevinfoSize) {
+    refuse(fmt::format("the output of ibv_devinfo may have {} MiB", kMaxDevinfoSize >> 20));
+  }
+  if (text.find('\0') != text.npos) refuse("this is not UTF-8 text; save the file as UTF-8");
+
+  DevinfoReader reader;
+  std::size_t number = 0;
+  for (const std::string& line : split(with_plain_blanks(std::string(text)), '\n')) {
+    reader.read(line, fmt::format("{}:{}", name, ++number));
+  }
+  if (reader.devices.empty()) {
+    refuse("it has no line `hca_id:`, so it is not the output of `ibv_devinfo -v`");
+  }
+  return std::move(reader.devices);
+}
+
+}  // namespace fabric::launch
