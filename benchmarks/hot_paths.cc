@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "base/virtual_clock.h"
 #include "device/link/gate.h"
 #include "device/link/ring.h"
 #include "device/transport/memory.h"
@@ -45,7 +46,8 @@ void cross_a_ring(benchmark::State& state) {
 BENCHMARK(cross_a_ring)->Arg(32)->Arg(4120);
 
 void check_a_key(benchmark::State& state) {
-  transport::Memory memory;
+  const VirtualClock clock;
+  transport::Memory memory(clock, 1);
   std::array<std::byte, 64> bytes{};
   wire::Key key{};
   for (int i = 0; i < state.range(0); ++i)

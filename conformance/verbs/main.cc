@@ -3,6 +3,8 @@
 
 #include <cstdio>
 #include <cstring>
+#include <filesystem>
+#include <fstream>
 #include <string_view>
 
 #include "suite.h"
@@ -18,6 +20,23 @@ bool choose_kind(std::string_view word) {
   expected_kind = static_cast<Kind>(found - kWords);
   return found != std::end(kWords);
 }
+
+// Notes how far the run's trace has got as each test begins, which tells whose each error is.
+class TraceMarks : public testing::EmptyTestEventListener {
+ public:
+  TraceMarks(const char* marks, const char* run) : marks_(marks), trace_(run) {
+    trace_ /= "trace.jsonl";
+  }
+
+ private:
+  void OnTestStart(const testing::TestInfo& test) override {
+    std::ofstream(marks_, std::ios::app)
+        << file_size(trace_) << ' ' << test.test_suite_name() << '.' << test.name() << '\n';
+  }
+
+  std::filesystem::path marks_;
+  std::filesystem::path trace_;
+};
 
 }  // namespace
 
@@ -62,6 +81,11 @@ int main(int argc, char** argv) {
   if (argc != 2 || !verbs_suite::choose_kind(argv[1])) {
     std::fprintf(stderr, "usage: fabric-sim run -- %s hardware|strict|rxe|kernel\n", argv[0]);
     return 2;
+  }
+  const char* marks = std::getenv("VERBS_SUITE_MARKS");
+  const char* run = std::getenv("FABRIC_RUN");
+  if (marks != nullptr && run != nullptr) {
+    testing::UnitTest::GetInstance()->listeners().Append(new verbs_suite::TraceMarks(marks, run));
   }
   return RUN_ALL_TESTS();
 }

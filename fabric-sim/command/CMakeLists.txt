@@ -1,6 +1,7 @@
 # The fabric-sim command. A folder may include those above it.
 add_subdirectory(launch)
 add_subdirectory(stacks)
+add_subdirectory(causes)
 add_subdirectory(check)
 add_subdirectory(scenario)
 add_subdirectory(backends)

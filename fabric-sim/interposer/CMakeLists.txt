@@ -7,10 +7,10 @@ fabric_preload(inject EXPORTS exports.map
           verbs/device_faults.cc verbs/extended_cq.cc verbs/gids.cc verbs/ioctl_hook.cc
           verbs/lacking_operations.cc
           verbs/limits.cc verbs/memory.cc verbs/queue_pairs.cc verbs/queues.cc verbs/receives.cc
-          verbs/relay.cc verbs/sends.cc
+          verbs/relay.cc verbs/sends.cc verbs/causes.cc
           cm/commands.cc cm/forgery.cc cm/ids.cc cm/steps.cc
           dat/allocations.cc dat/evd_hooks.cc dat/hooks.cc dat/evd_fill.cc dat/overflow.cc
-          dat/records.cc
+          dat/records.cc dat/causes.cc
           check/report.cc check/stacks.cc
   LINKS dat2_headers fabric_board fabric_snapshot Threads::Threads ${CMAKE_DL_LIBS})
 

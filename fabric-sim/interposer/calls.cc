@@ -82,7 +82,9 @@ std::uint32_t provoke(CallInfo call, const board::Connection& link) {
 void record_failure(CallInfo call, trace::Record record, std::uint32_t code) {
   const bool dat = call.convention == Convention::kDat;
   const bool nothing_yet = dat ? code == DAT_QUEUE_EMPTY : code == EAGAIN;
-  if ((nothing_yet && !record.forged) || floods(call, code)) return;
+  if (nothing_yet && !record.forged) return;
+  ++failed_calls;
+  if (floods(call, code)) return;
 
   record.kind = trace::Kind::kCall;
   record.name = rules::name_of(call.id);

@@ -76,6 +76,9 @@ inline bool may_be_provoked(const board::Run& joined, rules::Call call) {
 // Carries out the rules that fire at the call. Gives the code to fail it with, or zero.
 FABRIC_RARE std::uint32_t provoke(CallInfo call, const board::Connection& link = {});
 
+// How many of this thread's calls have failed. It tells a DAT call that one beneath it has.
+inline constinit thread_local std::uint32_t failed_calls = 0;
+
 // Traces a failure, unless it is only the answer that nothing has arrived yet. Keeps errno.
 FABRIC_RARE void record_failure(CallInfo call, trace::Record record, std::uint32_t code);
 

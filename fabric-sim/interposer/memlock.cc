@@ -12,6 +12,7 @@
 
 #include "interposer/loader/next.h"
 #include "interposer/verbs/limits.h"
+#include "shared/trace/clue.h"
 
 namespace fabric::interposer {
 namespace {
@@ -72,9 +73,14 @@ int change_memlock(const rlimit* wanted, rlimit* old) {
 }
 
 bool may_lock(std::uint64_t bytes) {
+  if (exceeds(rules::Key::kMemlock, bytes)) return false;
   // The kernel applies a process's own limit to its own devices, though not to root.
-  return !exceeds(rules::Key::kMemlock, bytes) &&
-         (on_kernel() || bytes <= own_limit().rlim_cur || geteuid() == 0);
+  if (on_kernel() || bytes <= own_limit().rlim_cur || geteuid() == 0) return true;
+  trace::explain_call(run().trace(),
+                      trace::because("memlock", "the process would have ", bytes,
+                                     " bytes locked, and its RLIMIT_MEMLOCK (ulimit -l) is ",
+                                     own_limit().rlim_cur));
+  return false;
 }
 
 std::uint64_t pages_spanned(const void* address, std::size_t length) {

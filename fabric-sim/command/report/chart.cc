@@ -123,8 +123,9 @@ std::string timeline_html(const sweep::Recording& recording) {
   const std::vector<Line> lines = story_of(essentials(recording));
   const std::string rows = rows_of(lines, origin_of(recording.entries), [](const Line& line) {
     const auto number = [](std::uint32_t n) { return n != 0 ? std::to_string(n) : ""; };
-    return fmt::format("<td>{}</td><td>{}</td><td><span>{}</span></td>", number(line.entry->node),
-                       number(line.entry->conn), escaped(line.in_full()));
+    return fmt::format("<td>{}</td><td>{}</td><td><span>{}</span>{}</td>", number(line.entry->node),
+                       number(line.entry->conn), escaped(line.in_full()),
+                       line.cause != nullptr ? "<br>" + escaped(line.reason()) : "");
   });
   return fmt::format(
       R"(<div class="wide"><table class="timeline"><thead><tr><th class="time">ms</th>

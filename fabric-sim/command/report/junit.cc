@@ -8,6 +8,7 @@
 #include "command/report/markup.h"
 #include "command/report/story.h"
 #include "command/report/timeline.h"
+#include "command/supervisor/causes.h"
 
 namespace fabric::report {
 namespace {
@@ -62,12 +63,14 @@ std::vector<Case> cases_of(const KeptRun& run) {
   if (check::count_errors(outcome.findings) != 0) unmet.emplace_back("--check found an error");
   const sweep::Symptom ending = sweep::ending_of(run.recording);
   const bool passed_itself = ending.verdict == sweep::Verdict::kPassed;
-  std::vector<Case> cases{{"run", launch::shell_join(outcome.options.command),
-                           milliseconds_in(outcome.elapsed),
-                           outcome.status == 0 ? Result::kPassed : Result::kFailed,
-                           fmt::format("status {}", outcome.status),
-                           passed_itself ? launch::join(unmet, "; ") : ending.text(),
-                           timeline(run.recording) + summary(outcome) + run.output}};
+  const launch::Words why = supervisor::cause_lines(outcome);
+  const Result passed = why.empty() ? Result::kPassed : Result::kNoted;
+  std::vector<Case> cases{
+      {"run", launch::shell_join(outcome.options.command), milliseconds_in(outcome.elapsed),
+       outcome.status == 0 ? passed : Result::kFailed, fmt::format("status {}", outcome.status),
+       passed_itself ? launch::join(unmet, "; ") : ending.text(),
+       timeline(run.recording) + summary(outcome) + run.output}};
+  if (!why.empty()) cases.front().message += "; " + why.front();
   for (const check::Finding& finding : outcome.findings) {
     cases.push_back({"check", headline(finding), 0,
                      finding.certain ? Result::kFailed : Result::kNoted, finding.kind,

@@ -40,8 +40,25 @@ std::string folded(std::string_view title, const std::string& html) {
   return fmt::format("<details><summary>{}</summary>\n{}</details>\n", escaped(title), html);
 }
 
+std::string causes_html(const causes::Causes& all) {
+  std::string rows;
+  for (const causes::Cause& cause : all) {
+    const causes::Error& first = cause.errors.at(0);
+    rows += fmt::format("<tr><td>{}</td><td>node {}: {}</td><td>{}</td><td>{}</td></tr>\n",
+                        badge(cause.serious ? "bad" : "idle", cause.code), first.node,
+                        escaped(first.text), escaped(cause.why), escaped(aftermath(cause)));
+  }
+  if (rows.empty()) return "";
+  return R"(<h3>Causes</h3>
+<div class="wide"><table class="list"><thead><tr><th>code</th><th>error</th><th>why</th>
+<th>what came with it</th></tr></thead>
+)" + rows +
+         "</table></div>\n";
+}
+
 std::string account_of(const KeptRun& run) {
-  std::string html = "<h3>Timeline</h3>\n" + timeline_html(run.recording);
+  std::string html = causes_html(run.recording.outcome.causes) + "<h3>Timeline</h3>\n" +
+                     timeline_html(run.recording);
   if (const std::size_t damaged = run.recording.damaged_lines) {
     html += fmt::format("<p>The trace has {} damaged lines.</p>\n", damaged);
   }
@@ -66,6 +83,7 @@ std::string run_section(const KeptRun& run) {
   const std::string command =
       to_command_line(sweep::with_faults(outcome.options, outcome.options.faults));
   outcome.options.faults.clear();  // or the summary would give the command again
+  outcome.causes.clear();          // which have a table
   std::string misuse;
   for (const check::Finding& finding : outcome.findings) misuse += misuse_html(finding);
   if (!misuse.empty()) outcome.options.check = false;  // likewise

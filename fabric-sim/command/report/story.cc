@@ -87,7 +87,7 @@ bool is_traffic(const Entry& entry) {
 std::set<const Entry*> faults_before_trouble(std::span<const Event> events) {
   std::set<const Entry*> culprits;
   const Entry* last = nullptr;
-  for (const auto& [entry, count] : events) {
+  for (const auto& [entry, count, cause] : events) {
     if (on_packet(*entry)) last = entry;
     if (is_traffic(*entry) || last == nullptr) continue;
     const bool trouble = line_of(*entry).value_or(Line{}).tone == Tone::kTrouble;
@@ -106,18 +106,34 @@ std::string Line::in_full() const {
   return rules::printable(text + where + repeats);
 }
 
+std::string Line::reason() const {
+  return cause == nullptr
+             ? ""
+             : rules::printable(fmt::format("cause: {} [{}]", cause->why, cause->code));
+}
+
 Events events_of(const sweep::Recording& recording) {
+  std::map<std::pair<Duration, std::uint32_t>, const causes::Cause*> explained;
+  for (const causes::Cause& cause : recording.outcome.causes) {
+    const causes::Error& first = cause.errors.at(0);
+    if (!cause.why.empty()) explained[{Duration(first.time_ns), first.pid}] = &cause;
+  }
   Events events;
   events.reserve(recording.entries.size());
-  for (const Entry& entry : recording.entries) {
-    events.push_back({&entry, recording.counts.at(events.size())});
+  for (std::size_t i = 0; i < recording.entries.size(); ++i) {
+    const Entry& entry = recording.entries[i];
+    const auto found = explained.find({entry.time, entry.pid});
+    const causes::Cause* cause = found != explained.end() ? found->second : nullptr;
+    // A clue is told only where it stands for an error that no program was given.
+    if (entry.kind == Kind::kCause || (entry.kind == Kind::kClue && cause == nullptr)) continue;
+    events.push_back({&entry, recording.counts.at(i), cause});
   }
   return events;
 }
 
 Events as_programs_saw_it(std::span<const Event> events, Traffic traffic) {
   std::set<std::pair<std::uint32_t, std::uint32_t>> dat_processes;
-  for (const auto& [entry, count] : events) {
+  for (const auto& [entry, count, cause] : events) {
     if (sweep::is_dat(*entry)) dat_processes.insert({entry->node, entry->pid});
   }
   Events kept;
@@ -142,13 +158,16 @@ std::vector<Line> story_of(std::span<const Event> events) {
   const std::set<const Entry*> culprits = faults_before_trouble(events);
   std::vector<Line> lines;
   std::map<std::pair<std::uint32_t, std::string>, std::size_t> open;  // lines that may yet grow
-  for (const auto& [entry, count] : events) {
+  for (const auto& [entry, count, cause] : events) {
     std::optional<Line> line = line_of(*entry);
+    if (!line && cause != nullptr) line = Line{entry, Tone::kTrouble, cause->errors.front().text};
     if (!line) continue;
     line->count = count;
+    line->cause = cause;
     // Faults at different calls, or on different kinds of message, are different news.
     const std::pair key(entry->node, entry->packet != 0 ? line->text : line->text + entry->op);
-    if (const auto same = open.find(key); same != open.end() && !culprits.contains(entry)) {
+    if (const auto same = open.find(key);
+        same != open.end() && !culprits.contains(entry) && cause == nullptr) {
       lines[same->second].count += count;
       continue;
     }

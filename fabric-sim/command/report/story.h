@@ -15,6 +15,7 @@ enum class Tone { kPlain, kFault, kTrouble };
 struct Event {
   const trace::Entry* entry;
   std::size_t count = 1;
+  const causes::Cause* cause = nullptr;  // if this is the error that says most of it
 };
 using Events = std::vector<Event>;
 
@@ -27,8 +28,11 @@ struct Line {
   std::string text;
   std::string where;  // of the first
   std::size_t count = 1;
+  const causes::Cause* cause = nullptr;
 
   std::string in_full() const;
+  // "cause: ... [code]"; empty if no cause is known.
+  std::string reason() const;
 };
 
 // Which layer tells of a DAT program's successful transfers. Only the verbs know their direction.

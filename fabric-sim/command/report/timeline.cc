@@ -19,6 +19,7 @@ std::string render(const Line& line, Duration origin, bool colour, bool name_con
   if (colour && line.tone != Tone::kPlain) {
     text = fmt::format("\033[{}m{}\033[0m", line.tone == Tone::kFault ? 33 : 31, text);
   }
+  if (line.cause != nullptr) text += fmt::format("\n{:28}{}", "", line.reason());
   return fmt::format("{:10.1f} ms  {:<8} {}\n", milliseconds_in(entry.time - origin),
                      entry.node == 0 ? "" : fmt::format("node {}", entry.node), text);
 }

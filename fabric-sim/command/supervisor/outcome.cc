@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "command/causes/cause_json.h"
 #include "command/check/finding_json.h"
 #include "command/launch/status.h"
 
@@ -92,6 +93,7 @@ Outcome outcome_from(const json& object) {
   object.at("ending").get_to(outcome.ending);
   object.at("error").get_to(outcome.error);
   if (object.contains("crashes")) object.at("crashes").get_to(outcome.crashes);
+  if (object.contains("causes")) object.at("causes").get_to(outcome.causes);
   object.at("rules").get_to(outcome.rules);
   object.at("expected").get_to(outcome.expected);
   object.at("until").get_to(outcome.until);
@@ -121,6 +123,7 @@ std::string to_json(const Outcome& outcome) {
       {"remarks", outcome.remarks},
       {"elapsed_ns", outcome.elapsed.count()},
   };
+  if (!outcome.causes.empty()) object["causes"] = outcome.causes;
   add_roles(object, outcome);
   if (!outcome.crashes.empty()) object["crashes"] = outcome.crashes;
   if (outcome.options.check) {

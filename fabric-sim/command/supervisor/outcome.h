@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "command/causes/cause.h"
 #include "command/check/finding.h"
 #include "command/launch/options.h"
 
@@ -75,6 +76,7 @@ struct Outcome {
   std::optional<Exit> command;    // absent if it never started, or if we stopped it
   std::vector<RoleResult> roles;  // the others, in order
   std::vector<Crash> crashes;
+  causes::Causes causes;
   std::vector<RuleResult> rules;
   std::vector<EventResult> expected;
   std::vector<EventResult> until;

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "command/launch/status.h"
+#include "command/supervisor/causes.h"
 #include "command/supervisor/outcome.h"
 #include "shared/rules/spelling.h"
 
@@ -157,6 +158,7 @@ std::string summary(const Outcome& outcome) {
       }
     }
   }
+  for (std::string& line : cause_lines(outcome)) lines.push_back(std::move(line));
   lines.insert(lines.end(), outcome.remarks.begin(), outcome.remarks.end());
   add_role_lines(outcome, lines);
   if (outcome.ending == Ending::kUntil && crashed(outcome.command)) {

@@ -13,6 +13,7 @@
 #include "command/launch/status.h"
 #include "command/stacks/resolver.h"
 #include "command/supervisor/board_bell.h"
+#include "command/supervisor/causes.h"
 #include "command/supervisor/equip.h"
 #include "command/supervisor/grace.h"
 #include "command/supervisor/hang.h"
@@ -56,6 +57,12 @@ class Supervisor {
     // Whether the event or the end of CMD reached us first must make no difference.
     if (outcome_.ending == Ending::kFinished && monitor_.until_met())
       outcome_.ending = Ending::kUntil;
+  }
+
+  // After the back end has finished, which is when netem's last firings are traced.
+  void find_causes() {
+    monitor_.catch_up();
+    record_causes(monitor_.joiner(), run_, outcome_);
   }
 
   void count_rules() {
@@ -316,6 +323,7 @@ void supervise(const Plan& plan, const Post& post, Outcome& outcome) {
     outcome.remarks.push_back(std::move(remark));
   }
   supervisor.count_rules();
+  supervisor.find_causes();
   outcome.status = exit_status(outcome);
   keep_files(plan.options, *run, outcome);
 }

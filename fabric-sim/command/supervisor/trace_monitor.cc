@@ -74,6 +74,7 @@ bool TraceMonitor::expectations_met() const {
 }
 
 void TraceMonitor::observe(const trace::Entry& entry) {
+  joiner_.observe(entry);
   if (entry.kind == trace::Kind::kStart) {
     last_started_ = entry.name;
     lives_[entry.name] = {lives_[entry.name].start + 1};

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "command/causes/joiner.h"
 #include "command/supervisor/outcome.h"
 #include "shared/trace/reader.h"
 
@@ -35,6 +36,7 @@ class TraceMonitor {
   bool expectations_met() const;
   // The records from which check::collect() makes findings.
   const std::vector<trace::Entry>& misuse() const { return misuse_; }
+  causes::Joiner& joiner() { return joiner_; }
 
  private:
   using Names = std::vector<std::string_view>;
@@ -56,6 +58,7 @@ class TraceMonitor {
   std::vector<Names> until_names_;
   trace::Follower trace_;
   std::vector<trace::Entry> misuse_;
+  causes::Joiner joiner_;
   std::map<std::string, Life> lives_;  // by role
   std::string last_started_;
   std::map<int, std::set<pid_t>> listeners_;

@@ -1,5 +1,5 @@
 fabric_module(engine
-  SOURCES cm_id.cc connector.cc engine.cc iwarp.cc qp_network.cc
+  SOURCES causes.cc cm_causes.cc cm_id.cc connector.cc engine.cc iwarp.cc qp_network.cc
           path.cc ports.cc progress.cc qp.cc standby.cc tasks.cc
           watch.cc
   LINKS fabric_cm fabric_link fabric_transport)

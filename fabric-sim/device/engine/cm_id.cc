@@ -2,6 +2,7 @@
 
 #include <cassert>
 
+#include "device/engine/causes.h"
 #include "device/engine/engine.h"
 #include "device/engine/iwarp.h"
 #include "device/engine/refusal.h"
@@ -50,7 +51,10 @@ CmId::CmId(Engine& engine, std::uint16_t port_space, wire::Service service)
   terms_.receive_psn = next_starting_psn(engine);
 }
 
-CmId::~CmId() { engine_.connector().unbind(*this); }
+CmId::~CmId() {
+  explain_rejection("destroyed its rdma_cm id before the connection was made");
+  engine_.connector().unbind(*this);
+}
 
 bool CmId::covers(const wire::Gid& bound, const wire::Gid& ip) const {
   if (!bound.is_any()) return bound == ip;
@@ -58,13 +62,16 @@ bool CmId::covers(const wire::Gid& bound, const wire::Gid& ip) const {
 }
 
 void CmId::bind(const SocketAddress& address) {
-  require(stage_ == Stage::kIdle);
+  require_stage(Stage::kIdle, "is not bound yet");
   std::optional<link::Port> port;
   // As in Linux, localhost picks no device. That is how libfabric knows to look for a better
   // address.
   if (!address.ip.is_any() && !is_localhost(address.ip)) {
     port = engine_.connector().find_local(address.ip);
-    require(port.has_value(), EADDRNOTAVAIL);
+    if (!port) {
+      refuse(EADDRNOTAVAIL, "bad-address", text_of(address.ip), " is not an address of node ",
+             engine_.run().node());
+    }
   }
   source_ = {address.ip, engine_.connector().bind(*this, address)};
   local_ = port;
@@ -78,7 +85,9 @@ void CmId::resolve_address(const std::optional<SocketAddress>& source, SocketAdd
   const bool ipv4 = destination.ip.is_ipv4();
   if (stage_ == Stage::kIdle)
     bind(source.value_or(SocketAddress{ipv4 ? wire::Gid::ipv4(0) : wire::Gid{}}));
-  require(stage_ == Stage::kBound && source_.ip.is_ipv4() == ipv4);
+  require_stage(Stage::kBound, "is at most bound");
+  if (source_.ip.is_ipv4() != ipv4)
+    refuse(EINVAL, "bad-address", "one address is IPv4 and the other IPv6");
 
   link::Port own = local_.value_or(link::Port::of(node, 0, ipv4 ? link::kIpv4 : link::kIpv6));
   if (destination.ip.is_any()) destination.ip = link::gid_of(settings, own);
@@ -105,15 +114,18 @@ void CmId::resolve_address(const std::optional<SocketAddress>& source, SocketAdd
 }
 
 void CmId::resolve_route() {
-  require(stage_ == Stage::kAddressResolved);
+  require_stage(Stage::kAddressResolved, "has just had ADDR_RESOLVED");
   stage_ = Stage::kRouteResolved;
   report({CmEventType::kRouteResolved});
 }
 
 void CmId::listen(std::uint32_t backlog) {
   if (stage_ == Stage::kIdle) bind({wire::Gid::ipv4(0)});
-  require(stage_ == Stage::kBound);
-  require(!engine_.connector().has_rival(*this), EADDRINUSE);
+  require_stage(Stage::kBound, "is at most bound");
+  if (engine_.connector().has_rival(*this)) {
+    refuse(EADDRINUSE, "address-in-use", "another id of this process is bound to port ",
+           source_.port);
+  }
   backlog_ = backlog == 0 || backlog > kMaxBacklog ? kMaxBacklog : backlog;
   stage_ = Stage::kListening;
   engine_.link().registry().set_listening(space(), source_.port, true);
@@ -123,8 +135,8 @@ void CmId::store_private_data(CmMessage& message, wire::Bytes data) const {
   const std::size_t offset = private_data_offset(message);
   const std::size_t room = wire::private_data_size(message.kind) - offset;
   if (data.size() > room) {
-    throw Refusal{EINVAL, "this message has room for " + std::to_string(room) +
-                              " bytes of private data, not " + std::to_string(data.size())};
+    refuse(EINVAL, "over-limit", "this message has room for ", room, " bytes of private data, not ",
+           data.size());
   }
   std::ranges::copy(data, message.private_data.begin() + offset);
 }
@@ -136,7 +148,8 @@ wire::Bytes CmId::private_data_of(const CmMessage& message) const {
 }
 
 void CmId::connect(CmMessage offer, wire::Bytes private_data) {
-  require(stage_ == Stage::kRouteResolved && destination_ && local_ && !remote_gid_.is_multicast());
+  require_stage(Stage::kRouteResolved, "has just had ROUTE_RESOLVED");
+  require(destination_ && local_ && !remote_gid_.is_multicast());
   const SocketAddress destination = destination_.value_or(SocketAddress{});
   const link::Port local = local_.value_or(link::Port{});
   offer.kind = is_datagram() ? CmKind::kSidrReq : CmKind::kReq;
@@ -189,6 +202,10 @@ void CmId::on_timer() {
   assert(stage_ == (early_ ? Stage::kConnecting : Stage::kResolving));
   if (!early_) {
     stage_ = Stage::kBound;
+    engine_.connector().explain(
+        0, CmEventType::kAddressError,
+        trace::because("bad-address", "no node of this run has the address ",
+                       text_of(destination_.value_or(SocketAddress{}).ip)));
     return report({CmEventType::kAddressError, -ETIMEDOUT});
   }
   // In this order: a process that has had its time may have used the last of it to listen.
@@ -225,7 +242,7 @@ void CmId::adopt_terms(const CmMessage& message) {
 }
 
 cm::Connection& CmId::connection() const {
-  require(connection_ != nullptr);
+  if (!connection_) refuse_step("a connection");
   return *connection_;
 }
 
@@ -237,21 +254,25 @@ void CmId::accept(CmMessage offer, wire::Bytes private_data) {
   offer.psn = terms_.receive_psn;
   offer.service_id = wire::service_id(port_space_, source_.port);
   if (offer.qkey == 0) offer.qkey = kDatagramQkey;
-  require(connection().reply(offer));
+  if (!connection().reply(offer)) refuse_step("a request that has not been answered");
   terms_.responder_resources = offer.responder_resources;
   terms_.initiator_depth = offer.initiator_depth;
 }
 
 void CmId::give_up() {
+  explain_rejection("tried to take the connection up, and its call failed");
   if (connection_) connection_->reject({.reason = wire::RejectReason::kConsumer});
 }
 
-void CmId::confirm() { require(connection().confirm()); }
+void CmId::confirm() {
+  if (!connection().confirm()) refuse_step("a reply that has not been confirmed");
+}
 
 void CmId::reject(wire::RejectReason reason, wire::Bytes private_data) {
   CmMessage rejection{.kind = is_datagram() ? CmKind::kSidrRep : CmKind::kRej, .reason = reason};
   store_private_data(rejection, private_data);
-  require(connection().reject(rejection));
+  explain_rejection("rejected the connection");
+  if (!connection().reject(rejection)) refuse_step("a connection that is still being made");
 }
 
 // Not an error in any state of the connection, so that both ends can always call it.
@@ -272,10 +293,12 @@ void CmId::on_event(cm::Event event, const CmMessage* message) {
         adopt_terms(*message);
         return report({kConnectResponse, 0, message, private_data_of(*message)});
       }
+      if (message->reason == wire::kSidrUnsupported) explain_no_listener(kUnreachable);
       return report({message->reason == wire::kSidrSuccess ? kEstablished : kUnreachable,
                      wire::raw(message->reason), message, private_data_of(*message)});
     case cm::Event::kEstablished: return report({kEstablished});
     case cm::Event::kRejected:
+      if (message->reason == wire::RejectReason::kInvalidServiceId) explain_no_listener(kRejected);
       return report({kRejected, wire::raw(message->reason), nullptr, private_data_of(*message)});
     case cm::Event::kUnreachable: return report({kUnreachable, -ETIMEDOUT});
     case cm::Event::kDisconnected: return report({kDisconnected});
@@ -301,7 +324,7 @@ ibv_ah_attr CmId::address_of(const wire::Gid& destination) const {
 }
 
 unsigned CmId::qp_attributes(ibv_qp_state state, ibv_qp_attr& attributes) const {
-  require(local_.has_value());
+  if (!local_) refuse(EINVAL, "wrong-state", "the id has no device until its address is resolved");
   attributes = {.qp_state = state, .port_num = 1};
   constexpr unsigned kInit = IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT;
   if (is_datagram()) {

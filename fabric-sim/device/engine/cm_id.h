@@ -101,6 +101,7 @@ class CmId : cm::Owner {
 
   // For the Connector.
   bool covers(const wire::Gid& bound, const wire::Gid& ip) const;
+  std::uint32_t backlog() const { return backlog_; }
   bool has_backlog_room() const { return observer_->unread_requests() < backlog_; }
   void take_request(std::unique_ptr<cm::Connection> connection, const wire::CmMessage& request);
 
@@ -141,6 +142,13 @@ class CmId : cm::Owner {
   void report(const CmEvent& event);
   void adopt_terms(const wire::CmMessage& message);
   cm::Connection& connection() const;
+
+  // cm_causes.cc
+  void explain_no_listener(CmEventType event) const;
+  // Before this end does something that the other gets REJECTED for.
+  void explain_rejection(std::string_view deed) const;
+  void require_stage(Stage wanted, std::string_view needs) const;
+  [[noreturn]] void refuse_step(std::string_view needs) const;
 
   Engine& engine_;
   Observer* observer_ = nullptr;

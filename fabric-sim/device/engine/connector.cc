@@ -92,6 +92,7 @@ link::Verdict Connector::judge(const cm::Route& route, const link::Envelope& env
   if (message.kind == CmKind::kRtu && engine_.profile().data_overtakes_rtu && verdict.is_clean()) {
     verdict.delay = std::chrono::milliseconds(1);
   }
+  explain_message(route, envelope, message, verdict);
   return verdict;
 }
 
@@ -136,16 +137,25 @@ void Connector::on_death(link::ProcessId process, bool crashed) {
       connection->note_loss();
       continue;
     }
+    explain(route.number,
+            farewell->kind == CmKind::kRej ? CmEventType::kRejected : CmEventType::kDisconnected,
+            trace::because("peer-gone", "the process at the other end, on node ", process.node,
+                           ", had ended"));
     cm::Route back{route.remote, route.local, engine_.link().self().slot, route.number,
                    !route.active};
     send(back, *farewell, 1);
   }
 }
 
-cm::Admission Connector::admit(const cm::Route& /*route*/, const CmMessage& request) {
+cm::Admission Connector::admit(const cm::Route& route, const CmMessage& request) {
   const CmId* listener = find_listener(request);
   if (listener == nullptr) return cm::Admission::kNoListener;
-  return listener->has_backlog_room() ? cm::Admission::kListening : cm::Admission::kBacklogFull;
+  if (listener->has_backlog_room()) return cm::Admission::kListening;
+  explain(route.number, CmEventType::kUnreachable,
+          trace::because("backlog-full", trace::process_named(::getpid()), " on node ",
+                         engine_.run().node(), " had left as many requests unread as its backlog, ",
+                         listener->backlog()));
+  return cm::Admission::kBacklogFull;
 }
 
 void Connector::adopt(std::unique_ptr<cm::Connection> connection, const CmMessage& request) {

@@ -12,10 +12,12 @@
 #include "device/cm/manager.h"
 #include "device/link/head_start.h"
 #include "device/link/link.h"
+#include "shared/trace/clue.h"
 
 namespace fabric::engine {
 
 class CmId;
+enum class CmEventType : std::uint32_t;
 class Engine;
 
 struct SocketAddress {
@@ -51,6 +53,9 @@ class Connector final : cm::Host {
   void deliver(const link::Arrival& arrival);
   void on_death(link::ProcessId process, bool crashed);
 
+  // Gives the cause, should either end of the connection get that event.
+  void explain(std::uint32_t connection, CmEventType event, const trace::Clue& clue);
+
  private:
   using PortKey = std::pair<link::PortSpace, std::uint16_t>;
 
@@ -62,6 +67,11 @@ class Connector final : cm::Host {
   link::Envelope envelope_for(const cm::Route& route) const;
   link::Verdict judge(const cm::Route& route, const link::Envelope& envelope,
                       const wire::CmMessage& message, std::uint32_t attempt);
+  void explain_message(const cm::Route& route, const link::Envelope& envelope,
+                       const wire::CmMessage& message, const link::Verdict& verdict);
+  // `other` is the id in the way, if this process has it.
+  [[noreturn]] void refuse_bind(const SocketAddress& address, link::PortSpace space, int error,
+                                const CmId* other) const;
   CmId* find_listener(const wire::CmMessage& request) const;
   bool has_alias(std::uint8_t node, const wire::Gid& ip);
   void publish_aliases();

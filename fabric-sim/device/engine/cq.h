@@ -5,6 +5,7 @@
 
 #include <cassert>
 
+#include "base/hints.h"
 #include "base/tsan.h"
 #include "device/engine/engine.h"
 
@@ -33,6 +34,13 @@ class Cq {
   bool dead() const { return overrun_ && engine_.run().settings().overrun_kills_cq(); }
 
  protected:
+  struct Facts {
+    std::uint64_t handle;  // The program's
+    std::uint32_t capacity;
+    std::uint32_t polled;  // Since it was made or resized
+  };
+
+  virtual Facts facts() const = 0;
   // False if the ring is full.
   virtual bool push(const ibv_wc& completion) = 0;
   virtual void notify() = 0;
@@ -47,8 +55,10 @@ class Cq {
     armed_ = armed;
   }
 
+  FABRIC_RARE void explain_overrun() const;
   void overrun() {
     if (std::exchange(overrun_, true)) return;
+    explain_overrun();
     raise(IBV_EVENT_CQ_ERR);
     if (dead()) engine_.note_dead_cq();
   }

@@ -14,6 +14,7 @@ Engine::Engine(const board::Run& run, TimerQueue& timers)
       profile_(profile_for(run.settings())),
       timers_(timers),
       link_(run, *this, timers),
+      memory_(timers, run.node()),
       connector_(*this) {}
 
 bool Engine::progress(std::size_t batch) {
@@ -47,11 +48,13 @@ FABRIC_HOT void Engine::on_arrival(const link::Arrival& arrival) {
       for (Qp* member : group->second) member->deliver(arrival);
     }
   }
-  if (header.service == wire::Service::kRc && !header.is(wire::kResponse)) bounce(arrival);
+  if (!header.is(wire::kResponse)) discard(arrival);
 }
 
-// A real adapter discards the packet in silence. Its sender must know, to start its timeout.
-FABRIC_RARE void Engine::bounce(const link::Arrival& arrival) {
+// A real adapter discards the packet in silence. An RC sender must know, to start its timeout.
+FABRIC_RARE void Engine::discard(const link::Arrival& arrival) {
+  explain_discard(arrival);
+  if (arrival.packet.header.service != wire::Service::kRc) return;
   link::Envelope back{.from = arrival.envelope.to, .to = arrival.envelope.from};
   back.set_source(arrival.packet.header.destination);
   const wire::Header answer{.opcode = wire::Opcode::kAcknowledge,
@@ -72,7 +75,10 @@ wire::QpNumber Engine::enrol(Qp& qp) {
   const std::size_t quarantine = profile_.reuses_qp_numbers ? 0 : 4096;
   auto index = static_cast<std::uint32_t>(qps_.size());
   if (free_indices_.size() > quarantine || index == link::kQpsPerProcess) {
-    require(!free_indices_.empty(), ENOMEM);
+    if (free_indices_.empty()) {
+      refuse(ENOMEM, "over-limit", "the process has all of its ", link::kQpsPerProcess,
+             " QPs (max_qp)");
+    }
     index = free_indices_.front();
     free_indices_.pop();
   } else {
@@ -122,10 +128,16 @@ const Path* Engine::find_address(transport::Domain domain, std::uint32_t handle)
 }
 
 void Engine::attach(Qp& qp, const wire::Gid& group) {
-  require(qp.service() == wire::Service::kUd && group.is_multicast());
-  require(groups_.contains(group) || groups_.size() < adapter().max_mcast_grp, ENOMEM);
+  if (qp.service() != wire::Service::kUd || !group.is_multicast()) {
+    refuse(EINVAL, "bad-argument", "multicast needs a UD QP and a multicast GID");
+  }
+  if (!groups_.contains(group) && groups_.size() >= adapter().max_mcast_grp) {
+    refuse(ENOMEM, "over-limit", "max_mcast_grp is ", adapter().max_mcast_grp);
+  }
   std::set<Qp*>& members = groups_[group];
-  require(members.contains(&qp) || members.size() < adapter().max_mcast_qp_attach, ENOMEM);
+  if (!members.contains(&qp) && members.size() >= adapter().max_mcast_qp_attach) {
+    refuse(ENOMEM, "over-limit", "max_mcast_qp_attach is ", adapter().max_mcast_qp_attach);
+  }
   members.insert(&qp);
   link_.registry().set_multicast(true);
 }
@@ -149,12 +161,6 @@ void Engine::note_error(Qp& qp, bool in_error) {
     in_error_.erase(&qp);
   }
   any_in_error_ = !in_error_.empty();
-}
-
-FABRIC_RARE void Engine::explain(std::string_view mistake) {
-  if (explained_.emplace(mistake).second) {
-    run_.trace().write({.kind = trace::Kind::kNote, .detail = mistake});
-  }
 }
 
 void Engine::flush_late_receives() {

@@ -53,8 +53,8 @@ class Engine final : link::Receiver {
   const std::atomic<bool>& has_qps_in_error() const { return any_in_error_; }
   void flush_late_receives();
 
-  // Puts a note in the run's summary, once for each text.
-  void explain(std::string_view mistake);
+  // Whether that is another reason to discard the sender's packets than the last.
+  bool is_new_discard(board::Endpoint sender, wire::QpNumber receiver, const trace::Clue& clue);
 
   int& armed_cqs() { return armed_cqs_; }
 
@@ -67,7 +67,10 @@ class Engine final : link::Receiver {
   void on_arrival(const link::Arrival& arrival) override;
   void on_death(link::ProcessId process, bool crashed) override;
   void fail_qps_of_dead_cqs();
-  void bounce(const link::Arrival& arrival);
+  void discard(const link::Arrival& arrival);
+  // causes.cc
+  void explain_discard(const link::Arrival& arrival);
+  trace::Clue why_discarded(const link::Arrival& arrival) const;
 
   const board::Run& run_;
   const Profile profile_;
@@ -84,7 +87,9 @@ class Engine final : link::Receiver {
   std::unordered_map<std::uint32_t, std::pair<transport::Domain, Path>> addresses_;
   std::uint32_t next_address_ = 1;
   std::map<wire::Gid, std::set<Qp*>> groups_;
-  std::set<std::string> explained_;
+  using Discard = std::tuple<wire::QpNumber, trace::Code, board::RuleId>;
+  // The last, by the sender's node and QP.
+  std::map<std::pair<std::uint32_t, std::uint32_t>, Discard> discards_;
   std::uint64_t writes_landed_ = 0;
   std::uint64_t one_sided_requests_ = 0;
   int armed_cqs_ = 0;

@@ -38,9 +38,11 @@ void modify_iwarp_qp(Qp& qp, const ibv_qp_attr& wanted, unsigned mask) {
 IwarpId::IwarpId(Engine& engine, std::uint16_t port_space, wire::Service service)
     : CmId(engine, port_space, service), held_send_timer_(engine.timers(), [this] {
         if (qp_ == nullptr || !qp_->awaits_first_message()) return;
-        engine_.explain(
-            "a send is held back: on iWARP the end that connects must send first. For an adapter "
-            "that lifts this rule, use --adapter 'iwarp peer_to_peer=yes'");
+        engine_.run().trace().write(
+            {.kind = trace::Kind::kNote,
+             .detail = "a send is held back: on iWARP the end that connects must send first. For "
+                       "an adapter "
+                       "that lifts this rule, use --adapter 'iwarp peer_to_peer=yes'"});
       }) {}
 
 IwarpId::~IwarpId() {
@@ -148,6 +150,7 @@ void IwarpId::on_event(cm::Event event, const wire::CmMessage* message) {
     on_reply(*message);
   } else if (event == kRejected) {
     const bool listened = message->reason != wire::RejectReason::kInvalidServiceId;
+    if (!listened) explain_no_listener(CmEventType::kRejected);
     fail_attempt({CmEventType::kRejected, listened ? -ECONNRESET : -ECONNREFUSED, nullptr,
                   private_data_of(*message)});
   } else if (event == kUnreachable) {

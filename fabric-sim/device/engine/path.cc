@@ -1,5 +1,6 @@
 #include "device/engine/path.h"
 
+#include "device/engine/causes.h"
 #include "device/engine/refusal.h"
 
 namespace fabric::engine {
@@ -14,7 +15,7 @@ link::Port source_port(const board::Adapter& adapter, link::Port own, std::uint8
     for (std::uint32_t i = 0; i < adapter.gid_tbl_len; ++i) {
       if (!adapter.gids[i].is_empty()) indices += (indices.empty() ? "" : ", ") + std::to_string(i);
     }
-    throw Refusal{ENODATA, trace::words("GID index ", index, " is empty: the port has ", indices)};
+    refuse(ENODATA, "bad-address", "GID index ", index, " is empty: the port has ", indices);
   }
   link::Port port = link::Port::of(own.node, own.device, entry.family);
   port.grh = entry.v1 || adapter.kind().has_lids;
@@ -42,18 +43,21 @@ void route_by_gid(const board::Settings& settings, const ibv_ah_attr& address, P
   const link::Port from = path.envelope.from;
   const wire::Gid destination = wire::Gid::from(address.grh.dgid.raw);
   if (destination.is_ipv4() != (from.gid == link::kIpv4)) {
-    throw Refusal{EINVAL, "one GID is IPv4 and the other IPv6: give both ends the same GID index"};
+    refuse(EINVAL, "gid-mismatch",
+           "one GID is IPv4 and the other IPv6: give both ends the same GID index");
   }
   if (destination.is_multicast()) {
     path.group = destination;
     return;
   }
   const std::optional<link::Port> port = link::port_of(settings, destination);
-  if (!port) throw Refusal{ETIMEDOUT, "no node of this run has the destination GID"};
+  if (!port)
+    refuse(ETIMEDOUT, "bad-address", "no node of this run has the destination GID, ",
+           text_of(destination));
   path.envelope.to = *port;
   if (!settings.adapter.routed || port->node == from.node) return;
   if (port->gid == link::kLinkLocal) {
-    throw Refusal{ETIMEDOUT, "a link-local GID cannot be reached through a router"};
+    refuse(ETIMEDOUT, "gid-mismatch", "a link-local GID cannot be reached through a router");
   }
   if (from.grh) {
     path.dead_end = because("gid-mismatch", "GID index ", address.grh.sgid_index, " of node ",
@@ -86,9 +90,10 @@ Path resolve_path(const board::Settings& settings, std::uint32_t node, std::uint
                   trace::words("RoCE has no LIDs, so an address needs a GID: most programs ",
                                "take -g ", adapter.gid_index(link::kIpv4).value_or(0), " or -x ",
                                adapter.gid_index(link::kIpv4).value_or(0),
-                               ". Or run with --adapter infiniband")};
+                               ". Or run with --adapter infiniband"),
+                  "bad-address"};
   }
-  require(address.port_num == 1);
+  within("ah_attr.port_num", address.port_num, 1, 1);
 
   Path path;
   link::Envelope& envelope = path.envelope;

@@ -120,12 +120,12 @@ std::uint16_t Connector::choose_port(link::PortSpace space) {
       return port;
     }
   }
-  throw Refusal{EADDRNOTAVAIL, "the node has no rdma_cm port left"};
+  refuse(EADDRNOTAVAIL, "over-limit", "the node has no rdma_cm port left");
 }
 
 std::uint16_t Connector::bind(CmId& id, const SocketAddress& address) {
   if (address.port != 0 && address.port < IPPORT_RESERVED && !may_bind_low_ports()) {
-    throw Refusal{EACCES, "an rdma_cm port below 1024 needs CAP_NET_BIND_SERVICE"};
+    refuse(EACCES, "bad-address", "an rdma_cm port below 1024 needs CAP_NET_BIND_SERVICE");
   }
   if (address.ip.is_any()) publish_aliases();
   const PortKey key{id.space(), address.port != 0 ? address.port : choose_port(id.space())};
@@ -133,10 +133,13 @@ std::uint16_t Connector::bind(CmId& id, const SocketAddress& address) {
   for (auto entry = first; entry != last; ++entry) {
     const CmId* other = entry->second;
     const bool both_reuse = id.options().reuse_address && other->options().reuse_address;
-    require(!overlap(id, address.ip, *other) || (both_reuse && !other->listening()),
-            clash(address.ip.is_any() || other->source().ip.is_any()));
+    if (!overlap(id, address.ip, *other) || (both_reuse && !other->listening())) continue;
+    refuse_bind(address, key.first, clash(address.ip.is_any() || other->source().ip.is_any()),
+                other);
   }
-  require(engine_.link().registry().claim_port(key.first, key.second), clash(address.ip.is_any()));
+  if (!engine_.link().registry().claim_port(key.first, key.second)) {
+    refuse_bind(address, key.first, clash(address.ip.is_any()), nullptr);
+  }
   bindings_.emplace(key, &id);
   return key.second;
 }

@@ -42,14 +42,14 @@ Qp::~Qp() {
 
 void Qp::modify(const ibv_qp_attr& wanted, unsigned mask) {
   if (engine_.adapter().kind().over_tcp) return modify_iwarp_qp(*this, wanted, mask);
-  const std::string fault =
+  const trace::Clue fault =
       transport::find_fault(service(), transport_.state(), wanted, mask, transport_.setup.quirks);
-  if (!fault.empty()) throw Refusal{EINVAL, fault};
+  if (fault) refuse(EINVAL, fault.code, fault.why);
   if ((mask & IBV_QP_AV) == 0) return apply(wanted, mask);
 
   const Path path =
       resolve_path(engine_.run().settings(), endpoint().node, device_, wanted.ah_attr);
-  require(!path.group);
+  if (path.group) refuse(EINVAL, "bad-address", "a connected QP cannot have a multicast GID");
   apply(wanted, mask, &path);
 }
 
@@ -67,7 +67,9 @@ void Qp::apply(const ibv_qp_attr& wanted, unsigned mask, const Path* path) {
   if (mask & IBV_QP_SQ_PSN) watch_.set_first_request(wire::Psn(wanted.sq_psn));
   if (mask & IBV_QP_RQ_PSN) watch_.set_first_response(wire::Psn(wanted.rq_psn));
 
+  const bool had_failed = transport_.state() == IBV_QPS_ERR && !closed_;
   transport_.modify(wanted, mask);
+  closed_ = transport_.state() == IBV_QPS_ERR && !had_failed;
   if (transport_.state() == IBV_QPS_RESET) forget_peer();
   choose_way();
 }
@@ -133,8 +135,19 @@ Fate Qp::send(link::Peer& peer, const link::Envelope& route, const wire::Gid* gr
   };
   const bool sent = watch_.lets_pass(route, packet.header)
                         ? link.send(peer, parcel())
-                        : link.send(peer, parcel(), watch_.judge(route, packet));
+                        : link.send(peer, parcel(), judge(route, packet));
   return sent ? Fate::kSent : Fate::kLost;
+}
+
+FABRIC_RARE link::Verdict Qp::judge(const link::Envelope& route, const Outgoing& packet) {
+  const link::Verdict verdict = watch_.judge(route, packet);
+  if (!verdict.is_clean()) note_verdict(verdict, packet);
+  return verdict;
+}
+
+FABRIC_RARE void Qp::note_loss(wire::Psn psn, transport::Round round) {
+  if (round == transport_.round()) losses_.note(psn, round);
+  transport_.note_loss(psn, round);
 }
 
 FABRIC_RARE void Qp::report_loss(wire::Psn psn, transport::Round round) {
@@ -163,7 +176,7 @@ bool Qp::deliver_from_peer(const link::Arrival& arrival) {
   const transport::Round round{envelope.round};
   if (!lost) return transport_.receive(packet, round);
   if (!packet.header.is(wire::kResponse)) return false;
-  transport_.note_loss(packet.header.psn, round);
+  note_loss(packet.header.psn, round);
   return true;
 }
 
@@ -175,6 +188,7 @@ void Qp::fail_if_cq_is_dead() {
   const ibv_qp_state state = transport_.state();
   if (state == IBV_QPS_RESET || state == IBV_QPS_ERR) return;
   if (!send_cq_.dead() && !receive_cq_.dead()) return;
+  explain({trace::about::kQp, {"cq-overrun"}});
   raise(IBV_EVENT_QP_FATAL);
   transport_.enter_error();
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "device/engine/cq.h"
+#include "device/engine/losses.h"
 #include "device/engine/watch.h"
 #include "device/transport/queue_pair.h"
 
@@ -59,6 +60,7 @@ class Qp final : transport::Host, link::Sender {
 
   // False if the packet is not for this QP, as it now is.
   bool deliver(const link::Arrival& arrival);
+  trace::Clue why_not_taken(const link::Arrival& arrival) const;
   void on_death(link::ProcessId process);
   void fail_if_cq_is_dead();
 
@@ -70,7 +72,7 @@ class Qp final : transport::Host, link::Sender {
     receive_cq_.post(completion, solicited);
   }
   void raise(ibv_event_type event) override { raise_(event); }
-  void explain(std::string_view mistake) override { engine_.explain(mistake); }
+  FABRIC_RARE void explain(transport::Mishap mishap) override;
   void on_error() override;
   void on_room() override;
 
@@ -81,6 +83,12 @@ class Qp final : transport::Host, link::Sender {
   bool has_room(link::Peer& peer, const transport::Outgoing& packet);
   transport::Fate send(link::Peer& peer, const link::Envelope& route, const wire::Gid* group,
                        const transport::Outgoing& packet);
+  link::Verdict judge(const link::Envelope& route, const transport::Outgoing& packet);
+  void note_loss(wire::Psn psn, transport::Round round);
+  // causes.cc
+  void note_verdict(const link::Verdict& verdict, const transport::Outgoing& packet);
+  void note_own_loss(const transport::Outgoing& packet, const trace::Clue& why);
+  trace::Clue why_unanswered();
   board::Endpoint endpoint() const { return {engine_.link().self().node, wire::raw(number())}; }
 
   // qp_network.cc
@@ -106,6 +114,8 @@ class Qp final : transport::Host, link::Sender {
   bool awaits_first_message_ = false;
   std::uint16_t pkey_ = 0;
   Stream* stream_ = nullptr;
+  Losses losses_;
+  bool closed_ = false;  // It is in error because it was told to be.
 
   transport::QueuePair transport_;
   Watch watch_{engine_.run(), transport_};

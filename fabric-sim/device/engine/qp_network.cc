@@ -72,7 +72,7 @@ Fate Qp::transmit_datagram(const Outgoing& packet) {
 Fate Qp::lose(link::Peer& peer, const link::Envelope& route, const Outgoing& packet,
               const trace::Clue& why) {
   link::Link& link = engine_.link();
-  engine_.explain(why.why);
+  note_own_loss(packet, why);
   if (packet.repeated) link.count_retransmission();
   link.send(peer,
             {route, packet.header, packet.payload, wire::raw(packet.round), nullptr,
@@ -100,10 +100,7 @@ trace::Clue Qp::reason_to_discard(const link::Arrival& arrival) const {
 
 bool Qp::deliver_checked(const link::Arrival& arrival) {
   const bool lost = arrival.envelope.has(link::Envelope::kLost);
-  if (const trace::Clue clue = lost ? trace::Clue{} : reason_to_discard(arrival)) {
-    engine_.explain(clue.why);
-    return false;
-  }
+  if (!lost && reason_to_discard(arrival)) return false;
   if (service() == wire::Service::kUd) return !lost && deliver_datagram(arrival);
 
   const bool first = awaits_first_message_ && !lost && is_from_peer(arrival);

@@ -19,6 +19,9 @@ Verdict judge(const board::Run& run, const rules::Site& site) {
   }
   for (const board::Firing& firing : run.decide(site)) {
     const rules::Rule& rule = *firing.rule;
+    const bool harmless =
+        rule.action == rules::Action::kDuplicate || rule.action == rules::Action::kThrottle;
+    if (!harmless && !verdict.lost) verdict.rule = firing.id;
     switch (rule.action) {
       case rules::Action::kCorrupt: verdict.corrupt = true; [[fallthrough]];
       case rules::Action::kDrop:

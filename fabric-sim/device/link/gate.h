@@ -14,6 +14,7 @@ struct Verdict {
   bool overtakable = false;
   Duration delay{};
   std::uint64_t bits_per_second = 0;
+  board::RuleId rule = 0;  // That lost or delayed it. None if a port is down.
 
   bool is_clean() const {
     return !lost && !duplicate && delay == Duration::zero() && bits_per_second == 0;

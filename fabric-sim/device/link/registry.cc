@@ -84,6 +84,10 @@ std::optional<pid_t> Registry::holder(ProcessId process) {
   return held ? std::optional(lock.l_pid) : std::nullopt;
 }
 
+bool Registry::has_existed(ProcessId process) {
+  return table(process.node).tokens[process.slot] != 0;
+}
+
 bool Registry::is_alive(std::uint8_t node, std::uint16_t token) {
   const auto slot = static_cast<Slot>(token);
   return slot != 0 && table(node).tokens[slot] == token && holder({node, slot});
@@ -131,6 +135,18 @@ void Registry::set_listening(PortSpace space, std::uint16_t port, bool listening
 bool Registry::is_listening(std::uint8_t node, PortSpace space, std::uint16_t port) {
   const unsigned bits = table(node).listening[wire::raw(space)][port / 8];
   return (bits >> port % 8 & 1) != 0 && port_owner(node, space, port) != 0;
+}
+
+std::vector<std::uint16_t> Registry::listening_ports(std::uint8_t node, PortSpace space) {
+  const auto& bits = table(node).listening[wire::raw(space)];
+  std::vector<std::uint16_t> ports;
+  for (std::size_t byte = 0; byte < bits.size(); ++byte) {
+    for (unsigned bit = 0; bit < 8 && bits[byte] != 0; ++bit) {
+      const auto port = static_cast<std::uint16_t>(8 * byte + bit);
+      if (is_listening(node, space, port)) ports.push_back(port);
+    }
+  }
+  return ports;
 }
 
 void Registry::set_multicast(bool listening) {

@@ -36,8 +36,12 @@ class Registry {
   Slot port_owner(std::uint8_t node, PortSpace space, std::uint16_t port);
   void set_listening(PortSpace space, std::uint16_t port, bool listening);
   bool is_listening(std::uint8_t node, PortSpace space, std::uint16_t port);
+  std::vector<std::uint16_t> listening_ports(std::uint8_t node, PortSpace space);
 
-  // The node's living processes. One in a PID namespace that we cannot see into is given as zero.
+  // Nothing if it is not alive; zero if it is in a PID namespace that we cannot see into.
+  std::optional<pid_t> holder(ProcessId process);
+  bool has_existed(ProcessId process);
+  // The node's living processes, each as holder() gives it.
   std::vector<pid_t> processes(std::uint8_t node);
 
   void set_multicast(bool listening);
@@ -60,7 +64,6 @@ class Registry {
   Node& open_node(std::uint8_t node);
   Table& table(std::uint8_t node);
   void claim_slot();
-  std::optional<pid_t> holder(ProcessId process);
   bool is_alive(std::uint8_t node, std::uint16_t token);
 
   const board::Run& run_;

@@ -190,6 +190,7 @@ void Requester::complete(const Work& work, ibv_wc_status status) {
 
 FABRIC_RARE void Requester::fail(ibv_wc_status status) {
   assert(!works_.empty() && status != IBV_WC_SUCCESS);
+  explain_failure(works_.front(), status);
   complete(works_.front(), status);
   works_.pop();
   // An unreliable QP goes on receiving.

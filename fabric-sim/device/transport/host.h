@@ -51,6 +51,16 @@ struct Quirks {
   std::uint32_t pkeys = 1;
 };
 
+// Something that went wrong at a QP, for the user. The program itself gets at most a status.
+struct Mishap {
+  std::string_view about;  // One of trace::about
+  trace::Clue clue;
+  std::string_view op;
+  std::uint64_t id = 0;  // Of the work request that completes with this status, if one does.
+  ibv_wc_status status = IBV_WC_SUCCESS;
+  std::uint64_t value = 0;
+};
+
 class Host {
  public:
   virtual ~Host() = default;
@@ -63,8 +73,8 @@ class Host {
   virtual void complete_send(const ibv_wc& completion) = 0;
   virtual void complete_receive(const ibv_wc& completion, bool solicited) = 0;
   virtual void raise(ibv_event_type event) = 0;
-  // Tells the user of a mistake that the program itself hears nothing of.
-  virtual void explain(std::string_view mistake) = 0;
+  // Comes before whatever the program or the other end is told of it.
+  virtual void explain(Mishap mishap) = 0;
   // The QP has entered the error state, for whatever reason.
   virtual void on_error() = 0;
 };

@@ -14,6 +14,7 @@ constexpr Key make_key(std::uint32_t index, std::uint32_t tag) {
 
 // Freed indices wait in line, so that a stale key stays wrong for long.
 constexpr std::size_t kKeyQuarantine = 256;
+constexpr std::size_t kRemovalsRemembered = 4096;
 
 }  // namespace
 
@@ -48,6 +49,12 @@ const Memory::Entry* Memory::lookup(Key key, Domain domain) const {
   return entry.kind != Kind::kFree && entry.key == key && entry.domain == domain ? &entry : nullptr;
 }
 
+const Memory::Entry* Memory::slot_of(Key key) const {
+  const std::uint32_t index = index_of(key);
+  return index < entries_.size() && entries_[index].kind != Kind::kFree ? &entries_[index]
+                                                                        : nullptr;
+}
+
 Key Memory::add_region(Domain domain, wire::MutableBytes bytes, std::uint64_t address,
                        unsigned access, const pinning::Pin* pin) {
   Entry& region = allocate(Kind::kRegion, domain);
@@ -66,6 +73,8 @@ bool Memory::has_windows(Key region) const { return entries_[index_of(region)].w
 
 void Memory::remove(Key key) {
   Entry& entry = entries_[index_of(key)];
+  if (removed_.size() == kRemovalsRemembered) removed_.pop_front();
+  removed_.push_back({entry.key, entry.kind, clock_.now()});
   unbind(entry);
   entry.kind = Kind::kFree;
   free_.push(index_of(key));
@@ -99,6 +108,11 @@ Place Memory::find_remote(Accessor who, Key key, std::uint64_t address, std::uin
   return entry->locate(address, size, access);
 }
 
+unsigned Memory::rights_to_bind(unsigned window_access) {
+  const bool writes = window_access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC);
+  return IBV_ACCESS_MW_BIND | (writes ? IBV_ACCESS_LOCAL_WRITE : 0);
+}
+
 bool Memory::bind(Accessor who, const SendRequest& request) {
   const std::uint32_t index = index_of(request.bind.window);
   if (index >= entries_.size()) return false;
@@ -111,9 +125,8 @@ bool Memory::bind(Accessor who, const SendRequest& request) {
   if (request.bind.length != 0) {
     const Entry* region = lookup(request.bind.region, who.domain);
     if (region == nullptr || region->kind != Kind::kRegion) return false;
-    const bool writes = request.bind.access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC);
-    const unsigned needed = IBV_ACCESS_MW_BIND | (writes ? IBV_ACCESS_LOCAL_WRITE : 0);
-    place = region->locate(request.address, request.bind.length, needed);
+    place =
+        region->locate(request.address, request.bind.length, rights_to_bind(request.bind.access));
     if (!place) return false;
   }
 

@@ -1,11 +1,14 @@
 // Registered memory: the regions and windows of one process, and every check of a key.
 #pragma once
 
+#include <deque>
 #include <vector>
 
 #include "base/fifo.h"
+#include "base/timer.h"
 #include "device/transport/work.h"
 #include "device/wire/pieces.h"
+#include "shared/trace/clue.h"
 
 namespace fabric::transport {
 
@@ -22,8 +25,24 @@ using wire::Place;
 
 std::uint64_t total_length(Segments segments);
 
+// The first of these access flags.
+std::string_view name_of_right(unsigned access);
+
+struct KeyUse {
+  Accessor who;
+  wire::Key key{};
+  std::uint64_t address = 0;
+  std::uint64_t size = 0;
+  unsigned access = 0;
+  bool remote = false;
+};
+
 class Memory {
  public:
+  // The clock and the node's number serve only to explain errors.
+  Memory(const TimerQueue& clock, std::uint32_t node) : clock_(clock), node_(node) {}
+  std::uint32_t node() const { return node_; }
+
   // `address` is what requests call the region's first byte. The pin must outlive the region.
   wire::Key add_region(Domain domain, wire::MutableBytes bytes, std::uint64_t address,
                        unsigned access, const pinning::Pin* pin = nullptr);
@@ -41,6 +60,14 @@ class Memory {
 
   bool bind(Accessor who, const SendRequest& request);
   bool invalidate(Accessor who, wire::Key key);
+
+  // Why one of those four failed (key_causes.cc).
+  trace::Clue why_not_local(Domain domain, Segments segments, unsigned access) const;
+  trace::Clue why_refused(const KeyUse& use) const;
+  trace::Clue why_not_bound(Accessor who, const SendRequest& request) const;
+  trace::Clue why_not_invalidated(Accessor who, wire::Key key) const;
+  // Whether the key is a region's, and the region has that range if one is given.
+  bool is_region(wire::Key key, std::uint64_t address = 0, std::uint64_t size = 0) const;
 
  private:
   enum class Kind : std::uint8_t { kFree, kRegion, kWindow1, kWindow2 };
@@ -60,12 +87,26 @@ class Memory {
     Place locate(std::uint64_t start, std::uint64_t size, unsigned rights) const;
   };
 
+  struct Removed {
+    wire::Key key;
+    Kind kind;
+    Instant time;
+  };
+
+  static unsigned rights_to_bind(unsigned window_access);
   Entry& allocate(Kind kind, Domain domain);
   const Entry* lookup(wire::Key key, Domain domain) const;
   void unbind(Entry& window);
+  // The entry in use that has the key's index, whatever its tag.
+  const Entry* slot_of(wire::Key key) const;
+  std::string describe(Kind kind) const;
+  trace::Clue why_absent(const std::string& name, wire::Key key) const;
 
+  const TimerQueue& clock_;
+  const std::uint32_t node_;
   std::vector<Entry> entries_{1};  // Index 0 is never used, so a zero key is always wrong.
   Fifo<std::uint32_t> free_;
+  std::deque<Removed> removed_;  // The latest few thousand.
 };
 
 }  // namespace fabric::transport

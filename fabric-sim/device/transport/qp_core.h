@@ -18,6 +18,8 @@ class QpCore {
   ibv_qp_state state() const { return attributes.qp_state; }
   bool reliable() const { return setup.service == wire::Service::kRc; }
   std::uint32_t mtu() const { return 128U << attributes.path_mtu; }
+  // "QP 0x10000 of node 2"
+  std::string name() const;
 
   // A message of no bytes still takes one packet.
   std::uint32_t packets_for(std::uint32_t length) const {

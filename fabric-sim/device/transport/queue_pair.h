@@ -34,6 +34,7 @@ class QueuePair final : public QpCore {
   bool receive_datagram(const wire::Packet& packet, const Origin& origin);
   void note_loss(wire::Psn psn, Round round) { requester_.note_loss(psn, round); }
   void note_peer_gone() { requester_.note_peer_gone(); }
+  Round round() const { return requester_.round(); }
 
  private:
   bool can_receive(const wire::Header& header) const;

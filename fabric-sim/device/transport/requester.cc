@@ -14,24 +14,6 @@ using wire::Service;
 // A long message asks for an acknowledgement this often, so that it shows progress as it goes.
 constexpr std::uint32_t kAckInterval = 256;
 
-bool service_offers(Service service, Operation operation) {
-  switch (operation) {
-    case Operation::kSend:
-    case Operation::kSendImmediate: return true;
-    case Operation::kWrite:
-    case Operation::kWriteImmediate:
-    case Operation::kLocalInvalidate:
-    case Operation::kBindWindow: return service != Service::kUd;
-    case Operation::kRead:
-    case Operation::kCompareSwap:
-    case Operation::kFetchAdd:
-    case Operation::kSendInvalidate:
-    case Operation::kAtomicWrite: return service == Service::kRc;
-    case Operation::kInvalid: break;
-  }
-  return false;
-}
-
 bool is_local(Operation operation) {
   return operation == Operation::kLocalInvalidate || operation == Operation::kBindWindow;
 }
@@ -60,6 +42,24 @@ Opcode request_opcode(Operation operation, bool first, bool last) {
 }
 
 }  // namespace
+
+bool service_offers(Service service, Operation operation) {
+  switch (operation) {
+    case Operation::kSend:
+    case Operation::kSendImmediate: return true;
+    case Operation::kWrite:
+    case Operation::kWriteImmediate:
+    case Operation::kLocalInvalidate:
+    case Operation::kBindWindow: return service != Service::kUd;
+    case Operation::kRead:
+    case Operation::kCompareSwap:
+    case Operation::kFetchAdd:
+    case Operation::kSendInvalidate:
+    case Operation::kAtomicWrite: return service == Service::kRc;
+    case Operation::kInvalid: break;
+  }
+  return false;
+}
 
 bool Requester::Work::is_atomic() const {
   return request.operation == Operation::kCompareSwap || request.operation == Operation::kFetchAdd;

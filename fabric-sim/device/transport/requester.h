@@ -17,6 +17,8 @@
 
 namespace fabric::transport {
 
+bool service_offers(wire::Service service, Operation operation);
+
 class Requester {
  public:
   explicit Requester(QpCore& qp);
@@ -38,6 +40,7 @@ class Requester {
 
   bool idle() const { return works_.empty(); }
   wire::Psn next_psn() const { return next_psn_; }
+  Round round() const { return round_; }
 
  private:
   struct Work {
@@ -78,6 +81,10 @@ class Requester {
   void go_back();
   void start_ack_timer();
   bool is_outstanding(wire::Psn psn);
+
+  // request_causes.cc
+  trace::Clue why_failed(const Work& work, ibv_wc_status status) const;
+  void explain_failure(const Work& work, ibv_wc_status status) const;
 
   QpCore& qp_;
   Timer timer_;

@@ -16,7 +16,7 @@ void Responder::reset() {
   responses_.abandon();
   remembered_.clear();
   message_ = Message::kNone;
-  accepted_ = messages_ = 0;
+  accepted_ = messages_ = explained_ = 0;
   nak_sent_ = has_receive_ = false;
   while (!qp_.setup.shared_receives && qp_.setup.receives.take(receive_)) continue;
 }
@@ -38,7 +38,7 @@ void Responder::receive(const wire::Packet& request, Round round) {
   nak_sent_ = false;
 
   const Outcome outcome = execute(request);
-  if (outcome != Outcome::kDone) return refuse(outcome);
+  if (outcome != Outcome::kDone) return refuse(outcome, request);
   const std::uint32_t packets = header.is(wire::kRead) ? qp_.packets_for(header.length) : 1;
   expected_ = expected_ + packets;
   accepted_ += packets;
@@ -59,16 +59,23 @@ bool Responder::in_sequence(const wire::Header& header) {
   if (header.psn < expected_) {
     // From before our first PSN, it is no duplicate: the two ends were set up differently.
     if (static_cast<std::uint64_t>(expected_ - header.psn) > accepted_) {
+      explain_psn(header);
       qp_.setup.host.report_loss(header.psn, round_);
       return false;
     }
     on_duplicate(header);
   } else {
-    if (!std::exchange(nak_sent_, true))
-      responses_.acknowledge(current(), Syndrome::kSequenceError);
-    qp_.setup.host.report_loss(header.psn, round_);
+    on_gap(header);
   }
   return false;
+}
+
+FABRIC_RARE void Responder::on_gap(const wire::Header& header) {
+  // One gap is a loss. It may be more if nothing has come yet, or a retry has not closed it.
+  const bool retried = std::exchange(nak_round_, round_) != round_;
+  if (nak_sent_ ? retried : accepted_ == 0) explain_psn(header);
+  if (!std::exchange(nak_sent_, true)) responses_.acknowledge(current(), Syndrome::kSequenceError);
+  qp_.setup.host.report_loss(header.psn, round_);
 }
 
 // The answer was lost or late. Nothing is carried out twice, except a read. A send is
@@ -87,6 +94,7 @@ FABRIC_RARE void Responder::on_duplicate(const wire::Header& header) {
     if (header.is(wire::kRead)) return responses_.read(request, header, true);
     return responses_.acknowledge_atomic(request, earlier.old_value);
   }
+  explain_forgotten(header);
   qp_.setup.host.report_loss(header.psn, round_);
 }
 
@@ -94,12 +102,11 @@ Responder::Outcome Responder::execute(const wire::Packet& request) {
   const wire::Header& header = request.header;
   const Message continues = header.is(wire::kSend) ? Message::kSend : Message::kWrite;
   if (message_ != (header.is(wire::kFirst) ? Message::kNone : continues)) {
-    return Outcome::kInvalidRequest;
+    return Outcome::kOutOfOrder;
   }
   // This is also how two ends that disagree on the path MTU find out.
   const std::size_t size = request.payload.size();
-  if (header.is(wire::kLast) ? size > qp_.mtu() : size != qp_.mtu())
-    return Outcome::kInvalidRequest;
+  if (header.is(wire::kLast) ? size > qp_.mtu() : size != qp_.mtu()) return Outcome::kWrongSize;
 
   if (header.is(wire::kFirst)) offset_ = 0;
   if (header.is(wire::kSend)) return on_send(request);
@@ -128,7 +135,7 @@ Responder::Outcome Responder::on_send(const wire::Packet& request) {
 Responder::Outcome Responder::on_write(const wire::Packet& request) {
   const Setup& setup = qp_.setup;
   const wire::Header& header = request.header;
-  if (!permits(IBV_ACCESS_REMOTE_WRITE)) return Outcome::kInvalidRequest;
+  if (!permits(IBV_ACCESS_REMOTE_WRITE)) return Outcome::kNotPermitted;
   if (header.is(wire::kFirst)) {
     write_key_ = header.rkey;
     write_address_ = header.address;
@@ -167,11 +174,10 @@ Responder::Outcome Responder::on_write(const wire::Packet& request) {
 
 Responder::Outcome Responder::on_read(const wire::Header& header) {
   const Setup& setup = qp_.setup;
-  if (!permits(IBV_ACCESS_REMOTE_READ) || header.length > kMaxMessageSize) {
-    return Outcome::kInvalidRequest;
-  }
+  if (!permits(IBV_ACCESS_REMOTE_READ)) return Outcome::kNotPermitted;
+  if (header.length > kMaxMessageSize) return Outcome::kInvalidRequest;
   if (responses_.reads_waiting() >= qp_.attributes.max_dest_rd_atomic) {
-    return Outcome::kInvalidRequest;
+    return Outcome::kTooManyReads;
   }
   if (header.length != 0 && !setup.memory.find_remote(setup.accessor(), header.rkey, header.address,
                                                       header.length, IBV_ACCESS_REMOTE_READ)) {
@@ -187,14 +193,14 @@ Responder::Outcome Responder::on_atomic(const wire::Packet& request) {
   const wire::Header& header = request.header;
   const bool is_write = header.opcode == wire::Opcode::kAtomicWrite;
   const unsigned access = is_write ? IBV_ACCESS_REMOTE_WRITE : IBV_ACCESS_REMOTE_ATOMIC;
-  if (!permits(access) || header.address % 8 != 0) return Outcome::kInvalidRequest;
-  if (is_write ? request.payload.size() != 8 : qp_.attributes.max_dest_rd_atomic == 0) {
-    return Outcome::kInvalidRequest;
-  }
+  if (!permits(access)) return Outcome::kNotPermitted;
+  if (header.address % 8 != 0) return Outcome::kMisaligned;
+  if (is_write && request.payload.size() != 8) return Outcome::kInvalidRequest;
+  if (!is_write && qp_.attributes.max_dest_rd_atomic == 0) return Outcome::kTooManyReads;
   const Place word =
       setup.memory.find_remote(setup.accessor(), header.rkey, header.address, 8, access);
   if (!word) return Outcome::kAccessError;
-  if (reinterpret_cast<std::uintptr_t>(word.data) % 8 != 0) return Outcome::kInvalidRequest;
+  if (reinterpret_cast<std::uintptr_t>(word.data) % 8 != 0) return Outcome::kMisaligned;
 
   std::uint64_t value = header.compare;
   if (is_write) std::memcpy(&value, request.payload.data(), 8);
@@ -219,14 +225,15 @@ Responder::Outcome Responder::on_atomic(const wire::Packet& request) {
 
 void Responder::receive_datagram(const wire::Packet& request, const Origin& origin) {
   const wire::Header& header = request.header;
-  if (header.qkey != qp_.attributes.qkey || !take_receive()) return;
+  if (header.qkey != qp_.attributes.qkey) return refuse(Outcome::kWrongQkey, request);
+  if (!take_receive()) return refuse(Outcome::kNotReady, request);
   // Without a GRH, its room is left as it was.
   offset_ = origin.grh ? 0 : sizeof(wire::Grh);
   const bool fits = sizeof(wire::Grh) + request.payload.size() <= total_length(receive_.segments());
   Outcome outcome = fits ? Outcome::kDone : Outcome::kReceiveTooShort;
   if (fits && origin.grh) outcome = place(*origin.grh);
   if (outcome == Outcome::kDone) outcome = place(request.payload);
-  if (outcome != Outcome::kDone) return refuse(outcome);
+  if (outcome != Outcome::kDone) return refuse(outcome, request);
 
   ibv_wc wc = received(header, IBV_WC_RECV);
   if (origin.grh) wc.wc_flags |= IBV_WC_GRH;
@@ -262,15 +269,18 @@ ibv_wc_status Responder::receive_status(Outcome outcome) const {
   }
 }
 
-FABRIC_RARE void Responder::refuse(Outcome outcome) {
-  if (!qp_.reliable()) return refuse_unreliably(outcome);
+FABRIC_RARE void Responder::refuse(Outcome outcome, const wire::Packet& request) {
+  if (!qp_.reliable()) return refuse_unreliably(outcome, request);
   const bool terminates = qp_.setup.quirks.terminates;
   if (outcome == Outcome::kNotReady && !terminates) {
+    explain_refusal(outcome, request, trace::about::kDiscard);
     nak_sent_ = true;
+    nak_round_ = round_;
     const unsigned code = wire::raw(Syndrome::kRnrNak) | (qp_.attributes.min_rnr_timer & 31);
     return responses_.acknowledge(current(), static_cast<Syndrome>(code));
   }
 
+  explain_refusal(outcome, request, trace::about::kRefusal);
   std::optional<ibv_event_type> event;
   if (has_receive_) {
     fail_receive(receive_status(outcome));
@@ -295,19 +305,18 @@ FABRIC_RARE void Responder::refuse(Outcome outcome) {
   responses_.refuse(current(), answer, event);
 }
 
-void Responder::refuse_unreliably(Outcome outcome) {
+void Responder::refuse_unreliably(Outcome outcome, const wire::Packet& request) {
   const Setup& setup = qp_.setup;
   message_ = Message::kNone;
   const bool too_short = outcome == Outcome::kReceiveTooShort;
-  if (outcome == Outcome::kReceiveNotWritable || (too_short && setup.quirks.soft_roce_responder)) {
+  const bool fatal =
+      outcome == Outcome::kReceiveNotWritable || (too_short && setup.quirks.soft_roce_responder);
+  if (fatal || (too_short && setup.shared_receives)) {
+    explain_refusal(outcome, request, trace::about::kRefusal);
     fail_receive(receive_status(outcome));
-    qp_.enter_error();
-  } else if (too_short && setup.shared_receives) {
-    fail_receive(receive_status(outcome));
-  } else if (too_short) {
-    setup.host.explain(
-        "a UC or UD message was dropped, because its receive was too short (UD needs 40 bytes "
-        "more than the message)");
+    if (fatal) qp_.enter_error();
+  } else if (outcome != Outcome::kOutOfOrder) {  // That is the rest of a message already given up.
+    explain_refusal(outcome, request, trace::about::kDrop);
   }
 }
 

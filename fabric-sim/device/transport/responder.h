@@ -12,6 +12,7 @@
 //   J  RC, a key that cannot be invalidated: the receive and the QP fail, with no NAK.
 #pragma once
 
+#include "base/hints.h"
 #include "device/transport/responses.h"
 #include "device/wire/roce.h"
 
@@ -45,12 +46,18 @@ class Responder {
   // How carrying out one packet ended.
   enum class Outcome : std::uint8_t {
     kDone,
-    kNotReady,  // No receive is posted.
-    kInvalidRequest,
+    kNotReady,        // No receive is posted.
+    kInvalidRequest,  // This and the next five get the same answer.
+    kOutOfOrder,
+    kWrongSize,
+    kNotPermitted,
+    kTooManyReads,
+    kMisaligned,
     kAccessError,
     kReceiveTooShort,
     kReceiveNotWritable,
     kBadInvalidation,
+    kWrongQkey,
   };
 
   enum class Message : std::uint8_t { kNone, kSend, kWrite };
@@ -64,6 +71,7 @@ class Responder {
   };
 
   bool in_sequence(const wire::Header& header);
+  void on_gap(const wire::Header& header);
   void on_duplicate(const wire::Header& header);
   Outcome execute(const wire::Packet& request);
   Outcome on_send(const wire::Packet& request);
@@ -71,8 +79,8 @@ class Responder {
   Outcome on_read(const wire::Header& header);
   Outcome on_atomic(const wire::Packet& request);
   Outcome place(wire::Bytes data);
-  void refuse(Outcome outcome);
-  void refuse_unreliably(Outcome outcome);
+  void refuse(Outcome outcome, const wire::Packet& request);
+  void refuse_unreliably(Outcome outcome, const wire::Packet& request);
   ibv_wc_status receive_status(Outcome outcome) const;
 
   bool take_receive();
@@ -82,6 +90,15 @@ class Responder {
   bool permits(unsigned access) const { return (qp_.attributes.qp_access_flags & access) != 0; }
   Responses::Request current() const { return {expected_, round_, messages_ + 1}; }
 
+  // request_causes.cc
+  trace::Clue why_no_access(const wire::Header& header) const;
+  trace::Clue why_too_short(const wire::Packet& request) const;
+  trace::Clue why_refused(Outcome outcome, const wire::Packet& request) const;
+  FABRIC_RARE void explain_refusal(Outcome outcome, const wire::Packet& request,
+                                   std::string_view about);
+  FABRIC_RARE void explain_psn(const wire::Header& header) const;
+  void explain_forgotten(const wire::Header& header) const;
+
   QpCore& qp_;
   Responses responses_;
   wire::Psn expected_;
@@ -89,6 +106,8 @@ class Responder {
   Round round_{};               // Of the packet in hand.
   std::uint32_t messages_ = 0;  // Finished so far.
   bool nak_sent_ = false;       // Silence follows a NAK, until the expected packet comes.
+  Round nak_round_{};           // Of the last packet that met that silence, or began it.
+  unsigned explained_ = 0;      // A bit for each Outcome.
 
   // The message under way.
   Message message_ = Message::kNone;

@@ -91,6 +91,16 @@ void Responses::send_acknowledgement(const Answer& answer) {
   qp_.setup.host.transmit({header, Pieces(), request.round, request.message});
 }
 
+FABRIC_RARE void Responses::refuse_rest(Answer& answer) {
+  const Setup& setup = qp_.setup;
+  const KeyUse use{setup.accessor(),       answer.key, answer.value, answer.remaining,
+                   IBV_ACCESS_REMOTE_READ, true};
+  setup.host.explain({trace::about::kRefusal, setup.memory.why_refused(use), "read"});
+  answer.kind = Kind::kRefusal;
+  answer.syndrome = wire::Syndrome::kRemoteAccessError;
+  event_ = IBV_EVENT_QP_ACCESS_ERR;
+}
+
 // Sends the next packet of the read at the front. False when the link has no room for it.
 bool Responses::send_data(Answer& answer) {
   const Setup& setup = qp_.setup;
@@ -101,9 +111,7 @@ bool Responses::send_data(Answer& answer) {
     const Place data = setup.memory.find_remote(setup.accessor(), answer.key, answer.value, size,
                                                 IBV_ACCESS_REMOTE_READ);
     if (!data) {
-      answer.kind = Kind::kRefusal;
-      answer.syndrome = wire::Syndrome::kRemoteAccessError;
-      event_ = IBV_EVENT_QP_ACCESS_ERR;
+      refuse_rest(answer);
       return true;
     }
     payload.add(data, size);

@@ -52,6 +52,7 @@ class Responses {
   void pop();
   void send_acknowledgement(const Answer& answer);
   bool send_data(Answer& answer);
+  void refuse_rest(Answer& answer);
 
   QpCore& qp_;
   Fifo<Answer> waiting_;

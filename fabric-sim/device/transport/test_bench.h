@@ -24,7 +24,8 @@ class End final : Host, SendQueue, ReceiveQueue {
   static constexpr std::uint32_t kSize = 64 << 10;
 
   End(VirtualClock& clock, const Quirks& quirks, wire::Service service, std::uint8_t number)
-      : qp({*this, clock, memory, quirks, *this, *this, service, wire::QpNumber{number}, kDomain,
+      : memory(clock, number),
+        qp({*this, clock, memory, quirks, *this, *this, service, wire::QpNumber{number}, kDomain,
             kDomain}) {
     constexpr std::uint32_t kPeriod = 251;
     for (std::uint32_t i = 0; i < kPeriod; ++i) bytes[i] = static_cast<std::byte>(i + number * 64);
@@ -68,6 +69,7 @@ class End final : Host, SendQueue, ReceiveQueue {
   std::vector<ibv_wc> sent;
   std::vector<ibv_wc> received;
   std::vector<ibv_event_type> events;
+  std::vector<Mishap> mishaps;
   std::uint32_t slots_released = 0;
 
  private:
@@ -85,7 +87,7 @@ class End final : Host, SendQueue, ReceiveQueue {
   void complete_send(const ibv_wc& wc) override { sent.push_back(wc); }
   void complete_receive(const ibv_wc& wc, bool /*solicited*/) override { received.push_back(wc); }
   void raise(ibv_event_type event) override { events.push_back(event); }
-  void explain(std::string_view /*mistake*/) override {}
+  void explain(Mishap mishap) override { mishaps.push_back(std::move(mishap)); }
   void on_error() override {}
 
   bool fetch(SendRequest& request) override { return pop(sends_, request); }

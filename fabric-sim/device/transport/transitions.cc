@@ -49,11 +49,6 @@ constexpr std::array<Transition, 9> kTransitions = {{
 }};
 // clang-format on
 
-std::string state_name(ibv_qp_state state) {
-  constexpr std::array kNames = {"RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR"};
-  return static_cast<unsigned>(state) < kNames.size() ? kNames[state] : "an unknown state";
-}
-
 std::string first_attribute_name(unsigned mask) {
   constexpr std::array kNames = {"STATE",
                                  "CUR_STATE",
@@ -90,44 +85,60 @@ std::optional<Masks> masks_for(wire::Service service, ibv_qp_state from, ibv_qp_
   return std::nullopt;
 }
 
-const char* find_bad_value(ibv_qp_state from, const ibv_qp_attr& wanted, unsigned mask,
+trace::Clue find_bad_value(ibv_qp_state from, const ibv_qp_attr& wanted, unsigned mask,
                            const Quirks& adapter) {
+  using trace::because;
   const auto has = [&](unsigned bit) { return (mask & bit) != 0; };
-  if (has(IBV_QP_CUR_STATE) && wanted.cur_qp_state != from) return "cur_qp_state is not the state";
-  if (has(IBV_QP_PORT) && wanted.port_num != 1) return "the device's only port is 1";
-  if (has(IBV_QP_PKEY_INDEX) && wanted.pkey_index >= adapter.pkeys) {
-    return "pkey_index is beyond the port's P_Key table";
+  if (has(IBV_QP_CUR_STATE) && wanted.cur_qp_state != from) {
+    return because("wrong-state", "cur_qp_state is ", state_name(wanted.cur_qp_state),
+                   ", and the QP is in ", state_name(from));
+  }
+  if (has(IBV_QP_PORT) && wanted.port_num != 1) {
+    return because("bad-argument", "port_num is ", wanted.port_num, ", and the only port is 1");
   }
   if (has(IBV_QP_PATH_MTU) && (wanted.path_mtu < IBV_MTU_256 || wanted.path_mtu > IBV_MTU_4096)) {
-    return "path_mtu is not an ibv_mtu";
+    return because("bad-argument", "path_mtu is ", +wanted.path_mtu, ", which is not an ibv_mtu");
   }
-  if (has(IBV_QP_PATH_MTU) && 128U << wanted.path_mtu > adapter.max_mtu) {
-    return "path_mtu is above the port's max_mtu";
+  struct Bound {
+    unsigned bit;
+    const char* name;
+    unsigned value;
+    unsigned most;
+  };
+  for (const Bound& bound :
+       {Bound{IBV_QP_PKEY_INDEX, "pkey_index", wanted.pkey_index, adapter.pkeys - 1},
+        {IBV_QP_PATH_MTU, "path_mtu", 128U << (wanted.path_mtu & 7), adapter.max_mtu},
+        {IBV_QP_TIMEOUT, "timeout", wanted.timeout, 31},
+        {IBV_QP_MIN_RNR_TIMER, "min_rnr_timer", wanted.min_rnr_timer, 31},
+        {IBV_QP_MAX_QP_RD_ATOMIC, "max_rd_atomic", wanted.max_rd_atomic, adapter.max_rd_atomic},
+        {IBV_QP_MAX_DEST_RD_ATOMIC, "max_dest_rd_atomic", wanted.max_dest_rd_atomic,
+         adapter.max_dest_rd_atomic}}) {
+    if (has(bound.bit) && bound.value > bound.most) {
+      return because("over-limit", bound.name, " is ", bound.value, ", and can be at most ",
+                     bound.most);
+    }
   }
-  if (has(IBV_QP_TIMEOUT) && wanted.timeout > 31) return "timeout is above 31";
-  if (has(IBV_QP_MIN_RNR_TIMER) && wanted.min_rnr_timer > 31) return "min_rnr_timer is above 31";
-  if (has(IBV_QP_MAX_QP_RD_ATOMIC) && wanted.max_rd_atomic > adapter.max_rd_atomic) {
-    return "max_rd_atomic is above the device's max_qp_init_rd_atom";
-  }
-  if (has(IBV_QP_MAX_DEST_RD_ATOMIC) && wanted.max_dest_rd_atomic > adapter.max_dest_rd_atomic) {
-    return "max_dest_rd_atomic is above the device's max_qp_rd_atom";
-  }
-  return "";
+  return {};
 }
 
 }  // namespace
 
-std::string find_fault(wire::Service service, ibv_qp_state from, const ibv_qp_attr& wanted,
+std::string state_name(ibv_qp_state state) {
+  constexpr std::array kNames = {"RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR"};
+  return static_cast<unsigned>(state) < kNames.size() ? kNames[state] : "an unknown state";
+}
+
+trace::Clue find_fault(wire::Service service, ibv_qp_state from, const ibv_qp_attr& wanted,
                        unsigned mask, const Quirks& adapter) {
   const ibv_qp_state to = mask & IBV_QP_STATE ? wanted.qp_state : from;
   const auto change = [&] { return "going from " + state_name(from) + " to " + state_name(to); };
   const std::optional<Masks> masks = masks_for(service, from, to);
-  if (!masks) return change() + " is not possible";
+  if (!masks) return {"wrong-state", change() + " is not possible"};
   if (const unsigned missing = masks->required & ~mask) {
-    return change() + " needs " + first_attribute_name(missing);
+    return {"bad-argument", change() + " needs " + first_attribute_name(missing)};
   }
   if (const unsigned extra = mask & ~(masks->required | masks->optional | IBV_QP_STATE)) {
-    return change() + " does not take " + first_attribute_name(extra);
+    return {"bad-argument", change() + " does not take " + first_attribute_name(extra)};
   }
   return find_bad_value(from, wanted, mask, adapter);
 }

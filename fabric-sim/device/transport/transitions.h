@@ -9,8 +9,10 @@
 
 namespace fabric::transport {
 
-// What is wrong with a request to modify a QP, in words. Empty when nothing is.
-std::string find_fault(wire::Service service, ibv_qp_state from, const ibv_qp_attr& wanted,
+std::string state_name(ibv_qp_state state);
+
+// What is wrong with a request to modify a QP. Empty when nothing is.
+trace::Clue find_fault(wire::Service service, ibv_qp_state from, const ibv_qp_attr& wanted,
                        unsigned mask, const Quirks& adapter = {});
 
 // Copies the attributes that `mask` names, other than the state.

@@ -456,7 +456,8 @@ TEST(States, DrainingFinishesWhatHasStartedAndHoldsTheRest) {
 TEST(States, ABadTransitionSaysWhatIsWrong) {
   const auto fault = [](ibv_qp_state from, ibv_qp_state to, unsigned mask) {
     return find_fault(wire::Service::kRc, from, {.qp_state = to, .port_num = 1},
-                      IBV_QP_STATE | mask);
+                      IBV_QP_STATE | mask)
+        .why;
   };
   constexpr unsigned kInit = IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS;
   EXPECT_EQ(fault(IBV_QPS_RESET, IBV_QPS_INIT, kInit), "");

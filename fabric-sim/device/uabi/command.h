@@ -9,7 +9,9 @@
 namespace fabric::uabi {
 
 using engine::Refusal;
+using engine::refuse;
 using engine::require;
+using engine::within;
 
 // Structures grow at the end as kernels age, so those from `least` bytes up are filled with zeros.
 template <typename T>

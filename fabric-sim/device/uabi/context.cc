@@ -117,10 +117,26 @@ int Context::open_async_file() {
 
 void Context::add(std::unique_ptr<Object> object) {
   std::uint32_t& count = counts_[wire::raw(object->kind)];
-  require(count < engine().adapter().*kMostObjects[wire::raw(object->kind)], ENOMEM);
+  if (count >= engine().adapter().*kMostObjects[wire::raw(object->kind)]) {
+    refuse(ENOMEM, "over-limit", "the device has room for ", count, " objects of this kind");
+  }
   const std::uint32_t handle = object->handle;
   objects_[handle] = std::move(object);
   ++count;
+}
+
+FABRIC_RARE void Context::refuse_handle() {
+  refuse(ENOENT, "bad-handle",
+         "an object has been destroyed, is another context's, or was made before a fork");
+}
+
+void Context::refuse_in_use(const Object& object) {
+  if (object.kind == Object::Kind::kMr) refuse(EBUSY, "in-use", "a window is still bound to it");
+  if (object.kind == Object::Kind::kQp) refuse(EBUSY, "in-use", "it is still in a multicast group");
+  refuse(EBUSY, "in-use",
+         object.kind == Object::Kind::kPd
+             ? trace::words("it still has ", trace::counted(object.users, "object"))
+             : "a QP still uses it");
 }
 
 void Context::remove(const Object& object) {

@@ -82,7 +82,7 @@ class Context final : public File {
   template <typename T>
   T& get(std::uint32_t handle) const {
     const auto found = objects_.find(handle);
-    require(found != objects_.end(), ENOENT);
+    if (found == objects_.end()) refuse_handle();
     require(found->second->kind == T::kKind);
     return static_cast<T&>(*found->second);
   }
@@ -93,12 +93,15 @@ class Context final : public File {
   template <typename T>
   T& get_unused(std::uint32_t handle) const {
     T& object = get<T>(handle);
-    require(!object.in_use(), EBUSY);
+    if (object.in_use()) refuse_in_use(object);
     return object;
   }
   void remove(const Object& object);
 
  private:
+  [[noreturn]] static void refuse_in_use(const Object& object);
+  [[noreturn]] static void refuse_handle();
+
   Kernel& kernel_;
   const std::uint32_t device_;
   Arena arena_{*this};

@@ -10,6 +10,7 @@
 #include "device/link/complaint.h"
 #include "device/uabi/cm_file.h"
 #include "device/uabi/context.h"
+#include "shared/rules/names.h"
 
 namespace fabric::uabi {
 namespace {
@@ -92,7 +93,7 @@ ssize_t Kernel::enter(Action action) {
     try {
       result = action(kernel);
     } catch (const Refusal& refusal) {
-      kernel.explain(refusal.why);
+      kernel.explain(refusal);
       throw;
     }
   } catch (const Refusal& refusal) {
@@ -107,11 +108,10 @@ ssize_t Kernel::enter(Action action) {
   return result;
 }
 
-FABRIC_RARE void Kernel::explain(const std::string& why) {
-  constexpr unsigned kMost = 3;  // A program that probes for limits should not fill the summary.
-  if (why.empty() || explanations_++ >= kMost) return;
-  progress_.engine().run().trace().write(
-      {.kind = trace::Kind::kNote, .detail = "the device refused a call: " + why});
+FABRIC_RARE void Kernel::explain(const Refusal& refusal) {
+  if (refusal.why.empty()) return;
+  trace::explain_call(progress_.engine().run().trace(), {refusal.cause, refusal.why},
+                      rules::name_of(rules::Vocabulary::kErrno, refusal.code));
 }
 
 File& Kernel::current(int fd) {

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "device/engine/progress.h"
+#include "device/engine/refusal.h"
 #include "device/uabi/descriptors.h"
 
 namespace fabric::uabi {
@@ -52,12 +53,11 @@ class Kernel {
   static bool is_own_process();
   static void guard_forks();
   File& current(int fd);
-  void explain(const std::string& why);
+  void explain(const engine::Refusal& refusal);
 
   pinning::PinTable pins_;
   engine::Progress progress_;
   const bool accelerate_;
-  unsigned explanations_ = 0;
 };
 
 }  // namespace fabric::uabi

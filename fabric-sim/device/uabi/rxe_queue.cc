@@ -28,7 +28,9 @@ std::size_t send_element_size(const ibv_qp_cap& wanted) {
 // Copies `count` elements to the start of a new ring.
 std::unique_ptr<RxeRing> resized(Arena& arena, const RxeRing& old, std::uint32_t first,
                                  std::uint32_t count, std::uint32_t capacity, bool exact) {
-  engine::require(count <= capacity);
+  if (count > capacity) {
+    engine::refuse(EINVAL, "in-use", "the queue holds ", count, ", which is more than ", capacity);
+  }
   auto ring = std::make_unique<RxeRing>(arena, capacity, old.element_size(), exact);
   for (std::uint32_t i = 0; i < count; ++i) {
     std::memcpy(ring->element(i), old.element(first + i), old.element_size());

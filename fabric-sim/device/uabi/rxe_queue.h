@@ -97,6 +97,7 @@ class RxeCompletionQueue {
   void resize(std::uint32_t capacity);
 
   std::uint32_t size() const { return ring_->distance(ring_->consumer().load(), pushed_); }
+  std::uint32_t polled() const { return pushed_ - size(); }
   std::uint32_t capacity() const { return ring_->capacity(); }
   mminfo location() const { return ring_->location(); }
 

@@ -23,17 +23,26 @@ void require_memory(std::uint64_t start, std::uint64_t length, bool writable) {
   const std::uint64_t first = start & -page;
   const std::uint64_t last = (start + length - 1) & -page;
   // Linux counts pages, so a region of no bytes is refused only at the start of one.
-  require((length != 0 || start != first) && start + length >= start && last + page > last);
+  if ((length == 0 && start == first) || start + length < start || last + page <= last) {
+    refuse(EINVAL, "bad-memory", "a region cannot have ", length, " bytes at ", trace::hex(start));
+  }
+  const auto refuse_range = [&](const char* fault) {
+    refuse(EFAULT, "bad-memory", "not all of the ", length, " bytes at ", trace::hex(start),
+           " are ", fault);
+  };
   // Not msync, of which valgrind would complain that it touches the neighbours of a heap block.
   std::array<unsigned char, 4096> resident;
   for (std::uint64_t left = last + page - first, size = 0; left != 0; left -= size) {
     size = std::min(left, resident.size() * page);
-    require(::syscall(SYS_mincore, last + page - left, size, resident.data()) == 0, EFAULT);
+    if (::syscall(SYS_mincore, last + page - left, size, resident.data()) != 0)
+      refuse_range("mapped");
   }
   static const bool can_populate = ::madvise(nullptr, 0, kPopulateRead) == 0;
   const auto populate = [&](std::uint64_t from, std::uint64_t size) {
     const int advice = writable ? kPopulateWrite : kPopulateRead;
-    require(!can_populate || ::madvise(reinterpret_cast<void*>(from), size, advice) == 0, EFAULT);
+    if (can_populate && ::madvise(reinterpret_cast<void*>(from), size, advice) != 0) {
+      refuse_range(writable ? "writable, as IBV_ACCESS_LOCAL_WRITE needs" : "readable");
+    }
   };
   populate(first, pinning::program_handles_faults ? last + page - first : page);
   populate(last, page);
@@ -55,7 +64,9 @@ void reg_mr(Context& context, const ib_uverbs_reg_mr& request, Reply& reply) {
   Pd& pd = context.get<Pd>(request.pd_handle);
   const unsigned access = request.access_flags & ~kOptionalAccess;
   constexpr unsigned kFlushAccess = 0x300;  // IBV_ACCESS_FLUSH_GLOBAL and _PERSISTENT
-  require((access & (IBV_ACCESS_ON_DEMAND | kFlushAccess)) == 0, EOPNOTSUPP);
+  if ((access & (IBV_ACCESS_ON_DEMAND | kFlushAccess)) != 0) {
+    refuse(EOPNOTSUPP, "unsupported", "the device has neither on-demand paging nor flush");
+  }
   require((access & ~kKnownAccess) == 0);
   const bool writable = (access & IBV_ACCESS_LOCAL_WRITE) != 0;
   if (!writable && (access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)) != 0) {
@@ -63,7 +74,7 @@ void reg_mr(Context& context, const ib_uverbs_reg_mr& request, Reply& reply) {
   }
   require((request.start ^ request.hca_va) % static_cast<unsigned>(::getpagesize()) == 0);
   if (request.length > context.engine().adapter().max_mr_size) {
-    throw Refusal{EINVAL, "the region is longer than the device's max_mr_size"};
+    refuse(EINVAL, "over-limit", "the region is longer than the device's max_mr_size");
   }
   require_memory(request.start, request.length, writable);
 

@@ -15,7 +15,7 @@ wire::Service service_of(unsigned qp_type) {
     case IBV_QPT_RC: return wire::Service::kRc;
     case IBV_QPT_UC: return wire::Service::kUc;
     case IBV_QPT_UD: return wire::Service::kUd;
-    default: throw Refusal{EOPNOTSUPP, {}};
+    default: refuse(EOPNOTSUPP, "unsupported", "the device has only RC, UC and UD QPs");
   }
 }
 
@@ -54,22 +54,16 @@ void keep_within_limits(ibv_qp_cap& got, const ib_uverbs_ex_create_qp& request,
 }
 
 ibv_qp_cap capacities_of(const ib_uverbs_ex_create_qp& request, const board::Adapter& adapter) {
-  const auto within = [](std::uint32_t wanted, std::uint32_t limit, const char* name) {
-    if (wanted <= limit) return wanted;
-    throw Refusal{EINVAL,
-                  std::string("a QP's ") + name + " can be at most " + std::to_string(limit)};
-  };
   const bool receives = request.is_srq == 0;
-  // Programs find the inline limit by trying, so that refusal goes without a note.
-  require(request.max_inline_data <= adapter.max_inline);
+  within("max_inline_data", request.max_inline_data, adapter.max_inline);
   if (adapter.send_blocks) {
-    within(request.max_send_wr, SendBlocks(request, adapter).most_requests(),
-           "max_send_wr, with that many segments and inline bytes,");
+    within("max_send_wr, with that many segments and inline bytes,", request.max_send_wr,
+           SendBlocks(request, adapter).most_requests());
   }
-  return {within(request.max_send_wr, adapter.max_qp_wr, "max_send_wr"),
-          receives ? within(request.max_recv_wr, adapter.max_qp_wr, "max_recv_wr") : 0,
-          within(request.max_send_sge, adapter.max_sge, "max_send_sge"),
-          receives ? within(request.max_recv_sge, adapter.max_sge, "max_recv_sge") : 0,
+  return {within("max_send_wr", request.max_send_wr, adapter.max_qp_wr),
+          receives ? within("max_recv_wr", request.max_recv_wr, adapter.max_qp_wr) : 0,
+          within("max_send_sge", request.max_send_sge, adapter.max_sge),
+          receives ? within("max_recv_sge", request.max_recv_sge, adapter.max_sge) : 0,
           request.max_inline_data};
 }
 
@@ -93,7 +87,7 @@ void store_capacities(Response& response, const ibv_qp_cap& capacities) {
 
 void require_unreliable_qps(Context& context) {
   if (!context.engine().adapter().kind().has_unreliable_qps) {
-    throw Refusal{EOPNOTSUPP, "iWARP has only RC, and no UC, UD or address handles"};
+    refuse(EOPNOTSUPP, "unsupported", "iWARP has only RC, and no UC, UD or address handles");
   }
 }
 
@@ -111,7 +105,8 @@ engine::Path resolve_neighbour(Context& context, const ibv_ah_attr& address) {
   std::this_thread::sleep_for(wait);
   context.progress().lock();
   if (engine.finds_neighbour(path)) return path;
-  throw Refusal{ETIMEDOUT, "the peer's address did not resolve: its node or the link is down"};
+  refuse(ETIMEDOUT, "no-answer", "the address of node ", path.envelope.to.node,
+         " did not resolve: that node or the link is down");
 }
 
 }  // namespace
@@ -201,7 +196,7 @@ FABRIC_HOT void post_send(Context& context, const ib_uverbs_post_send& request, 
   require(request.wr_count == 0, EOPNOTSUPP);
   context.progress().note_doorbell();
   if (!context.get<QpObject>(request.qp_handle).adapter.ring_doorbell()) {
-    throw Refusal{EINVAL, "a send was posted to a QP that has not reached RTS"};
+    throw Refusal{EINVAL, "a send was posted to a QP that has not reached RTS", "wrong-state"};
   }
 }
 

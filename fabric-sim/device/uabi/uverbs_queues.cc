@@ -9,8 +9,8 @@ namespace {
 
 template <typename Request>
 std::unique_ptr<CqObject> make_cq(Context& context, const Request& request) {
-  require(request.cqe >= 1 && request.cqe <= context.engine().adapter().max_cqe);
-  require(request.comp_vector < context.engine().adapter().num_comp_vectors);
+  within("cqe", request.cqe, context.engine().adapter().max_cqe, 1);
+  within("comp_vector", request.comp_vector, context.engine().adapter().num_comp_vectors - 1);
   std::shared_ptr<File> channel;
   if (request.comp_channel >= 0) {
     channel = context.kernel().find(request.comp_channel, File::Kind::kCompletionEvents);
@@ -28,9 +28,9 @@ void finish_cq(Context& context, std::unique_ptr<CqObject> cq, Reply& reply) {
 template <typename Request>
 void make_srq(Context& context, const Request& request, Reply& reply) {
   const board::Adapter& adapter = context.engine().adapter();
-  require(adapter.max_srq != 0, EOPNOTSUPP);
-  require(request.max_wr >= 1 && request.max_wr <= adapter.max_srq_wr);
-  require(request.max_sge <= adapter.max_srq_sge);
+  if (adapter.max_srq == 0) refuse(EOPNOTSUPP, "unsupported", "the device has no SRQs");
+  within("max_wr", request.max_wr, adapter.max_srq_wr, 1);
+  within("max_sge", request.max_sge, adapter.max_srq_sge);
   auto srq =
       std::make_unique<SrqObject>(context, request.user_handle, context.get<Pd>(request.pd_handle),
                                   request.max_wr, request.max_sge);
@@ -68,7 +68,7 @@ void create_cq_extended(Context& context, const ib_uverbs_ex_create_cq& request,
 
 void resize_cq(Context& context, const ib_uverbs_resize_cq& request, Reply& reply) {
   RxeCompletionQueue& queue = context.get<CqObject>(request.cq_handle).queue;
-  require(request.cqe >= 1 && request.cqe <= context.engine().adapter().max_cqe);
+  within("cqe", request.cqe, context.engine().adapter().max_cqe, 1);
   queue.resize(request.cqe);
   reply.core(ib_uverbs_resize_cq_resp{queue.capacity(), 0});
   reply.driver(rxe_resize_cq_resp{queue.location()});
@@ -99,11 +99,13 @@ void modify_srq(Context& context, const ModifySrq& request, Reply& /*reply*/) {
   SrqObject& srq = context.get<SrqObject>(request.srq_handle);
   const bool resizes = (request.attr_mask & IBV_SRQ_MAX_WR) != 0;
   const std::uint32_t limit = request.attr_mask & IBV_SRQ_LIMIT ? request.srq_limit : srq.limit;
-  require(limit <= (resizes ? request.max_wr : srq.capacity()));
+  within("srq_limit", limit, resizes ? request.max_wr : srq.capacity());
   if (resizes) {
     const board::Adapter& adapter = context.engine().adapter();
-    require((adapter.device_cap_flags & IBV_DEVICE_SRQ_RESIZE) != 0);
-    require(request.max_wr >= 1 && request.max_wr <= adapter.max_srq_wr);
+    if ((adapter.device_cap_flags & IBV_DEVICE_SRQ_RESIZE) == 0) {
+      refuse(EINVAL, "unsupported", "the device cannot resize an SRQ");
+    }
+    within("max_wr", request.max_wr, adapter.max_srq_wr, 1);
     srq.resize(request.max_wr);
     Reply(request.location_address, sizeof(mminfo)).core(srq.location());
   }

@@ -6,6 +6,7 @@
 #include <netinet/in.h>
 
 #include <cstddef>
+#include <initializer_list>
 
 #include "interposer/calls.h"
 #include "interposer/loader/next.h"
@@ -41,7 +42,19 @@ inline DAT_RETURN error_return(std::uint32_t type, std::uint32_t subtype = 0) {
 using InsideRegistry = Scope<struct InsideRegistryTag>;
 
 FABRIC_RARE void record_dat_failure(Abi abi, const CallInfo& call, const void* object,
-                                    DAT_RETURN result, bool forged = false);
+                                    DAT_RETURN result, bool forged = false, bool passed_on = false);
+
+// Those that are neither numbers nor pointers are given as zero.
+using DatArguments = std::initializer_list<std::uint64_t>;
+FABRIC_RARE void explain_dat_failure(Abi abi, rules::Call call, DAT_RETURN result,
+                                     DatArguments arguments);
+
+template <typename Argument>
+std::uint64_t word_of(const Argument& argument) {
+  if constexpr (std::is_pointer_v<Argument>) return handle_of(argument);
+  if constexpr (std::is_integral_v<Argument>) return static_cast<std::uint64_t>(argument);
+  return 0;
+}
 
 // One DAT call, as a hook has it: calling it goes through the rules, and then to libdat.
 template <typename First, typename... Rest>
@@ -61,15 +74,22 @@ struct DatCall {
         return error_return(type);
       }
     }
+    const std::uint32_t failed_before = failed_calls;
     const DAT_RETURN result = body();
     if (result != DAT_SUCCESS && !is(result, DAT_QUEUE_EMPTY)) {
-      record_dat_failure(abi, info, object, result);
+      record_dat_failure(abi, info, object, result, false, failed_calls != failed_before);
     }
     return result;
   }
 
   DAT_RETURN operator()(First first, Rest... rest) const {
-    return around(first, [&] { return next(first, rest...); });
+    return around(first, [&] {
+      const DAT_RETURN result = next(first, rest...);
+      if (result != DAT_SUCCESS) [[unlikely]] {
+        explain_dat_failure(abi, info.id, result, {word_of(first), word_of(rest)...});
+      }
+      return result;
+    });
   }
 };
 

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "interposer/agent.h"
+#include "interposer/dat/causes.h"
 #include "interposer/verbs/objects.h"
 #include "shared/rules/names.h"
 
@@ -33,7 +34,8 @@ FABRIC_RARE void trace_transfer(const Evd& evd, const DAT_EVENT& event, bool rar
       .op = bind ? rules::name_of(rules::Op::kBind) : operation_of(evd, ep),
       .conn = ep != nullptr ? conn_of(*ep) : 0,
       .object = handle_of(data.ep_handle),
-      .value = has_length ? static_cast<std::int64_t>(transferred_length(evd.abi, event)) : 0};
+      .value = has_length ? static_cast<std::int64_t>(transferred_length(evd.abi, event)) : 0,
+      .id = data.status == DAT_DTO_SUCCESS ? 0 : data.user_cookie.as_64};
   rare ? run().trace().write(record) : run().trace().write_detail(record);
 }
 
@@ -45,13 +47,6 @@ void record_completion(Evd& evd, const DAT_EVENT& event) {
       status != DAT_DTO_SUCCESS && !(flush && evd.flushing.load(std::memory_order_relaxed));
   evd.flushing.store(flush, std::memory_order_relaxed);
   if (rare || run().trace().detailed()) trace_transfer(evd, event, rare);
-}
-
-std::string_view describe(const Evd& evd) {
-  if (is_async(evd)) return "the async EVD";
-  if ((evd.flags & DAT_EVD_DTO_FLAG) != 0) return "a DTO EVD";
-  if ((evd.flags & DAT_EVD_CR_FLAG) != 0) return "a CR EVD";
-  return (evd.flags & DAT_EVD_CONNECTION_FLAG) != 0 ? "a connection EVD" : "an EVD";
 }
 
 // OFA's provider names the IA rather than the EVD, which could then be any that we have filled.
@@ -78,12 +73,31 @@ FABRIC_RARE void record_event(const Evd& evd, const DAT_EVENT& event, Stream str
   if (event.event_number == DAT_ASYNC_ERROR_EVD_OVERFLOW) {
     Evd* named = evds.find(record.object);
     if (named != nullptr) record.detail = describe(*named);
+    explain_overflow(evd, named, record.object);
     note_overflow(evd, named);
   }
   if (!record.name.empty()) run().trace().write(record);
 }
 
+// OFA's provider gives no subtype, but then neither does it for an EVD that has a waiter.
+bool tells_of_death(const CallInfo& call, const void* object, DAT_RETURN result,
+                    const char* subtype) {
+  const Evd* evd = evds.find(object);
+  const bool takes = call.id == rules::call_named("dat_evd_dequeue") ||
+                     call.id == rules::call_named("dat_evd_wait");
+  if (evd == nullptr || !is_async(*evd) || !takes || !is(result, DAT_INVALID_STATE)) return false;
+  return subtype != nullptr ? std::string_view(subtype) == "DAT_INVALID_STATE_EVD_ASYNC"
+                            : evd->consumers == 0;
+}
+
 }  // namespace
+
+std::string_view describe(const Evd& evd) {
+  if (is_async(evd)) return "the async EVD";
+  if ((evd.flags & DAT_EVD_DTO_FLAG) != 0) return "a DTO EVD";
+  if ((evd.flags & DAT_EVD_CR_FLAG) != 0) return "a CR EVD";
+  return (evd.flags & DAT_EVD_CONNECTION_FLAG) != 0 ? "a connection EVD" : "an EVD";
+}
 
 std::uint64_t transferred_length(Abi abi, const DAT_EVENT& event) {
   if (abi == Abi::kDat2) return event.event_data.dto_completion_event_data.transfered_length;
@@ -138,8 +152,8 @@ void observe_event(Evd& evd, const DAT_EVENT& event) {
 }
 
 void record_dat_failure(Abi abi, const CallInfo& call, const void* object, DAT_RETURN result,
-                        bool forged) {
-  trace::Record record{.object = handle_of(object), .forged = forged};
+                        bool forged, bool passed_on) {
+  trace::Record record{.object = handle_of(object), .forged = forged, .passed_on = passed_on};
   const char* type = nullptr;
   const char* subtype = nullptr;
   if (DAT_GET_SUBTYPE(result) != 0 &&
@@ -148,6 +162,8 @@ void record_dat_failure(Abi abi, const CallInfo& call, const void* object, DAT_R
   } else if (const Evd* evd = evds.find(object)) {
     record.detail = describe(*evd);
   }
+  if (!forged && tells_of_death(call, object, result, subtype))
+    explain_dead_async(*evds.find(object));
   if (Ep* ep = eps.find(object)) record.conn = conn_of(*ep);
   record_failure(call, record, DAT_GET_TYPE(result));
 }

@@ -7,6 +7,9 @@ namespace fabric::interposer {
 
 rules::Stream stream_of(const DAT_EVENT& event);
 
+// "a DTO EVD"
+std::string_view describe(const Evd& evd);
+
 // For an event that has just left the provider's queue.
 void observe_event(Evd& evd, const DAT_EVENT& event);
 

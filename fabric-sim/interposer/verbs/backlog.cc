@@ -10,6 +10,7 @@
 
 #include "interposer/agent.h"
 #include "interposer/verbs/async_events.h"
+#include "interposer/verbs/causes.h"
 #include "interposer/verbs/queue_pairs.h"
 #include "shared/rules/names.h"
 
@@ -71,22 +72,24 @@ bool admit(const Lock& lock, CqRecord& cq, const ibv_wc& wc) {
     return false;
   };
   // What we keep takes up room in the CQ, as it would have done there.
-  if (cq.dead() || std::ssize(cq.waiting) + std::ssize(cq.ready) >= cq.raw->cqe) return lose();
+  if (cq.dead() || std::ssize(cq.waiting) + std::ssize(cq.ready) >= cq.raw->cqe) {
+    if (!cq.overrun) explain_overrun(cq);
+    return lose();
+  }
   Completion completion{.wc = wc, .op = op_of(cq, qp, wc)};
   if (qp != nullptr && qp->failed_on == &cq && wc.status == IBV_WC_SUCCESS) {
     forge_failure(completion, IBV_WC_WR_FLUSH_ERR);
   }
 
-  bool kept = false;
   for (const board::Firing& firing :
        run().decide(transfer_site(rules::Point::kCompletion, qp, completion.op))) {
     const rules::Rule& rule = *firing.rule;
     if (rule.action == Action::kDelayCompletion) {
       completion.due = std::max(completion.due, Clock::now()) + rule.by;
-      kept = true;
+      completion.kept_by = firing.id;
     } else if (rule.action == Action::kHoldCompletion) {
       completion.holds.push_back(firing);
-      kept = true;
+      completion.kept_by = firing.id;
     } else if (rule.action == Action::kFailCompletion && completion.wc.status == IBV_WC_SUCCESS) {
       forge_failure(completion, static_cast<ibv_wc_status>(rule.code));
       if (qp != nullptr) {
@@ -100,7 +103,7 @@ bool admit(const Lock& lock, CqRecord& cq, const ibv_wc& wc) {
   }
 
   cq.diverted = true;
-  if (!kept && cq.waiting.empty()) {
+  if (completion.kept_by == 0 && cq.waiting.empty()) {
     cq.ready.push_back(completion);
     return true;
   }
@@ -165,6 +168,7 @@ void trace_completion(const CqRecord& cq, QpRecord* qp, const ibv_wc& wc, const 
     // Perhaps it was a send. But an SRQ lives on, and must never seem fuller than it is.
     if (qp->srq != nullptr && qp->recv_cq == cq.raw) qp->receives_from->reaped.add_exactly(1);
   }
+  if (wc.status == IBV_WC_WR_FLUSH_ERR) count_flush(qp, wc.qp_num);
   const trace::Writer& trace = run().trace();
   const bool rare = is_rare(qp, wc.status);
   if (!rare && !trace.detailed()) return;
@@ -179,7 +183,8 @@ void trace_completion(const CqRecord& cq, QpRecord* qp, const ibv_wc& wc, const 
                              .to = site.to,
                              .object = wc.qp_num,
                              .value = wc.status == IBV_WC_SUCCESS ? wc.byte_len : 0,
-                             .forged = kept != nullptr && kept->forged};
+                             .forged = kept != nullptr && kept->forged,
+                             .id = wc.status == IBV_WC_SUCCESS ? 0 : wc.wr_id};
   rare ? trace.write(record) : trace.write_detail(record);
 }
 

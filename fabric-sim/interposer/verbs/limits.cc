@@ -1,11 +1,14 @@
 // Looks up the `limit` rules, which stand for as long as they exist and are never asked about.
 #include "interposer/verbs/limits.h"
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 
 #include "interposer/calls.h"
 #include "interposer/memlock.h"
+#include "shared/rules/keys.h"
+#include "shared/trace/clue.h"
 
 namespace fabric::interposer {
 namespace {
@@ -44,20 +47,32 @@ std::optional<Key> key_for(Object kind) {
 }
 
 // The limit, if it allows less than is wanted.
-std::optional<std::uint64_t> bite(Key key, std::uint64_t wanted) {
+std::optional<Limit> bite(Key key, std::uint64_t wanted) {
   if (current_run() == nullptr || Unobserved::active()) return std::nullopt;
   const std::optional<Limit> limit = tightest(key);
   if (!limit || wanted <= limit->value) return std::nullopt;
   run().fire(limit->rule, site_at(rules::Point::kNone));
-  return limit->value;
+  return limit;
 }
 
 }  // namespace
 
-bool exceeds(Key key, std::uint64_t wanted) { return bite(key, wanted).has_value(); }
+bool exceeds(Key key, std::uint64_t wanted) {
+  const std::optional<Limit> limit = bite(key, wanted);
+  if (!limit) return false;
+  const std::string why = trace::words(
+      key == Key::kMemlock ? "the process would have " : "that would make ", wanted,
+      key == Key::kMemlock ? " bytes locked" : "", ", and a rule has made ",
+      std::ranges::find(rules::keys(), key, &rules::KeyInfo::key)->name, " ", limit->value);
+  trace::explain_call(run().trace(), {key == Key::kMemlock ? trace::Code("memlock") : "over-limit",
+                                      why, limit->rule});
+  return true;
+}
 
 // A program that heeds a query never meets the limit, but has been held to it all the same.
-std::uint64_t limited(Key key, std::uint64_t value) { return bite(key, value).value_or(value); }
+std::uint64_t limited(Key key, std::uint64_t value) {
+  return bite(key, value).value_or(Limit{0, value}).value;
+}
 
 bool room_for(Object kind, std::uint64_t pinned) {
   const std::optional<Key> key = key_for(kind);

@@ -17,6 +17,7 @@
 #include "interposer/verbs/relay.h"
 #include "interposer/verbs/slots.h"
 #include "shared/board/unselected.h"
+#include "shared/trace/clue.h"
 
 namespace fabric::interposer {
 
@@ -56,6 +57,7 @@ struct Completion {
   bool forged = false;
   Instant due{};
   std::vector<board::Firing> holds;
+  board::RuleId kept_by = 0;
 };
 
 struct ExtendedCq {
@@ -111,6 +113,7 @@ struct SrqRecord {
   std::atomic<int> queue_pairs{0};
   Tally receives;
   HiddenReceives hidden;
+  std::atomic<trace::Code> last_refusal;
   Unacknowledged async_events = 0;
 };
 
@@ -139,6 +142,9 @@ struct QpRecord {
   Tally* receives_from = &receives;  // or its SRQ's
   std::atomic<bool> failed{false};   // and so the tallies mean nothing
   std::atomic<bool> flush_recorded{false};
+  std::atomic<trace::Code> last_refusal;  // of a post
+  std::atomic<trace::Code> closed_by;     // until its first flush
+  ibv_qp_cap cap{};
 
   ibv_qp_state state = IBV_QPS_RESET;   // the last that was asked for
   const CqRecord* failed_on = nullptr;  // where we forged a failure: what follows there is flushed

@@ -10,6 +10,7 @@
 #include "interposer/loader/next.h"
 #include "interposer/verbs/async_events.h"
 #include "interposer/verbs/backlog.h"
+#include "interposer/verbs/causes.h"
 #include "interposer/verbs/device_faults.h"
 #include "interposer/verbs/gids.h"
 #include "interposer/verbs/lifetimes.h"
@@ -47,6 +48,7 @@ void track_qp(ibv_qp* raw, const ibv_qp_cap& cap, bool signals_all,
     qp.srq = raw->srq;
     qp.number = raw->qp_num;
     qp.signals_all = signals_all;
+    qp.cap = cap;
     qp.sends.capacity = cap.max_send_wr;
     qp.receives.capacity = cap.max_recv_wr;
     if (SrqRecord* srq = srqs.find(raw->srq)) qp.receives_from = &srq->receives;
@@ -133,6 +135,7 @@ void enter_state(QpRecord& qp, const ibv_qp_attr& attr, int mask) {
     qp.receives_from->clear();
     qp.failed = false;
     qp.flush_recorded = false;
+    qp.closed_by = trace::Code();
     qp.failed_on = nullptr;
     qp.set_link({});
     run().board().connections().forget(endpoint_of(qp.number));
@@ -148,6 +151,7 @@ int modify_tracked(QpRecord& qp, ibv_qp_attr attr, int mask) {
   if (moves && attr.qp_state == IBV_QPS_ERR && qp.hidden.any) reveal_receives(Lock(), qp);
 
   const Unobserved nested_calls;
+  if (moves && attr.qp_state == IBV_QPS_ERR) note_closing(qp);
   const int code = FABRIC_NEXT(ibv_modify_qp)(qp.raw, &attr, mask);
   if (code == 0 && moves) enter_state(qp, attr, mask);
   return code;

@@ -6,6 +6,7 @@
 #include "base/hints.h"
 #include "interposer/agent.h"
 #include "interposer/calls.h"
+#include "interposer/verbs/causes.h"
 #include "interposer/verbs/posts.h"
 #include "interposer/verbs/queue_pairs.h"
 
@@ -88,6 +89,7 @@ FABRIC_RARE int post_each(Queue& queue, const QpRecord* qp, ibv_recv_wr* request
     const bool full = keeps_slots(queue) && queue.receives.free_slots() == 0;
     if (const int code = full ? ENOMEM : post_or_hide(queue, qp, *request)) {
       *refused = request;
+      explain_receive(queue, refused, code);
       return code;
     }
     queue.receives.posted.add(1);
@@ -113,9 +115,12 @@ int post_receives(Queue& queue, const QpRecord* qp, ibv_recv_wr* requests, ibv_r
   const int code = post_to_device(queue, requests, refused);
   if (code == 0) [[likely]] {
     queue.receives.posted.add(count);
-  } else if (refused != nullptr && *refused != nullptr) {  // a driver may refuse all, and name none
+    return 0;
+  }
+  if (refused != nullptr && *refused != nullptr) {  // a driver may refuse all, and name none
     queue.receives.posted.add(count - length_of(*refused));
   }
+  explain_receive(queue, refused, code);
   return code;
 }
 

@@ -6,6 +6,7 @@
 #include "base/hints.h"
 #include "interposer/calls.h"
 #include "interposer/check/report.h"
+#include "interposer/verbs/causes.h"
 #include "interposer/verbs/posts.h"
 #include "interposer/verbs/queue_pairs.h"
 
@@ -189,7 +190,13 @@ int wr_complete(ibv_qp_ex* raw) {
     if (code == 0) qp.sends.posted.add(batch);
     return code;
   };
-  const int code = intercept("ibv_post_send", complete, qp.link());
+  const auto explained = [&] {
+    const int code = complete();
+    if (code != 0) [[unlikely]]
+      explain_batch(qp, code);
+    return code;
+  };
+  const int code = intercept("ibv_post_send", explained, qp.link());
   if (!reached) qp.extended->wr_abort(raw);
   return code;
 }
@@ -216,8 +223,11 @@ FABRIC_HOT int post_send(ibv_qp* raw, ibv_send_wr* requests, ibv_send_wr** refus
     const bool ruled = run().listens(rules::Point::kRemoteAccess) ||
                        run().listens(rules::Point::kCompletion) ||
                        overfills(*qp, completions_of(*qp, requests));
-    return ruled ? post_through_rules(*qp, requests, refused)
-                 : post_and_count(*qp, requests, refused);
+    const int code =
+        ruled ? post_through_rules(*qp, requests, refused) : post_and_count(*qp, requests, refused);
+    if (code != 0) [[unlikely]]
+      explain_send(*qp, refused, code);
+    return code;
   });
 }
 

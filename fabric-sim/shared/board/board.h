@@ -27,6 +27,11 @@ struct NodeState {
   std::atomic<std::uint64_t> packets_resent;
 };
 
+// Tells one life of a QP from the others. Never zero.
+constexpr std::uint64_t flush_key(std::uint32_t node, std::uint32_t connection, std::uint32_t qp) {
+  return std::uint64_t{connection} << 32 | node << 24 | (qp & 0xffffff);
+}
+
 class Board {
  public:
   Board() = delete;
@@ -40,6 +45,8 @@ class Board {
   // From 1 to kMaxNodes. Call changed() after a change that others wait for.
   NodeState& node(std::uint32_t number) { return nodes_.at(number); }
   Connections& connections() { return connections_; }
+  // How many flushed completions programs have polled, of which the trace has only the first.
+  SharedMap<16>& flushes() { return flushes_; }
   RuleTable& rules() { return rules_; }
   const trace::Budget& trace_budget() const { return trace_budget_; }
 
@@ -71,6 +78,7 @@ class Board {
   RuleTable rules_;
   Connections connections_;
   SharedMap<18> ordinals_;  // by rules::identity()
+  SharedMap<16> flushes_;   // by flush_key()
 };
 
 }  // namespace fabric::board

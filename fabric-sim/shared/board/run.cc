@@ -82,7 +82,7 @@ std::unique_ptr<Run> Run::create(const std::string& directory, const Settings& s
   constexpr std::size_t kStart =
       offsetof(Board, rules_) + sizeof(RuleTable) - kMaxRules * sizeof(RuleSlot);
   if (!reserve_on_disk(&board, kStart) || !board.connections_.prepare() ||
-      !board.ordinals_.prepare())
+      !board.ordinals_.prepare() || !board.flushes_.prepare())
     throw_errno("making " + board_path(directory), ENOSPC);
   board.settings_ = settings;
   // The bare system call: within another run, getrlimit() would give that run's limit.

@@ -52,6 +52,17 @@ std::string roughly(Duration duration) {
   return words(tenths / 10, ".", tenths % 10, " s");
 }
 
+std::string range_in_words(std::uint64_t start, std::uint64_t length, std::uint64_t address,
+                           std::uint64_t size) {
+  const std::uint64_t end = start + length;
+  const std::string miss =
+      address < start ? "starts " + counted(start - address, "byte") + " before it"
+      : address > end ? "starts " + counted(address - end, "byte") + " past its end"
+                      : "ends " + counted(size - (end - address), "byte") + " past its end";
+  return words(" with ", counted(length, "byte"), " at ", hex(start), ", and the range of ",
+               counted(size, "byte"), " at ", hex(address), " ", miss);
+}
+
 // Bare system calls, since this runs inside hooks.
 std::string process_named(pid_t pid) {
   const int callers_errno = errno;

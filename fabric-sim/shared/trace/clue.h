@@ -32,7 +32,7 @@ inline constexpr auto kCauseCodes = std::to_array<std::string_view>({
     "wrong-state", "over-limit", "memlock", "in-use", "address-in-use", "bad-address", "bad-memory",
     "bad-handle", "bad-argument", "unsupported",
     "no-listener", "rejected", "stale-connection", "not-accepted", "backlog-full", "no-answer",
-    "disconnected", "moved-to-error",
+    "disconnected", "moved-to-error", "left-over",
     "forged", "device-lost",
 });
 // clang-format on
@@ -103,6 +103,9 @@ std::string hex(std::uint64_t number);
 std::string counted(std::uint64_t count, std::string_view noun);
 // "3 ms", "1.5 s"
 std::string roughly(Duration duration);
+// " with 64 bytes at 0x1000, and the range of 8 bytes at 0x103c ends 4 bytes past its end"
+std::string range_in_words(std::uint64_t start, std::uint64_t length, std::uint64_t address,
+                           std::uint64_t size);
 // "process 41 (rping)"
 std::string process_named(pid_t pid);
 
