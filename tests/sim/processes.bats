@@ -52,10 +52,20 @@ strike() {
 }
 
 @test "a rule that finds its node empty has not fired, though a completion set it off" {
-  # The supervisor is held up until the one process of node 2 has ended.
+  # The supervisor is held up until the one process of node 2 has been ended.
   run -123 fabric-sim run --out out --fault 'kill node=2 nth=1' -- sh -c '
-    kill -STOP $PPID; fabric-sim on 2 -- lost_wakeup_corrected; kill -CONT $PPID'
+    kill -STOP $PPID; fabric-sim on 2 -- lost_wakeup_corrected &
+    until grep -q "kind.:.faul[t]" $FABRIC_RUN/trace.jsonl; do sleep 0.01; done
+    kill -KILL $!; wait; kill -CONT $PPID'
   contains "$output" "'kill node=2 nth=1' never fired, though it matched"
+}
+
+@test "a program cannot outrun a rule on its node, however slow the supervisor is" {
+  run -137 fabric-sim run --fault 'kill node=2 nth=1' -- sh -c '
+    kill -STOP $PPID; fabric-sim on 2 -- lost_wakeup_corrected &
+    until grep -q "kind.:.faul[t]" $FABRIC_RUN/trace.jsonl; do sleep 0.01; done
+    sleep 0.3; kill -CONT $PPID; wait $!'
+  contains "$output" "'kill node=2 nth=1' fired once"
 }
 
 @test "a crash is told in the summary, the outcome, the trace and each report" {

@@ -21,6 +21,9 @@ Instant NodeFaults::perform(Instant now) {
       struck_.insert(due.firing.id);
       if (due.timed) run_.fire(due.firing.id, {.node = node});
     }
+    if (due.timed) continue;
+    run_.board().rules().find(due.firing.id)->carried_out = true;
+    run_.board().changed();
   }
   return timed_.next();
 }

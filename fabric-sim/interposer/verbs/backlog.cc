@@ -20,6 +20,17 @@ namespace {
 using rules::Action;
 using rules::Op;
 
+// The supervisor strikes the node. On a busy machine the program could otherwise run far beyond the
+// completion that the rule names, or even finish.
+void await_strike(board::RuleId id) {
+  board::Board& board = run().board();
+  const Instant deadline = Clock::now() + std::chrono::seconds(10);  // it may have been killed
+  for (auto seen = board.generation();
+       !board.rules().find(id)->carried_out && Clock::now() < deadline; seen = board.generation()) {
+    board.wait_for_change(seen, deadline);
+  }
+}
+
 // As adapters do, leave nothing in a failed completion that the verbs do not promise.
 void forge_failure(Completion& completion, ibv_wc_status status) {
   completion.wc = {.wr_id = completion.wc.wr_id, .status = status, .qp_num = completion.wc.qp_num};
@@ -99,6 +110,8 @@ bool admit(const Lock& lock, CqRecord& cq, const ibv_wc& wc) {
       }
     } else if (rule.action == Action::kOverrunCq) {
       return lose();
+    } else if (rules::info(rule.action).performer == rules::Performer::kSupervisor) {
+      await_strike(firing.id);
     }
   }
 

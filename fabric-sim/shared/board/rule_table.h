@@ -24,6 +24,7 @@ struct RuleSlot {
 
   alignas(64) std::atomic<std::uint64_t> matched;
   std::atomic<std::uint64_t> fired;
+  std::atomic<bool> carried_out;  // by the supervisor, if it is a rule on a node
   std::atomic<Instant> first_fired;
   std::atomic<std::uint32_t> releases;
 
