@@ -16,6 +16,7 @@
 
 #include "base/error.h"
 #include "base/thread.h"
+#include "device/engine/sandbox.h"
 #include "device/engine/tasks.h"
 #include "device/link/complaint.h"
 #include "shared/board/standby.h"
@@ -128,6 +129,7 @@ void Standby::keep() {
   alignas(16) std::array<std::byte, 256 << 10> stack;
   for (;; enter(kAbsent)) {
     await({kWanted});
+    if (has_own_sandbox()) continue;  // It may kill a program that makes a process, as QEMU's does.
     process_ = raw_clone(body, stack.data() + stack.size(), kFlags, this);
     if (process_ < 0) continue;
     ::syscall(SYS_setpgid, process_, process_);  // Or Ctrl-Z would stop it too.
