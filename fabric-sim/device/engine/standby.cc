@@ -15,6 +15,7 @@
 #include <mutex>
 
 #include "base/error.h"
+#include "base/task_stat.h"
 #include "base/thread.h"
 #include "device/engine/sandbox.h"
 #include "device/engine/tasks.h"
@@ -63,6 +64,11 @@ void publish(pid_t owner, pid_t standby) {
 }
 
 void sleep_for(timespec interval) { ::syscall(SYS_nanosleep, &interval, nullptr); }
+
+bool is_live_standby(pid_t process) {
+  const TaskStat stat(TaskStat::open(process, process));
+  return stat.state() != 'Z' && stat.name() == board::kStandbyName;
+}
 
 // It ends a program that asks for such a process.
 bool is_under_valgrind() {
@@ -125,7 +131,7 @@ void Standby::keep() {
   const SignalsBlocked inherited;
   trace::on_behalf_of = owner_;
   OwnedLock::while_waiting = let_stopped_holder_finish;
-  keepers_stat_ = Task::open(::gettid());
+  keepers_stat_ = TaskStat::open(owner_, ::gettid());
   alignas(16) std::array<std::byte, 256 << 10> stack;
   for (;; enter(kAbsent)) {
     await({kWanted});
@@ -155,7 +161,7 @@ void Standby::watch() {
     const std::uint32_t seen = progress_;
     if (!standing_in) sleep_for(kWatchInterval);
     std::uint32_t watching = kWatching;
-    standing_in = progress_ == seen && Task(keepers_stat_).is_stopped() &&
+    standing_in = progress_ == seen && TaskStat(keepers_stat_).is_stopped() &&
                   state_.compare_exchange_strong(watching, kWorking);
     if (standing_in) {
       round_();
@@ -192,8 +198,7 @@ void Standby::await_end(pid_t owner) {
   std::array<char, 16> text{};
   if (::syscall(SYS_readlinkat, AT_FDCWD, link.data(), text.data(), text.size() - 1) > 0) {
     const pid_t standby = std::atoi(text.data());
-    for (int i = 0; i < kMostIntervals && Task(Task::open(standby)).lives_as(board::kStandbyName);
-         ++i) {
+    for (int i = 0; i < kMostIntervals && is_live_standby(standby); ++i) {
       sleep_for(kInterval);
     }
     ::syscall(SYS_unlinkat, AT_FDCWD, link.data(), 0);

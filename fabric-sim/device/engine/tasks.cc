@@ -1,11 +1,10 @@
 #include "device/engine/tasks.h"
 
-#include <fcntl.h>
 #include <pthread.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-#include <cstdio>
+#include "base/task_stat.h"
 
 namespace fabric::engine {
 namespace {
@@ -41,28 +40,12 @@ bool needs_own_mask(pid_t thread) {
 
 }  // namespace
 
-Fd Task::open(pid_t id) {
-  std::array<char, 64> path;
-  std::snprintf(path.data(), path.size(), "/proc/%d/task/%d/stat", id, id);
-  return Fd(static_cast<int>(::syscall(SYS_openat, AT_FDCWD, path.data(), O_RDONLY | O_CLOEXEC)));
-}
-
-Task::Task(const Fd& stat) {
-  std::array<char, 64> text;
-  const long size = ::syscall(SYS_pread64, stat.get(), text.data(), text.size(), 0L);
-  const std::string_view line(text.data(), size > 0 ? size : 0);  // ID (NAME) STATE ...
-  const std::size_t name_end = line.rfind(") ");
-  if (name_end == std::string_view::npos || name_end + 2 >= line.size()) return;
-  line.substr(0, name_end).copy(name_.data(), name_.size() - 1, line.find('(') + 1);
-  state_ = line[name_end + 2];
-}
-
 void let_stopped_holder_finish(const OwnedLock& lock) {
   const void* holder = lock.holder();
   if (holder == nullptr) return;
   const pid_t thread = id_of(holder);
-  if (!Task(Task::open(thread)).is_stopped_by_signal() ||
-      !trace(PTRACE_SEIZE, thread, 0L + PTRACE_O_TRACESYSGOOD)) {
+  const bool stopped_by_signal = TaskStat(TaskStat::open(thread, thread)).state() == 'T';
+  if (!stopped_by_signal || !trace(PTRACE_SEIZE, thread, 0L + PTRACE_O_TRACESYSGOOD)) {
     return;
   }
   trace(PTRACE_INTERRUPT, thread);

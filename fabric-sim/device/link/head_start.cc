@@ -1,15 +1,13 @@
 #include "device/link/head_start.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 
-#include <array>
-#include <cerrno>
+#include <cstdlib>
 #include <ctime>
 #include <memory>
 #include <string>
 
-#include "base/fd.h"
+#include "base/task_stat.h"
 
 namespace fabric::link {
 namespace {
@@ -20,17 +18,6 @@ using State = Activities::State;
 // runs out this much faster.
 constexpr Duration kHeadStart = std::chrono::milliseconds(100);
 constexpr int kSleepWeight = 10;
-
-// In R a thread has a core or wants one. In D it waits for the disk, as at a page fault.
-bool is_runnable(int tasks, const std::string& thread) {
-  const Fd file(static_cast<int>(
-      ::syscall(SYS_openat, tasks, (thread + "/stat").c_str(), O_RDONLY | O_CLOEXEC)));
-  std::array<char, 64> start{};
-  ::syscall(SYS_read, file.get(), start.data(), start.size() - 1);
-  const std::string_view text(start.data());
-  const std::string_view rest = text.substr(text.rfind(')') + 1);  // The name may hold anything.
-  return rest.starts_with(" R") || rest.starts_with(" D");
-}
 
 Activities::Activity look_at(pid_t process) {
   if (process == 0) return {};
@@ -47,7 +34,7 @@ Activities::Activity look_at(pid_t process) {
   const std::string looker = std::to_string(::syscall(SYS_gettid));
   while (const dirent* thread = ::readdir(tasks.get())) {
     if (thread->d_name[0] != '.' && thread->d_name != looker &&
-        is_runnable(::dirfd(tasks.get()), thread->d_name)) {
+        TaskStat(TaskStat::open(process, std::atoi(thread->d_name))).is_runnable()) {
       return {State::kRunnable, cpu_time};
     }
   }
