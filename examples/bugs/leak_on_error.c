@@ -1,7 +1,7 @@
 /* The bug: when the second registration fails, the first is not undone. That region then keeps its
  * protection domain alive too.
  *
- *   fabric-sim sweep -- leak_on_error */
+ *   fabric-sim sweep --all-leaks -- leak_on_error */
 #include "loopback.h"
 
 static int send_region(struct loopback* loop, const struct ibv_mr* region) {

@@ -42,15 +42,18 @@ static int receive_blocks(struct rdma_cm_id* id, struct ibv_mr* mr) {
     if (rdma_post_recv(id, NULL, blocks[i], kBlockSize, mr)) return fail("post", strerror(errno));
   }
   if (rdma_accept(id, NULL)) return fail("accept", strerror(errno));
+  /* The adapter takes the blocks in by itself. Waits until the client hangs up. */
+  struct rdma_cm_event* event = NULL;
+  if (rdma_get_cm_event(id->channel, &event)) return fail("wait", strerror(errno));
+  rdma_ack_cm_event(event);
+  /* If it left early, this fails the receives that are still waiting. */
+  if (rdma_disconnect(id)) return fail("disconnect", strerror(errno));
   for (int i = 0; i < kBlocks; ++i) {
     struct ibv_wc wc;
     if (rdma_get_recv_comp(id, &wc) < 0) return fail("wait", strerror(errno));
     if (wc.status != IBV_WC_SUCCESS) return fail("receive", ibv_wc_status_str(wc.status));
   }
-  /* Stays until the client hangs up, in case it has to send a block again. */
-  struct rdma_cm_event* event = NULL;
-  if (rdma_get_cm_event(id->channel, &event)) return fail("wait", strerror(errno));
-  return rdma_ack_cm_event(event) != 0;
+  return 0;
 }
 
 /* The adapter may touch only memory that has been registered with it. */

@@ -1,6 +1,7 @@
 fabric_preload(inject EXPORTS exports.map
   SOURCES addresses.cc agent.cc calls.cc inventory.cc memlock.cc process.cc socket_hooks.cc
-          crash_hooks.cc line_buffering.cc mlock_hooks.cc rlimit_hooks.cc sources.cc waits.cc
+          crash_handler.cc crash_hooks.cc
+          line_buffering.cc mlock_hooks.cc rlimit_hooks.cc sources.cc waits.cc
           loader/callers.cc loader/deep_binding.cc loader/dlsym_hooks.cc loader/exec_hooks.cc
           loader/next.cc
           verbs/async_events.cc verbs/backlog.cc verbs/completions.cc verbs/contexts.cc

@@ -1,14 +1,15 @@
 // Tells the supervisor of each program that starts in the run, and of each crash.
 //
-// Only a parent learns how a process ended, so the hooks are on the calls that wait for one. That
-// leaves the program's signal handlers, its sanitizer and its debugger alone, and it does not
-// matter what they did first. A process for which nobody in the run will wait has to speak for
-// itself: it alone gets handlers of ours, which raise the signal again.
+// Only a parent learns how a process ended, so the hooks are on the calls that wait for one. So it
+// does not matter what the program's signal handlers, its sanitizer or its debugger did first. Our
+// own handler (crash_handler.cc) only adds the stack, unless nobody in the run will wait for the
+// process: then it has to speak for itself.
 //
 // Programs wait inside signal handlers. So all is made ready at load, and the hooks then need only
 // system calls.
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 
 #include <cerrno>
@@ -17,6 +18,7 @@
 #include <cstring>
 
 #include "base/fd.h"
+#include "interposer/crash_handler.h"
 #include "interposer/loader/next.h"
 #include "shared/board/mark.h"
 #include "shared/board/process_notice.h"
@@ -27,21 +29,30 @@ namespace {
 constinit std::array<char, PATH_MAX> notice_pipe{};
 constinit board::ProcessNotice own_notice{};
 
+constinit bool unawaited = false;
+
 // Opened for reading too, so that a supervisor which has gone brings no SIGPIPE.
-void send_notice(pid_t pid, int signal, int wait_options = 0) {
-  if (own_notice.node == 0) return;
+void write_notice(board::ProcessNotice notice, std::string_view stack = {}) {
+  if (notice.node == 0) return;
   const int callers_errno = errno;
-  board::ProcessNotice notice = own_notice;
   notice.writer = ::getpid();
-  notice.pid = pid;
-  notice.signal = signal;
-  notice.may_be_thread = (wait_options & (__WALL | __WCLONE)) != 0;
+  notice.stack_size = static_cast<unsigned>(stack.size());
+  const std::array<iovec, 2> parts{
+      {{&notice, sizeof notice}, {const_cast<char*>(stack.data()), stack.size()}}};
   if (const Fd pipe(static_cast<int>(
           ::syscall(SYS_openat, AT_FDCWD, notice_pipe.data(), O_RDWR | O_NONBLOCK | O_CLOEXEC)));
       pipe) {
-    ::syscall(SYS_write, pipe.get(), &notice, sizeof notice);
+    ::syscall(SYS_writev, pipe.get(), parts.data(), parts.size());
   }
   errno = callers_errno;
+}
+
+void send_notice(pid_t pid, int signal, int wait_options = 0) {
+  board::ProcessNotice notice = own_notice;
+  notice.pid = pid;
+  notice.signal = signal;
+  notice.may_be_thread = (wait_options & (__WALL | __WCLONE)) != 0;
+  write_notice(notice);
 }
 
 int examine_status(pid_t child, int status, int options = 0) {
@@ -61,28 +72,12 @@ pid_t wait_and_examine(int* status, int options, Wait wait) {
   return child;
 }
 
-void tell_of_own_crash(int signal) {
-  send_notice(::getpid(), signal);
-  std::signal(signal, SIG_DFL);
-  std::raise(signal);
-}
-
-void catch_own_crashes() {
-  for (const board::CrashSignal& crash : board::kCrashSignals) {
-    struct sigaction action {};
-    if (::sigaction(crash.number, nullptr, &action) != 0 || action.sa_handler != SIG_DFL) continue;
-    action.sa_handler = tell_of_own_crash;
-    action.sa_flags = SA_NODEFER | SA_ONSTACK;
-    ::sigaction(crash.number, &action, nullptr);
-  }
-}
-
 // A server that forks for each client often leaves its children to the kernel, which keeps no
 // status. A child inherits the setting.
-void catch_own_crashes_if_parent_ignores_them() {
+void see_if_parent_ignores_children() {
   struct sigaction action {};
   ::sigaction(SIGCHLD, nullptr, &action);
-  if (action.sa_handler == SIG_IGN || (action.sa_flags & SA_NOCLDWAIT) != 0) catch_own_crashes();
+  if (action.sa_handler == SIG_IGN || (action.sa_flags & SA_NOCLDWAIT) != 0) unawaited = true;
 }
 
 [[gnu::constructor]] void announce_program() {
@@ -96,12 +91,11 @@ void catch_own_crashes_if_parent_ignores_them() {
     send_notice(::getpid(), 0);
 
     const char* const visitor = std::getenv(board::kVisitorVariable);
-    if (visitor != nullptr && std::atoi(visitor) == ::getpid()) catch_own_crashes();
-    catch_own_crashes_if_parent_ignores_them();
-    ::pthread_atfork(nullptr, nullptr, catch_own_crashes_if_parent_ignores_them);
+    unawaited = visitor != nullptr && std::atoi(visitor) == ::getpid();
+    see_if_parent_ignores_children();
+    ::pthread_atfork(nullptr, nullptr, see_if_parent_ignores_children);
+    catch_crashes();
   }
-  next_address<"sigaction", find_next>();
-  next_address<"signal", find_next>();
   next_address<"wait4", find_next>();
   next_address<"waitpid", find_next>();
   next_address<"waitid", find_next>();
@@ -109,6 +103,15 @@ void catch_own_crashes_if_parent_ignores_them() {
 }
 
 }  // namespace
+
+void tell_of_own_crash(int signal, std::string_view stack) {
+  board::ProcessNotice notice = own_notice;
+  notice.pid = ::getpid();
+  notice.signal = signal;
+  notice.thread = ::gettid();
+  if (!stack.empty()) write_notice(notice, stack);
+  if (unawaited) write_notice(notice);
+}
 
 FABRIC_HOOK pid_t waitpid(pid_t pid, int* status, int options) {
   return wait_and_examine(status, options,
@@ -139,19 +142,6 @@ FABRIC_HOOK int waitid(idtype_t type, id_t id, siginfo_t* info, int options) {
     examine_status(info->si_pid, W_EXITCODE(0, info->si_status), options);
   }
   return result;
-}
-
-// Runtimes set their own handlers only where they find none, and others put back what they found.
-FABRIC_HOOK int sigaction(int number, const struct sigaction* action,
-                          struct sigaction* old) noexcept {
-  const int result = FABRIC_NEXT(sigaction)(number, action, old);
-  if (result == 0 && old != nullptr && old->sa_handler == tell_of_own_crash) *old = {};
-  return result;
-}
-
-FABRIC_HOOK sighandler_t signal(int number, sighandler_t handler) noexcept {
-  const sighandler_t old = FABRIC_NEXT(signal)(number, handler);
-  return old == tell_of_own_crash ? SIG_DFL : old;
 }
 
 // These wait inside libc, where no hook reaches.

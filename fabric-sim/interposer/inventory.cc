@@ -1,6 +1,7 @@
 // Keeps the inventory, and traces what is left in it at exit.
 #include "interposer/inventory.h"
 
+#include <cstdlib>
 #include <map>
 
 namespace fabric::interposer {
@@ -15,6 +16,14 @@ struct Inventory {
 
 // The epoch in which the inventory was last added to. Other processes exit without taking a lock.
 constinit std::atomic<std::uint32_t> stocked_epoch{0};
+
+constinit std::atomic<bool> exiting_with_error{false};
+
+void watch_exit_status() {
+  static constinit std::atomic<bool> watching{false};
+  if (watching.exchange(true)) return;
+  ::on_exit([](int status, void*) { exiting_with_error = status != 0; }, nullptr);
+}
 
 [[gnu::destructor]] void record_leaks() {
   if (stocked_epoch != fork_epoch) return;
@@ -31,6 +40,7 @@ constinit std::atomic<std::uint32_t> stocked_epoch{0};
     if (left.empty()) continue;
     run().trace().write({.kind = trace::Kind::kLeak,
                          .name = kObjectNames[kind],
+                         .status = exiting_with_error ? "failing" : "",
                          .object = left.begin()->first,
                          .value = std::ssize(left)});
   }
@@ -40,6 +50,7 @@ constinit std::atomic<std::uint32_t> stocked_epoch{0};
 
 void add_item(const Item& item) {
   if (current_run() == nullptr) return;
+  watch_exit_status();
   const Lock lock;
   Inventory& inventory = per_process<Inventory>();
   Item& entry = inventory.of(item.kind)[item.handle];

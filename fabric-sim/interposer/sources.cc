@@ -139,6 +139,9 @@ std::string awaited_object(const Wait& wait) {
   if (call == "ibv_get_cq_event") return "a completion channel";
   if (call == "ibv_get_async_event") return "a device";
   if (call == "dat_cno_wait") return "a CNO";
+  if (call.find("_destroy_") != call.npos || call == "rdma_migrate_id") {
+    return "an event that the program got and has not acknowledged";
+  }
   if (call.starts_with("rdma_")) return "an rdma_cm channel";
   const Evd* evd = evds.find(wait.object);
   return evd != nullptr ? "an EVD for " + stream_names(*evd) + " events" : "an EVD";

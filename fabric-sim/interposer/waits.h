@@ -1,4 +1,4 @@
-// Which thread is blocked on which EVD or channel, for the report of a run that times out.
+// Which thread is blocked on which EVD, channel or destroy, for the report of a run that times out.
 #pragma once
 
 #include <sys/types.h>

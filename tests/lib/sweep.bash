@@ -8,6 +8,6 @@ export FABRIC_TEST_LIMIT=600
 keep_runs_in_memory
 
 # The first line of each finding.
-findings() { grep -E '^(crash|hang|leak): ' <<<"$output"; }
+findings() { grep -E '^(crash|wrong|misuse|hang|stuck|leak): ' <<<"$output"; }
 
 outcomes() { jq -r '.trials[] | .outcome' "$1/sweep.json"; }

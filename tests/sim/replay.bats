@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Seeds, `fabric-sim replay` and `fabric-sim shrink`.
-# shellcheck disable=SC2154  # bats sets $stderr
+# shellcheck disable=SC2154,SC2016  # bats sets $stderr; scripts are quoted for an inner shell
 
 load ../lib/fabric
 
@@ -93,4 +93,69 @@ END
   echo '{"time":' >>out/trace.jsonl
   run -125 fabric-sim replay out
   contains "$output" 'damaged lines'
+}
+
+@test "more firings than a run can have rules are replayed, each at its place" {
+  stream='ib_write_bw -F -x 1 -s 4096 -m 1024 -n 9000'
+  run -0 fabric-sim run --out out --seed 1 --fault 'duplicate rate=95% op=write' --fault 'drop rate=1%' \
+    --fault 'stall call=ibv_post_send by=1us every=9' --time-scale 100 \
+    --server "$stream" -- sh -c "$stream {server}"
+  (($(pins out | wc -l) > 32768))
+  run -0 fabric-sim replay out --out again
+  contains "$output" '1 of 1 went as recorded'
+  [[ $(pins again) == "$(pins out)" ]]
+  (($(jq '.rules | length' again/run.json) <= 4))
+}
+
+@test "shrink finds the one fault that matters among dozens" {
+  run -1 fabric-sim run --out out --seed 1 --fault 'drop rate=10%' --time-scale 1000 \
+    --fault 'fail call=dat_ep_post_send nth=350' \
+    --server 'ignored_broken_corrected server 400' -- ignored_broken_corrected '{server}' 400
+  (($(pins out | wc -l) > 40))
+  run -0 --separate-stderr fabric-sim shrink out --trials 1 --timeout 100s
+  contains "$output" "run --fault 'fail call=dat_ep_post_send node=1 "
+  equals "$(grep -o -- --fault <<<"$output" | wc -l)" 1
+}
+
+@test "a rule that the run adds for itself makes the same decisions in a replay" {
+  fabric-sim run --out out --fault 'stall call=dat_lmr_create by=1us every=1' --time-scale 1000 \
+    --server 'fabric-sim fault add drop rate=5%; ignored_broken_corrected server 200' -- \
+    ignored_broken_corrected '{server}' 200
+  run -0 fabric-sim replay out --out again
+  (($(pins out | grep -c ^drop) >= 5))
+  equals "$(pins again)" "$(pins out)"
+  equals "$(jq '[.rules[] | select(.live)] | length' again/run.json)" 1
+}
+
+@test "rules that were added and removed from another terminal are so again in a replay" {
+  start_fabric_sim run --out out -- sh -c 'echo "$FABRIC_RUN" >run.new; mv run.new run
+    while ibv_devinfo; do :; done >/dev/null 2>&1; touch failed
+    until ibv_devinfo; do :; done >/dev/null 2>&1; exit 7'
+  local command=$!
+  eventually test -e run
+  fabric-sim fault add --run "$(<run)" fail call=ibv_open_device
+  eventually test -e failed
+  sleep 1 # so that a replay on a busy machine is in time to meet the rule
+  fabric-sim fault remove --run "$(<run)" 1
+  wait "$command" || true
+  for recording in out again; do
+    run -7 fabric-sim replay $recording --out again --timeout 60s
+    contains "$output" '1 of 1 went as recorded, with 1 fault'
+  done
+  [[ $(<again/pins.txt) == 'fail call=ibv_open_device; added '*'; removed '* ]]
+}
+
+@test "a recording keeps the variables of RDMA libraries but no secret, and replay and shrink use them" {
+  program=(sh -c 'leak_on_error || test "$UCX_TLS" != "rc x"')
+  UCX_TLS='rc x' FI_PROVIDER=verbs UCX_AUTH_TOKEN=hunter2 OTHER=hunter2 \
+    run -1 fabric-sim run --out out --fault 'fail call=ibv_reg_mr nth=2' -- "${program[@]}"
+  run ! grep -r hunter2 out
+  run -1 fabric-sim replay out
+  contains "$output" "set as in the recorded run: FI_PROVIDER=verbs UCX_TLS='rc x'"
+  UCX_TLS=ud OMPI_MCA_pml=ucx run -0 fabric-sim replay out
+  contains "$output" "UCX_TLS=ud now, but it was 'rc x' in the recorded run"
+  contains "$output" 'OMPI_MCA_pml=ucx now, but it was not set in the recorded run'
+  contains "$output" 'the run diverged'
+  run -0 --separate-stderr fabric-sim shrink out --trials 1 --timeout 100s
+  run -1 as_user sh -c "$output"
 }

@@ -38,10 +38,91 @@ sweep_pair() { fabric-sim sweep "${@:2}" --server "$1 server" -- "$1" '{server}'
 }
 
 @test "a leak on an error path is found" {
-  run -1 patient_sweep --points calls --each 2 -- leak_on_error
+  run -1 patient_sweep --points calls --each 2 --all-leaks -- leak_on_error
   equals "$(findings)" 'leak: node 1 never frees ibv_mr, ibv_pd'
   contains "$output" "--fault 'fail call=ibv_reg_mr node=1 nth=2'"
-  run -0 patient_sweep -- leak_on_error_corrected
+  run -0 patient_sweep --all-leaks -- leak_on_error_corrected
+}
+
+@test "the leak of a process that fails anyway is no finding unless asked for, and any other is" {
+  run -0 patient_sweep --points calls --each 2 -- leak_on_error
+  as_user cc -x c -o forgiving - -libverbs <<<'
+    #include <infiniband/verbs.h>
+    int main(void) {
+      struct ibv_device** all = ibv_get_device_list(0);
+      struct ibv_context* device = all ? ibv_open_device(all[0]) : 0;
+      struct ibv_pd* pd = device ? ibv_alloc_pd(device) : 0;
+      if (pd && ibv_dealloc_pd(pd) == 0) ibv_close_device(device);
+    }'
+  run -1 patient_sweep --points calls -- ./forgiving
+  equals "$(findings)" 'leak: node 1 never frees ibv_context'
+}
+
+@test "misuse is a finding, told once if it needs no fault" {
+  run -1 patient_sweep --points packets --each 1 -- never_drains
+  [[ $(findings) == 'misuse: '* && $(findings | wc -l) == 1 ]]
+  contains "$output" '1 misuse'
+  run -122 as_user sh -c "$(sed -n 's/^  repeat: *//p' <<<"$output")"
+  lacks "$output" fired
+  run -0 patient_sweep --points packets --each 1 --no-check -- never_drains
+}
+
+@test "misuse that only a fault brings is repeated by replay, and kept by shrink" {
+  run -1 patient_sweep --points completions --each 1 --out out -- sh -c 'leak_on_error_corrected || never_drains'
+  [[ $(findings) == 'misuse: '* ]]
+  run -122 fabric-sim replay out/trial-*
+  contains "$output" '1 of 1 went as recorded, with 1 fault: --check found '
+  run -0 fabric-sim shrink out/trial-* --trials 1
+}
+
+@test "--verify gives the verdict on what a command that claims success has made" {
+  # shellcheck disable=SC2016
+  local verify=(--verify 'grep -q sent "$FABRIC_TMP/log"') work='leak_on_error_corrected && echo sent >"$FABRIC_TMP/log"'
+  run -0 patient_sweep --points packets --each 1 "${verify[@]}" -- sh -c "$work"
+  run -1 patient_sweep --points packets --each 1 "${verify[@]}" --out out -- sh -c "$work; true"
+  [[ $(findings) == 'wrong: --verify exited with status 2'* ]]
+  run -123 as_user sh -c "$(sed -n 's/^  repeat: *//p' <<<"$output")"
+  contains "$output" 'fabric-sim: --verify exited with status 2'
+  run -0 fabric-sim shrink out/trial-* --trials 1
+  run -125 patient_sweep --verify false -- leak_on_error_corrected
+  contains "$output" 'passes when left alone, but --verify exited with status 1'
+}
+
+@test "a server that is stuck after its client has gone is found, and one that awaits a client is not" {
+  # The tutorial's program with its client mended, and a server that flushes no receives.
+  sed 's|/\* The adapter sends.*|return 1;|' "$BATS_TEST_DIRNAME/../../examples/tutorial/upload.c" >upload.c
+  sed -i '/rdma_disconnect/d' upload.c
+  cc -g -o upload upload.c -lrdmacm -libverbs
+  run -1 fabric-sim sweep --points calls --each 1 --out out --server ./upload -- ./upload '{server}'
+  [[ $(findings) == 'stuck: the server has lost its client, and waits in ibv_get_cq_event'* ]]
+  equals "$(findings | wc -l)" 1
+  contains "$output" "  at:      rdma_get_recv_comp < receive_blocks at upload.c:"
+  equals "$(jq -r '.trials[] | select(.rules[0] == "fail call=rdma_connect node=1 nth=1") | .outcome' out/sweep.json)" handled
+  run -1 as_user sh -c "$(sed -n 's/^  repeat: *//p' <<<"$output")"
+  [[ $output == *'upload on node 2 '*'waits in ibv_get_cq_event'*'receive_blocks at upload.c:'* ]]
+  run -0 --separate-stderr fabric-sim shrink out/trial-* --trials 1
+  contains "$output" --linger
+}
+
+@test "crashes are one finding if their stack is the same, whatever the error, and else two" {
+  as_user cc -g -x c -o careless - -libverbs <<<'
+    #include <infiniband/verbs.h>
+    #include <stdlib.h>
+    int main(void) {
+      struct ibv_device** all = ibv_get_device_list(0);
+      struct ibv_context* device = all ? ibv_open_device(all[0]) : 0;
+      if (!device) abort();
+      for (int i = 0; i < 2; ++i) {
+        struct ibv_pd* pd = ibv_alloc_pd(device);
+        if (!pd && i == 0) abort();
+        if (!pd) abort();
+        ibv_dealloc_pd(pd);
+      }
+      return ibv_close_device(device) != 0;
+    }'
+  run -1 patient_sweep --points calls -- ./careless
+  equals "$(findings | wc -l)" 3
+  equals "$(grep -oP '^  at: +abort < main at <stdin>:\K\d+' <<<"$output" | sort -n | xargs)" '7 10 11'
 }
 
 @test "a lost wake-up is a hang" {

@@ -62,6 +62,9 @@ std::vector<Option> sweep_options(sweep::SweepRequest& request) {
        }},
       {"--random", "N", "Try N random schedules of several faults instead",
        [&](Value n) { request.random = rules::parse_number(n, 1, kMostTrials); }},
+      {"--no-check", "", "Do not look for misuse", store(request.no_check)},
+      {"--all-leaks", "", "Count the leaks of a process that exits with an error too",
+       store(request.all_leaks)},
       {"--jobs", "N", "How many trials at once (default on sim: 4 for each processor)",
        store(request.jobs, 1, 256)},
       {"--budget", "DUR", "Start no trial after this long", store_length(request.budget)},
@@ -79,7 +82,7 @@ Subcommand sweep_subcommand() {
   request->options.time_scale = 100;
   Subcommand subcommand{
       .name = "sweep",
-      .summary = "Try every fault on a command, and report crashes, hangs and leaks",
+      .summary = "Try every fault on a command, and report crashes, hangs, misuse and leaks",
       .details = R"(One clean run finds the fault points; then each is failed in turn, once and
 persistently. Each finding comes with the command that repeats it.
 
@@ -94,6 +97,8 @@ finding. The exit status is 1 if there are findings.)",
   for (Option& option : subcommand.options) {
     if (option.name == "--seed")
       option.help = "Decide the faults by it (default: 1, unless --random)";
+    if (option.name == "--check") option.help = "Look for misuse, as a sweep does anyway";
+    if (option.name == "--pins") option.help = "Refused: use --fault";
     if (option.name == "--pcap")
       option.help = "Refused: add it to the command that repeats a finding";
   }
@@ -108,8 +113,8 @@ Subcommand replay_subcommand() {
       .summary = "Repeat the faults that fired in a recorded run",
       .details =
           R"(Runs the recorded command again, from the present directory, with each fault pinned to
-the place where it fired. It says so if a fault is not reached, or the run ends in
-another way. The exit status is that of the run.
+the place where it fired. It says so if a fault is not reached, if the run ends in
+another way, or if a variable such as UCX_TLS differs. The exit status is that of the run.
 
   fabric-sim run --out bad --fault 'drop rate=5%' --server ./server -- ./client {server}
   fabric-sim replay bad)",

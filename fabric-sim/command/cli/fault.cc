@@ -59,7 +59,7 @@ void list_faults(const board::Run& run, const launch::Words& /*words*/) {
   for (const board::RuleId id : live_rules(run)) {
     const board::RuleSlot& slot = *run.board().rules().find(id);
     run.settle(slot.rule);
-    fmt::print(kRow, id, slot.matched.load(), slot.fired.load(), rules::format_rule(slot.rule));
+    fmt::print(kRow, id, slot.matched.load(), slot.fired.load(), run.describe(id));
   }
 }
 
@@ -76,7 +76,10 @@ int carry_out(const std::string& verb, const FaultRequest& request, FaultAction 
   launch::Words again{launch::own_executable(), "fault", verb};
   again.insert(again.end(), request.words.begin(), request.words.end());
   if (const auto status = backends::vm::ask_guest(directory, again)) return *status;
-  action(*board::Run::open(directory), request.words);
+  // The trace tells a change from inside the run from one by an onlooker.
+  const board::Run* const own = board::Run::current();
+  const std::uint32_t node = own != nullptr && own->directory() == directory ? own->node() : 0;
+  action(*board::Run::open(directory, node), request.words);
   return 0;
 }
 

@@ -10,6 +10,7 @@
 #include "command/report/page.h"
 #include "command/report/timeline.h"
 #include "command/scorecard/summary.h"
+#include "shared/rules/spelling.h"
 
 namespace fabric::cli {
 namespace {
@@ -26,6 +27,12 @@ void print_results(const report::OutDirectory& kept, bool verbose) {
     const sweep::Recording& recording = kept.run->recording;
     const report::TimelineStyle style{report::wants_colour(STDOUT_FILENO), verbose};
     fmt::print("{}\n{}", report::timeline(recording, style), summary(recording.outcome));
+    if (verbose && !recording.outcome.stacks.empty()) {
+      fmt::print("\n");
+      for (const std::string& line : stack_lines(recording.outcome.stacks, stacks::Length::kFull)) {
+        fmt::print("{}\n", rules::printable(line));
+      }
+    }
     if (recording.damaged_lines != 0) {
       fmt::print(stderr, "fabric-sim: the trace has {} damaged lines\n", recording.damaged_lines);
     }
@@ -61,15 +68,16 @@ Subcommand report_subcommand() {
 
   fabric-sim report results
   fabric-sim report results --html results.html --junit results.xml)",
-      .options = {{.name = "DIR",
-                   .help = "A directory that --out wrote",
-                   .set = store(request->path),
-                   .required = true},
-                  {"--html", "FILE", "Write one self-contained page", store(request->html)},
-                  {"--junit", "FILE", "Write JUnit XML", store(request->junit)},
-                  {"--verbose", "",
-                   "Also show state changes, connection messages and the verbs beneath DAT",
-                   store(request->verbose)}},
+      .options =
+          {{.name = "DIR",
+            .help = "A directory that --out wrote",
+            .set = store(request->path),
+            .required = true},
+           {"--html", "FILE", "Write one self-contained page", store(request->html)},
+           {"--junit", "FILE", "Write JUnit XML", store(request->junit)},
+           {"--verbose", "",
+            "Also show state changes, connection messages, the verbs beneath DAT and every stack",
+            store(request->verbose)}},
       .action = [request] { return make_report(*request); },
   };
 }

@@ -1,7 +1,7 @@
 fabric_module(launch
   SOURCES adapter.cc adapter_keys.cc devinfo.cc directory.cc files.cc installation.cc likeness.cc
-          linkage.cc members.cc node.cc options.cc process.cc role.cc task_status.cc threads.cc
-          words.cc
+          linkage.cc members.cc node.cc options.cc process.cc role.cc steering.cc task_status.cc
+          threads.cc words.cc
   LINKS fabric_base fabric_rules fmt::fmt)
 fabric_unit_test(adapter SOURCES adapter_test.cc LINKS fabric_launch)
 if(FABRIC_TESTS)

@@ -123,6 +123,8 @@ constexpr auto kOptionSpecs = std::to_array<OptionSpec>({
      unless_default<&Options::ia_aliases>, true},
     {"fault", "RULE", "A fault, such as 'drop rate=2%', that must fire", append<&Options::faults>,
      unless_default<&Options::faults>, true},
+    {"pins", "FILE", "Repeat the faults that it lists, as replay and shrink write them",
+     set_text<&Options::pins>, unless_default<&Options::pins>},
     {"seed", "N", "Repeat the fault decisions of an earlier run (default: random)",
      [](Options& o, Value v) {
        o.seed = rules::parse_number(v, 0, std::numeric_limits<std::uint64_t>::max());
@@ -137,6 +139,11 @@ constexpr auto kOptionSpecs = std::to_array<OptionSpec>({
      unless_default<&Options::until>, true},
     {"timeout", "DUR", "Stop, with status 124, after a time such as 30s",
      [](Options& o, Value v) { o.timeout = timeout_of(v); }, unless_default<&Options::timeout>},
+    {"linger", "DUR", "After CMD, give the others this long to end, and show where the rest are",
+     [](Options& o, Value v) { o.linger = rules::parse_duration(v); },
+     unless_default<&Options::linger>},
+    {"verify", "'CMD'", "A shell command that judges the results, once CMD has succeeded",
+     set_text<&Options::verify>, unless_default<&Options::verify>},
     {"check", "", "Look for misuse of RDMA, and exit with 122 if there is any",
      [](Options& o, Value v) { o.check = one_of("value", "true|false", v) == "true"; },
      unless_default<&Options::check>},

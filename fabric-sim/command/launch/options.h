@@ -30,12 +30,15 @@ struct Options {
   Words ia_aliases;    // further names in dat.conf for our provider
 
   Words faults;                       // rules, as text
+  std::string pins;                   // a file of more rules
   std::optional<std::uint64_t> seed;  // random when absent
   double time_scale = 1;
 
   Words expect;  // events that must all be seen
   Words until;   // events, any of which ends the run with success
   std::optional<Duration> timeout;
+  std::optional<Duration> linger;  // how long the others may take to end after CMD
+  std::string verify;              // a shell command that judges the results
 
   bool check = false;  // look for misuse
   Words suppressions;  // files that name the findings to leave out

@@ -85,14 +85,14 @@ std::vector<Case> cases_of(const sweep::Sweep& sweep, const std::vector<KeptFind
     const sweep::Verdict verdict = trial.symptom.verdict;
     const bool untried =
         verdict == sweep::Verdict::kNotRun || verdict == sweep::Verdict::kNotReached;
-    cases.push_back({"sweep", launch::join(trial.rules, " + "),
-                     static_cast<double>(trial.milliseconds),
+    cases.push_back({"sweep", trial.name(), static_cast<double>(trial.milliseconds),
                      is_finding(verdict) ? Result::kFailed
                      : untried           ? Result::kSkipped
                                          : Result::kPassed,
                      std::string(name_of(verdict)),
                      untried ? std::string(name_of(verdict)) : trial.symptom.text(),
                      launch::to_command_line(sweep.options_of(cases.size())) + '\n'});
+    for (const std::string& stack : trial.symptom.stacks) cases.back().details += stack + '\n';
   }
   for (const auto& [finding, kept] : findings) {
     if (!kept) continue;

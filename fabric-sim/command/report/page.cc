@@ -62,6 +62,10 @@ std::string account_of(const KeptRun& run) {
   if (const std::size_t damaged = run.recording.damaged_lines) {
     html += fmt::format("<p>The trace has {} damaged lines.</p>\n", damaged);
   }
+  if (const auto& threads = run.recording.outcome.stacks; !threads.empty()) {
+    html += "<h3>Stacks</h3>\n" +
+            block(launch::join(stack_lines(threads, stacks::Length::kFull), "\n"));
+  }
   html += "<h3>Connections</h3>\n" + charts_html(run.recording);
   return run.output.empty() ? html : html + "<h3>Output</h3>\n" + block(run.output);
 }
@@ -84,6 +88,7 @@ std::string run_section(const KeptRun& run) {
       to_command_line(sweep::with_faults(outcome.options, outcome.options.faults));
   outcome.options.faults.clear();  // or the summary would give the command again
   outcome.causes.clear();          // which have a table
+  outcome.stacks.clear();
   std::string misuse;
   for (const check::Finding& finding : outcome.findings) misuse += misuse_html(finding);
   if (!misuse.empty()) outcome.options.check = false;  // likewise
@@ -103,10 +108,10 @@ std::string finding_html(const sweep::Sweep& sweep, const KeptFinding& kept) {
   std::string html = fmt::format("<article class=\"finding\"><h3>{}{}</h3>\n{}",
                                  badge("bad", name_of(symptom.verdict)), escaped(symptom.text()),
                                  block(launch::to_command_line(sweep.options_of(trials.front()))));
+  if (!symptom.stacks.empty()) html += block(launch::join(symptom.stacks, "\n"));
   if (kept.run) html += folded("What happened", account_of(*kept.run));
   std::string causes;
-  for (const std::size_t trial : trials)
-    causes += launch::join(sweep.trials[trial].rules, " + ") + '\n';
+  for (const std::size_t trial : trials) causes += sweep.trials[trial].name() + '\n';
   if (trials.size() > 1)
     html += folded(fmt::format("The {} trials that end this way", trials.size()), block(causes));
   return html + "</article>\n";
@@ -128,8 +133,8 @@ std::string sweep_section(const sweep::Sweep& sweep, const std::vector<KeptFindi
   for (const sweep::Trial& trial : sweep.trials) {
     const Verdict verdict = trial.symptom.verdict;
     rows += fmt::format("<tr><td>{}</td><td><code>{}</code></td><td>{}</td></tr>\n",
-                        badge(colour_of(verdict), name_of(verdict)),
-                        escaped(launch::join(trial.rules, " + ")), escaped(trial.symptom.text()));
+                        badge(colour_of(verdict), name_of(verdict)), escaped(trial.name()),
+                        escaped(trial.symptom.text()));
   }
   return html +
          folded("Every trial",

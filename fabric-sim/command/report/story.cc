@@ -64,7 +64,10 @@ std::optional<Line> line_of(const Entry& entry) {
                                             entry.status == "lost" ? " is lost" : ""));
     case Kind::kState: return line(Tone::kPlain, entry.name + " enters " + entry.status);
     case Kind::kWait:
-      return line(Tone::kTrouble, fmt::format("still waits in {} on {}", entry.name, entry.detail));
+      return line(Tone::kTrouble, entry.name.empty()
+                                      ? "is still " + entry.status
+                                      : "still waits in " + entry.name +
+                                            (entry.detail.empty() ? "" : " on " + entry.detail));
     case Kind::kLeak:
       return line(Tone::kTrouble, fmt::format("never freed {} {}", entry.value, entry.name));
     case Kind::kPlace: return std::nullopt;

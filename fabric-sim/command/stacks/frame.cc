@@ -57,6 +57,12 @@ const Frame* users_frame(std::span<const Frame> frames) {
   return found != frames.end() ? &*found : nullptr;
 }
 
+bool is_our_thread(std::span<const Frame> frames) {
+  const auto outermost = std::find_if(frames.rbegin(), frames.rend(),
+                                      [](const Frame& frame) { return !is_runtime(frame.module); });
+  return outermost != frames.rend() && is_ours(*outermost) && users_frame(frames) == nullptr;
+}
+
 Frames essential_frames(std::span<const Frame> frames) {
   // Without symbols, _start is known by its place beneath libc.
   if (frames.size() > 2 && frames[frames.size() - 2].function == "__libc_start_main") {

@@ -30,6 +30,9 @@ bool is_users(const Frame& frame);
 // The innermost that is the user's own; null if there is none.
 const Frame* users_frame(std::span<const Frame> frames);
 
+// Whether it is the stack of a thread that our provider, or a preloaded library, started.
+bool is_our_thread(std::span<const Frame> frames);
+
 // What is worth showing: the library call that the user's code is in, then that code and its
 // callers. A thread that runs no code of the user's keeps all but our frames.
 Frames essential_frames(std::span<const Frame> frames);

@@ -10,6 +10,7 @@
 #include "command/launch/words.h"
 #include "command/stacks/live.h"
 #include "command/stacks/resolver.h"
+#include "command/stacks/thread_stack.h"
 #include "shared/trace/stack.h"
 
 namespace fabric::stacks {
@@ -76,6 +77,18 @@ TEST(Frames, ThatMatterAreTheCallAndTheUsersCode) {
   EXPECT_EQ(users_frame(frames), &frames[5]);
   EXPECT_EQ(words_of(essential_frames(frames)),
             "#0 rdma_get_send_comp #1 upload at client.c:22 #2 client+0x40");
+}
+
+TEST(ThreadStacks, InShortAreFoldedAndLeaveOutALibrarysThreads) {
+  std::vector<ThreadStack> threads{{1, 9, 10, "rank", "waiting", "poll", "descriptors"}};
+  for (const int node : {1, 2, 3, 5}) {
+    threads.push_back({node, 9, 9, "rank", "running", "", "", {{"main", "a.c", 3, "/a"}}});
+  }
+  EXPECT_EQ(launch::join(stack_lines(threads, Length::kShort), "|"),
+            "rank on nodes 1..3, 5 (4 processes) is running|    #0 main at a.c:3|"
+            "1 more thread; with --out, `report --verbose` shows all");
+  EXPECT_EQ(stack_lines(threads, Length::kFull).back(),
+            "rank on node 1 (process 9) waits in poll on descriptors");
 }
 
 TEST(Live, StackOfAChildIsReadAndTheChildIsLeftStopped) {

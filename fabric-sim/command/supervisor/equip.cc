@@ -10,6 +10,7 @@
 #include "command/launch/directory.h"
 #include "command/launch/files.h"
 #include "command/launch/installation.h"
+#include "command/supervisor/verify.h"
 
 namespace fabric::supervisor {
 namespace {
@@ -109,6 +110,8 @@ void equip_nodes(std::vector<launch::Node>& nodes, const launch::Options& option
       {"ASAN_OPTIONS",
        preloads.empty() ? "verify_asan_link_order=0" : "verify_asan_link_order=0:detect_leaks=0"},
   };
+  if (!options.verify.empty())
+    launch::make_directories(common[kScratchVariable] = scratch_of(directory));
   for (const launch::Node& node : nodes) {
     common[fmt::format("FABRIC_ADDR_{}", node.number)] = node.address;
   }

@@ -5,6 +5,7 @@
 #include "command/causes/cause_json.h"
 #include "command/check/finding_json.h"
 #include "command/launch/status.h"
+#include "command/stacks/frame_json.h"
 
 namespace fabric::supervisor {
 
@@ -94,6 +95,10 @@ Outcome outcome_from(const json& object) {
   object.at("error").get_to(outcome.error);
   if (object.contains("crashes")) object.at("crashes").get_to(outcome.crashes);
   if (object.contains("causes")) object.at("causes").get_to(outcome.causes);
+  if (object.contains("stacks")) object.at("stacks").get_to(outcome.stacks);
+  if (object.contains("verified")) outcome.verified = object.at("verified").get<int>();
+  if (object.contains("environment"))
+    object.at("environment").get_to(outcome.environment.emplace());
   object.at("rules").get_to(outcome.rules);
   object.at("expected").get_to(outcome.expected);
   object.at("until").get_to(outcome.until);
@@ -126,6 +131,9 @@ std::string to_json(const Outcome& outcome) {
   if (!outcome.causes.empty()) object["causes"] = outcome.causes;
   add_roles(object, outcome);
   if (!outcome.crashes.empty()) object["crashes"] = outcome.crashes;
+  if (!outcome.stacks.empty()) object["stacks"] = outcome.stacks;
+  if (outcome.verified) object["verified"] = *outcome.verified;
+  if (outcome.environment) object["environment"] = *outcome.environment;
   if (outcome.options.check) {
     object["findings"] = outcome.findings;
     object["suppressed"] = outcome.suppressed;

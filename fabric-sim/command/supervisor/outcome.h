@@ -9,6 +9,7 @@
 #include "command/causes/cause.h"
 #include "command/check/finding.h"
 #include "command/launch/options.h"
+#include "command/stacks/thread_stack.h"
 
 namespace fabric::supervisor {
 
@@ -77,6 +78,9 @@ struct Outcome {
   std::vector<RoleResult> roles;  // the others, in order
   std::vector<Crash> crashes;
   causes::Causes causes;
+  std::vector<stacks::ThreadStack> stacks;         // at a timeout, after --linger, and of crashes
+  std::optional<int> verified;                     // the status of --verify, if it was run
+  std::optional<launch::Environment> environment;  // see launch/steering.h; absent if not known
   std::vector<RuleResult> rules;
   std::vector<EventResult> expected;
   std::vector<EventResult> until;
@@ -102,6 +106,9 @@ const RoleResult* failed_role(const Outcome& outcome);
 
 // At a timeout: the role that the run was waiting for. Null if that was CMD.
 const RoleResult* overdue_role(const Outcome& outcome);
+
+// "--verify exited with status 1"
+std::string verdict_in_words(const Outcome& outcome);
 
 // What `fabric-sim run` exits with.
 int exit_status(const Outcome& outcome);

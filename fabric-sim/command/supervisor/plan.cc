@@ -4,6 +4,7 @@
 #include <sys/random.h>
 
 #include <algorithm>
+#include <fstream>
 
 #include "base/error.h"
 #include "command/launch/files.h"
@@ -80,6 +81,12 @@ bool awaits_routine_event(const launch::Words& words) {
   return routine;
 }
 
+void read_pins(const std::string& path, Plan& plan) {
+  std::ifstream text(path);
+  if (!text) throw_errno("cannot open " + path);
+  plan.pins.read(text, path, plan.settings);
+}
+
 // An earlier run's files must not pass for this one's.
 void prepare_output(const std::string& directory) {
   launch::make_directories(directory);
@@ -109,6 +116,9 @@ Plan make_plan(launch::Options options) {
     const std::string crowded = rules::refusal(plan.rules, plan.settings.backend);
     if (!crowded.empty()) throw launch::Refusal(crowded);
   });
+  if (!options.pins.empty()) about_flag("--pins", [&] { read_pins(options.pins, plan); });
+  plan.settings.given_rules =
+      static_cast<std::uint32_t>(plan.rules.size() + plan.pins.initial_rules());
   bool detailed = !options.out.empty();
   about_flag("--expect", [&] { detailed |= awaits_routine_event(options.expect); });
   about_flag("--until", [&] { detailed |= awaits_routine_event(options.until); });

@@ -7,6 +7,7 @@
 #include "command/backends/backend.h"
 #include "command/check/suppressions.h"
 #include "command/launch/options.h"
+#include "command/supervisor/pin_file.h"
 #include "shared/board/settings.h"
 #include "shared/rules/rule.h"
 
@@ -16,6 +17,7 @@ struct Plan {
   launch::Options options;   // with a seed
   board::Settings settings;  // without addresses
   std::vector<rules::Rule> rules;
+  PinFile pins;
   check::Suppressions suppressions;
   std::vector<launch::Role> roles;  // the last is CMD
 

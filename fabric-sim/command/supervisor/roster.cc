@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <climits>
 #include <utility>
 
 #include "base/error.h"
@@ -21,7 +22,16 @@ Roster::Roster(const std::string& directory) {
 void Roster::read_notices() {
   for (board::ProcessNotice notice; ::read(fd(), &notice, sizeof notice) == sizeof notice;) {
     notice.name.back() = '\0';
-    take_notice(notice);
+    notice.stack_size == 0 ? take_notice(notice) : read_stack(notice);
+  }
+}
+
+// It was written together with its notice, so it is there.
+void Roster::read_stack(const board::ProcessNotice& notice) {
+  constexpr std::size_t kMost = 1000;  // a server may fork a child that crashes for each client
+  std::string stack(std::min<unsigned>(notice.stack_size, PIPE_BUF), '\0');
+  if (::read(fd(), stack.data(), stack.size()) > 0 && crash_stacks_.size() < kMost) {
+    crash_stacks_.push_back({notice, std::move(stack)});
   }
 }
 

@@ -16,6 +16,12 @@
 
 namespace fabric::supervisor {
 
+// What a thread sent as it crashed.
+struct CrashStack {
+  board::ProcessNotice notice;
+  std::string stack;
+};
+
 class Roster {
  public:
   // Makes the pipe for notices in the run's directory.
@@ -31,17 +37,21 @@ class Roster {
   // Each crash is given once.
   std::vector<Crash> take_crashes();
 
+  const std::vector<CrashStack>& crash_stacks() const { return crash_stacks_; }
+
   // Of its program. The kernel's is cut to 15 characters.
   std::string name_of(const launch::Member& process) const;
 
  private:
   void take_notice(const board::ProcessNotice& notice);
+  void read_stack(const board::ProcessNotice& notice);
   void add(Crash crash);
 
   Fd pipe_;
   std::map<pid_t, board::ProcessNotice> starts_;
   std::set<pid_t> dead_;  // a process may tell of its crash, and then its parent does
   std::vector<Crash> crashes_;
+  std::vector<CrashStack> crash_stacks_;
 };
 
 }  // namespace fabric::supervisor

@@ -19,6 +19,7 @@ std::unique_ptr<board::Run> make_board(const Plan& plan, const std::vector<launc
                       .name = plan.options.backend,
                       .value = static_cast<std::int64_t>(settings.seed)});
   for (const rules::Rule& rule : plan.rules) run->add_rule(rule);
+  plan.pins.install(*run);
   return run;
 }
 

@@ -115,6 +115,12 @@ std::string sign_in_words(const launch::Readiness& ready, bool past) {
                      ready.port != 0 ? fmt::format(" on port {}", ready.port) : "");
 }
 
+std::string verdict_in_words(const Outcome& outcome) {
+  return outcome.verified == launch::kTimedOut
+             ? "--verify timed out"
+             : fmt::format("--verify exited with status {}", outcome.verified.value_or(0));
+}
+
 std::vector<std::string> shortfalls(const Outcome& outcome) {
   if (const RoleResult* failed = failed_role(outcome);
       failed && outcome.ending == Ending::kNoServer) {
@@ -139,6 +145,7 @@ std::vector<std::string> shortfalls(const Outcome& outcome) {
     reasons.push_back(fmt::format("{} crashed: it {}", launch::role_in_words(result.role.name),
                                   exit_in_words(result.exit.value_or(Exit{}))));
   }
+  if (outcome.verified.value_or(0) != 0) reasons.push_back(verdict_in_words(outcome));
   return reasons;
 }
 
@@ -159,6 +166,9 @@ std::string summary(const Outcome& outcome) {
     }
   }
   for (std::string& line : cause_lines(outcome)) lines.push_back(std::move(line));
+  for (std::string& line : stack_lines(outcome.stacks, stacks::Length::kShort)) {
+    lines.push_back(std::move(line));
+  }
   lines.insert(lines.end(), outcome.remarks.begin(), outcome.remarks.end());
   add_role_lines(outcome, lines);
   if (outcome.ending == Ending::kUntil && crashed(outcome.command)) {

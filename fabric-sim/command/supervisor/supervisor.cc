@@ -11,6 +11,7 @@
 #include "command/launch/files.h"
 #include "command/launch/linkage.h"
 #include "command/launch/status.h"
+#include "command/launch/steering.h"
 #include "command/stacks/resolver.h"
 #include "command/supervisor/board_bell.h"
 #include "command/supervisor/causes.h"
@@ -22,7 +23,7 @@
 #include "command/supervisor/roles.h"
 #include "command/supervisor/run_files.h"
 #include "command/supervisor/trace_monitor.h"
-#include "shared/rules/language.h"
+#include "command/supervisor/verify.h"
 
 namespace fabric::supervisor {
 namespace {
@@ -44,14 +45,19 @@ class Supervisor {
         roles_(plan.roles, {post, run, nodes, processes_, monitor_, output_, outcome},
                [this] { start_clock(); }),
         node_faults_(run, processes_, roles_, [this] { backend_due_ = update_backend(); }),
+        pin_clock_(plan.pins, run),
         deadline_(plan.options.timeout ? Clock::now() + *plan.options.timeout : rules::kNever) {}
 
   void conduct() {
     backend_due_ = update_backend();
     run_roles();
     if (outcome_.ending == Ending::kTimeout) remark_on_overdue_role();
-    if (outcome_.ending == Ending::kTimeout) record_hang(run_);
+    if (outcome_.ending == Ending::kTimeout) record_hang(run_, processes_, outcome_);
+    if (outcome_.ending == Ending::kFinished && plan_.options.linger) linger(*plan_.options.linger);
     stop_processes();
+    if (const auto& stacks = processes_.roster().crash_stacks(); !stacks.empty()) {
+      record_crashes(run_, stacks, plan_.backend->root(), outcome_);
+    }
     monitor_.catch_up();
     if (plan_.options.check) collect_findings();
     // Whether the event or the end of CMD reached us first must make no difference.
@@ -70,9 +76,9 @@ class Supervisor {
     for (board::RuleId id = 1; id <= table.size(); ++id) {
       const board::RuleSlot* slot = table.find(id);
       if (slot == nullptr) continue;
-      outcome_.rules.push_back({rules::format_rule(slot->rule), slot->matched,
+      outcome_.rules.push_back({run_.describe(id), slot->matched,
                                 node_faults_.struck_nobody(id) ? 0 : slot->fired.load(),
-                                id > plan_.rules.size()});
+                                id > plan_.settings.given_rules});
     }
   }
 
@@ -142,6 +148,14 @@ class Supervisor {
     }
   }
 
+  void linger(Duration length) {
+    const Instant end = Clock::now() + length;
+    while (processes_.may_have_any() && !monitor_.until_met()) {
+      if (Clock::now() >= end) return record_hang(run_, processes_, outcome_);
+      if (!serve(end)) return;
+    }
+  }
+
   // A crash that follows our SIGTERM may well come of it, so it is mentioned and is no finding.
   void stop_processes() {
     node_faults_.stop_clock();
@@ -188,7 +202,7 @@ class Supervisor {
     roles_.advance();
     if (outcome_.ending == Ending::kNoServer) return false;
     const Instant node_due = node_faults_.perform(Clock::now());
-    latest = std::min(latest, roles_.next_due());
+    latest = std::min({latest, roles_.next_due(), pin_clock_.perform(Clock::now())});
     latest = std::min(latest, Clock::now() + 1s);  // nothing wakes us for may_wait_in_vain()
     sleep_until(behind_ ? Clock::now() : std::min({latest, deadline_, backend_due_, node_due}));
 
@@ -290,6 +304,7 @@ class Supervisor {
   Processes processes_;
   Roles roles_;
   NodeFaults node_faults_;
+  PinClock pin_clock_;
   Instant deadline_;
   std::optional<Instant> command_started_;
   Instant backend_due_ = rules::kNever;
@@ -324,6 +339,9 @@ void supervise(const Plan& plan, const Post& post, Outcome& outcome) {
   }
   supervisor.count_rules();
   supervisor.find_causes();
+  // A container gets none of our environment.
+  if (plan.options.image.empty()) outcome.environment = launch::steering_variables();
+  verify(post, outcome);
   outcome.status = exit_status(outcome);
   keep_files(plan.options, *run, outcome);
 }

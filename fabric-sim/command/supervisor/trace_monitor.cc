@@ -85,10 +85,6 @@ void TraceMonitor::observe(const trace::Entry& entry) {
   if (entry.kind == trace::Kind::kPlace || entry.kind == trace::Kind::kFinding) {
     misuse_.push_back(entry);
   }
-  if (entry.kind == trace::Kind::kWait) {
-    remark(fmt::format("node {}, process {}: waits in {} on {} ({:#x})", entry.node, entry.pid,
-                       entry.name, entry.detail, entry.object));
-  }
   if (entry.kind == trace::Kind::kTruncated) {
     remark("the trace reached its size limit, and left out later records: " + entry.name);
   }

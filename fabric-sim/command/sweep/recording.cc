@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 #include <tuple>
 
 #include "command/launch/files.h"
@@ -53,22 +52,6 @@ class Folder {
   std::map<Likeness, std::size_t> firsts_;  // of the present stretch
 };
 
-// Whether the trace has the end of the command, and each rule that the outcome says has fired.
-bool is_whole(const Recording& recording) {
-  const supervisor::Outcome& outcome = recording.outcome;
-  bool ended = false;
-  std::set<std::size_t> fired;
-  for (const trace::Entry& entry : recording.entries) {
-    ended |= entry.kind == trace::Kind::kExit && entry.name == "command";
-    if (entry.kind == trace::Kind::kFault) fired.insert(entry.rule);
-  }
-  for (std::size_t i = 0; i < outcome.rules.size(); ++i) {
-    const supervisor::RuleResult& rule = outcome.rules[i];
-    if (!rule.live && rule.fired != 0 && !fired.contains(i + 1)) return false;
-  }
-  return outcome.command ? ended : !recording.entries.empty();
-}
-
 }  // namespace
 
 std::string results_directory(const std::string& path, const launch::Words& other_files) {
@@ -109,29 +92,6 @@ Recording load_recording(const std::string& directory) {
       ++recording.damaged_lines;
     }
   }
-}
-
-launch::Words pinned_faults(const Recording& recording) {
-  if (recording.damaged_lines != 0) {
-    throw launch::Refusal("the trace has damaged lines, so which faults fired is not known");
-  }
-  launch::Words pins;
-  std::set<std::string> seen;
-  for (const trace::Entry& entry : recording.entries) {
-    if (entry.kind == trace::Kind::kTruncated && entry.name != "details") {
-      throw launch::Refusal("the trace was cut short, so which faults fired is not known");
-    }
-    const bool given = entry.rule <= recording.outcome.options.faults.size();
-    if (entry.kind != trace::Kind::kFault || !given) continue;
-    // A rule for a whole node is traced when it is due, and may then have found nobody to strike.
-    const auto& rules = recording.outcome.rules;
-    const bool in_vain = entry.rule - 1 < rules.size() && rules[entry.rule - 1].fired == 0;
-    if (!in_vain && seen.insert(entry.pin).second) pins.push_back(entry.pin);
-  }
-  if (!is_whole(recording)) {
-    throw launch::Refusal("the trace lacks part of its run, so which faults fired is not known");
-  }
-  return pins;
 }
 
 launch::Options with_faults(launch::Options options, launch::Words rules) {

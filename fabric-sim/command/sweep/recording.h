@@ -25,11 +25,6 @@ std::string results_directory(const std::string& path, const launch::Words& othe
 // Throws launch::Refusal if the directory holds no run of a version that we read.
 Recording load_recording(const std::string& directory);
 
-// Rules that repeat the faults that fired, each once, in the order of firing. Rules that were added
-// during the run are left out: whatever added them will do so again. Throws launch::Refusal if the
-// trace is not whole.
-launch::Words pinned_faults(const Recording& recording);
-
 // The recorded options with other rules, and no files to write.
 launch::Options with_faults(launch::Options options, launch::Words rules);
 

@@ -2,26 +2,51 @@
 
 #include <fmt/core.h>
 
+#include <unordered_set>
+
 #include "command/launch/files.h"
+#include "command/sweep/diagnosis.h"
+#include "command/sweep/pins.h"
 #include "command/sweep/pool.h"
-#include "command/sweep/symptom.h"
 #include "shared/rules/spelling.h"
 
 namespace fabric::sweep {
 namespace {
 
-// How the second run differs from the first; nothing if it does not.
-launch::Words divergences(const Recording& recorded, const Recording& again) {
-  launch::Words differences;
-  std::size_t missed = 0;
-  for (const supervisor::RuleResult& rule : again.outcome.rules) {
-    if (rule.live || rule.fired != 0 || ++missed > 1) continue;
-    differences.push_back(fmt::format("it never came to '{}'", rule.text));
+// Those of the pins that did not fire in the run.
+launch::Words missed_pins(launch::Words pins, const Recording& run) {
+  std::unordered_set<std::string_view> fired;
+  for (const trace::Entry& entry : run.entries) {
+    const std::vector<supervisor::RuleResult>& rules = run.outcome.rules;
+    if (entry.kind != trace::Kind::kFault || entry.rule - 1 >= rules.size()) continue;
+    const supervisor::RuleResult& rule = rules[entry.rule - 1];
+    if (rule.fired != 0) fired.insert({entry.pin, rule.text});
   }
-  if (missed > 1) differences.back() += fmt::format(", nor to {} later faults", missed - 1);
+  std::erase_if(pins,
+                [&](std::string_view pin) { return fired.contains(pin.substr(0, pin.find(';'))); });
+  return pins;
+}
 
-  const std::string then = ending_of(recorded).what;
-  const std::string now = ending_of(again).what;
+// With what --check found, if the run ended without a worse finding.
+std::string result_of(const Recording& recording) {
+  const Symptom symptom = diagnose(recording, {}, LeaksOf::kSucceeding);
+  return symptom.verdict == Verdict::kMisuse ? "--check found " + symptom.what
+                                             : ending_of(recording).what;
+}
+
+// How the second run differs from the first; nothing if it does not.
+launch::Words divergences(const Recording& recorded, const launch::Words& pins,
+                          const Recording& again) {
+  launch::Words differences;
+  const bool comparable = !is_cut_short(recorded) && !is_cut_short(again);
+  const launch::Words missed = comparable ? missed_pins(pins, again) : launch::Words{};
+  if (!missed.empty()) differences.push_back(fmt::format("it never came to '{}'", missed.front()));
+  if (missed.size() > 1) {
+    differences.back() += fmt::format(", nor to {} later faults", missed.size() - 1);
+  }
+
+  const std::string then = result_of(recorded);
+  const std::string now = result_of(again);
   if (then != now) differences.push_back(fmt::format("before, {}; now, {}", then, now));
   return differences;
 }
@@ -30,16 +55,21 @@ launch::Words divergences(const Recording& recorded, const Recording& again) {
 
 int replay(const ReplayRequest& request) {
   const Recording recorded = load_recording(results_directory(request.path));
-  launch::Options options = with_faults(recorded.outcome.options, pinned_faults(recorded));
-  options.pcap = request.pcap;
-  if (request.timeout) options.timeout = request.timeout;
-  const auto is_live = [](const supervisor::RuleResult& rule) { return rule.live; };
-  if (std::ranges::any_of(recorded.outcome.rules, is_live)) {
-    fmt::print(stderr, "fabric-sim: rules that were added during the run are not replayed\n");
+  const launch::Words pins = pinned_faults(recorded);
+  if (is_cut_short(recorded)) {
+    fmt::print(stderr,
+               "fabric-sim: the trace reached its size limit, so the rules are run as they were "
+               "given, with the same seed\n");
   }
+  restore_variables(recorded.outcome);
 
   const Scratch scratch;
-  options.out = request.out.empty() ? scratch.path() : request.out;
+  const std::string out = request.out.empty() ? scratch.path() : request.out;
+  launch::make_directories(out);
+  launch::Options options = with_pins(recorded.outcome.options, pins, out + "/pins.txt");
+  options.out = out;
+  options.pcap = request.pcap;
+  if (request.timeout) options.timeout = request.timeout;
   int faithful = 0;
   std::optional<int> diverged_status;
   int status = 0;
@@ -55,7 +85,7 @@ int replay(const ReplayRequest& request) {
         outcome.ending == supervisor::Ending::kInterrupted) {
       return status;
     }
-    const launch::Words differences = divergences(recorded, load_recording(options.out));
+    const launch::Words differences = divergences(recorded, pins, load_recording(options.out));
     for (const std::string& difference : differences) {
       fmt::print(stderr, "fabric-sim: the run diverged: {}\n", rules::printable(difference));
     }
@@ -63,8 +93,8 @@ int replay(const ReplayRequest& request) {
     if (!differences.empty() && !diverged_status) diverged_status = status;
   }
   fmt::print(stderr, "fabric-sim: {} of {} went as recorded, with {} fault{}: {}\n", faithful,
-             request.times, options.faults.size(), options.faults.size() == 1 ? "" : "s",
-             rules::printable(ending_of(recorded).what));
+             request.times, pins.size(), pins.size() == 1 ? "" : "s",
+             rules::printable(result_of(recorded)));
   return diverged_status.value_or(status);
 }
 

@@ -15,7 +15,7 @@ namespace {
 using nlohmann::json;
 
 constexpr const char* kSweepFormat = "fabric-sim-sweep";
-constexpr int kSweepVersion = 1;
+constexpr int kSweepVersion = 2;
 
 Verdict verdict_named(const std::string& name) {
   const auto* found = std::ranges::find(kVerdictNames, name);
@@ -40,19 +40,22 @@ launch::Options options_in(const launch::Words& words) {
 
 Sweep sweep_in(const json& object) {
   if (object.at("format") != kSweepFormat) throw launch::Refusal("its format is another");
-  if (object.at("version") != kSweepVersion) {
-    throw launch::Refusal(fmt::format("it has version {}, and we read version {}",
+  if (object.at("version") != 1 && object.at("version") != kSweepVersion) {
+    throw launch::Refusal(fmt::format("it has version {}, and we read versions 1 to {}",
                                       object.at("version").dump(), kSweepVersion));
   }
   Sweep sweep{object.at("request"), options_in(object.at("arguments")), object.at("points")};
   for (const json& leak : object.at("usual_leaks")) {
-    sweep.usual_leaks[{leak.at("node").get<std::uint32_t>(), leak.at("kind").get<std::string>()}] =
+    sweep.usual.leaks[{leak.at("node").get<std::uint32_t>(), leak.at("kind").get<std::string>()}] =
         leak.at("count");
   }
+  sweep.usual.misuses = object.value("usual_misuses", std::set<std::string>{});
+  if (object.contains("idle")) sweep.usual.idle = object.at("idle").get<std::set<std::string>>();
   for (const json& trial : object.at("trials")) {
     sweep.trials.push_back(
         {trial.at("rules"),
-         {verdict_named(trial.at("outcome")), trial.at("what"), trial.at("after")},
+         {verdict_named(trial.at("outcome")), trial.at("what"), trial.at("after"),
+          trial.value("stacks", launch::Words{}), trial.value("by_stack", false)},
          trial.at("milliseconds")});
   }
   return sweep;
@@ -62,15 +65,18 @@ std::string describe(const Sweep& sweep, const Finding& finding, const std::stri
   constexpr std::size_t kMostOthers = 3;
   const std::size_t first = finding.trials.front();
   launch::Words lines{fmt::format("{}: {}", name_of(finding.symptom.verdict),
-                                  rules::printable(finding.symptom.text())),
-                      "  repeat:  " + launch::to_command_line(sweep.options_of(first))};
+                                  rules::printable(finding.symptom.text()))};
+  for (const std::string& stack : finding.symptom.stacks) {
+    lines.push_back((lines.size() == 1 ? "  at:      " : "           ") + rules::printable(stack));
+  }
+  lines.push_back("  repeat:  " + launch::to_command_line(sweep.options_of(first)));
   if (!out.empty()) {
     lines.push_back("  look:    fabric-sim report " + launch::shell_quote(kept_trial(out, first)));
   }
   const std::size_t others = finding.trials.size() - 1;
   for (std::size_t i = 1; i <= std::min(others, kMostOthers); ++i) {
     lines.push_back((i == 1 ? "  also by: " : "           ") +
-                    rules::printable(launch::join(sweep.trials[finding.trials[i]].rules, " + ")));
+                    rules::printable(sweep.trials[finding.trials[i]].name()));
   }
   if (others > kMostOthers) {
     lines.push_back(fmt::format("           and {} more", others - kMostOthers));
@@ -87,11 +93,14 @@ std::size_t Sweep::count(Verdict verdict) const {
 launch::Options Sweep::options_of(std::size_t trial) const {
   launch::Words rules = options.faults;
   rules.insert(rules.end(), trials.at(trial).rules.begin(), trials.at(trial).rules.end());
-  return with_faults(options, std::move(rules));
+  launch::Options own = with_faults(options, std::move(rules));
+  if (trials.at(trial).symptom.verdict == Verdict::kStuck)
+    own.linger = own.linger.value_or(own.timeout.value_or(Duration{}));
+  return own;
 }
 
 std::vector<Finding> findings_of(const Sweep& sweep) {
-  std::map<Symptom, std::vector<std::size_t>> groups;
+  std::map<Symptom, std::vector<std::size_t>, ByBug> groups;
   for (std::size_t i = 0; i < sweep.trials.size(); ++i) {
     const Symptom& symptom = sweep.trials[i].symptom;
     if (is_finding(symptom.verdict)) groups[symptom].push_back(i);
@@ -109,8 +118,8 @@ std::string kept_trial(const std::string& out, std::size_t trial) {
 std::string tally(const Sweep& sweep) {
   launch::Words parts;
   for (const Verdict verdict :
-       {Verdict::kPassed, Verdict::kHandled, Verdict::kCrash, Verdict::kHang, Verdict::kLeak,
-        Verdict::kNotReached, Verdict::kNotRun}) {
+       {Verdict::kPassed, Verdict::kHandled, Verdict::kCrash, Verdict::kWrong, Verdict::kMisuse,
+        Verdict::kHang, Verdict::kStuck, Verdict::kLeak, Verdict::kNotReached, Verdict::kNotRun}) {
     const std::size_t count = sweep.count(verdict);
     if (count != 0) parts.push_back(fmt::format("{} {}", count, name_of(verdict)));
   }
@@ -131,15 +140,20 @@ std::string to_json(const Sweep& sweep) {
               {"request", sweep.request}, {"arguments", launch::to_arguments(sweep.options)},
               {"points", sweep.points},   {"usual_leaks", json::array()},
               {"trials", json::array()}};
-  for (const auto& [key, count] : sweep.usual_leaks) {
+  for (const auto& [key, count] : sweep.usual.leaks) {
     object["usual_leaks"].push_back({{"node", key.first}, {"kind", key.second}, {"count", count}});
   }
+  object["usual_misuses"] = sweep.usual.misuses;
+  if (sweep.usual.idle) object["idle"] = *sweep.usual.idle;
   for (const Trial& trial : sweep.trials) {
     object["trials"].push_back({{"rules", trial.rules},
                                 {"outcome", name_of(trial.symptom.verdict)},
                                 {"what", trial.symptom.what},
                                 {"after", trial.symptom.after},
                                 {"milliseconds", trial.milliseconds}});
+    if (trial.symptom.stacks.empty()) continue;
+    object["trials"].back().update(
+        {{"stacks", trial.symptom.stacks}, {"by_stack", trial.symptom.by_stack}});
   }
   return object.dump(1, ' ', false, json::error_handler_t::replace) + '\n';
 }

@@ -4,34 +4,36 @@
 #include <string>
 #include <vector>
 
-#include "command/sweep/symptom.h"
+#include "command/sweep/diagnosis.h"
 
 namespace fabric::sweep {
 
 struct Trial {
-  launch::Words rules;
+  launch::Words rules;  // none in the one that shows what --check finds with no fault
   Symptom symptom;
   std::int64_t milliseconds = 0;
+
+  std::string name() const { return rules.empty() ? "no fault" : launch::join(rules, " + "); }
 };
 
 struct Sweep {
   std::string request;      // what was asked for, in a form that --resume can compare
   launch::Options options;  // of every trial, with the seed and the timeout that were settled on
   std::uint64_t points = 0;
-  Leaks usual_leaks;  // those of the clean run
+  Usual usual;
   std::vector<Trial> trials;
 
   std::size_t count(Verdict verdict) const;
   launch::Options options_of(std::size_t trial) const;
 };
 
-// The trials that have one symptom, in order.
+// The trials that show one bug, in order, and the symptom of the first.
 struct Finding {
   Symptom symptom;
   std::vector<std::size_t> trials;
 };
 
-// Crashes, then hangs, then leaks.
+// In the order of Verdict.
 std::vector<Finding> findings_of(const Sweep& sweep);
 
 // Where, beneath --out, the first trial of a finding is kept.

@@ -6,9 +6,9 @@
 
 #include "command/launch/files.h"
 #include "command/launch/status.h"
-#include "command/sweep/pool.h"
+#include "command/sweep/baseline.h"
+#include "command/sweep/pins.h"
 #include "command/sweep/reduce.h"
-#include "command/sweep/symptom.h"
 #include "shared/rules/spelling.h"
 
 namespace fabric::sweep {
@@ -35,11 +35,13 @@ class Shrinker {
     if (!request.seen.empty()) options_.expect.push_back(request.seen);
 
     const Finished clean = pool_.run(options_with({}));
-    usual_leaks_ = leaks_of(clean.recording);
-    target_ = diagnose(recorded, usual_leaks_);
+    usual_ = learn_usual(pool_, clean.recording);
+    target_ = diagnose(recorded, usual_, LeaksOf::kAll);
     if (request.seen.empty() && target_.verdict == Verdict::kPassed) {
       throw launch::Refusal(
-          "the recorded run passed; if an event is its failure, name it with --seen");
+          check::count_errors(recorded.outcome.findings) != 0
+              ? "there is nothing to shrink: --check finds the same with no fault at all"
+              : "the recorded run passed; if an event is its failure, name it with --seen");
     }
     if (shows_failure(clean.recording)) {
       throw launch::Refusal("there is nothing to shrink: with no fault at all, " + failure());
@@ -50,15 +52,15 @@ class Shrinker {
     return request_.seen.empty() ? target_.text() : request_.seen + " is seen";
   }
 
-  launch::Options options_with(launch::Words rules) const {
-    return with_faults(options_, std::move(rules));
+  launch::Options options_with(const launch::Words& pins, const std::string& file = "") const {
+    return with_pins(options_, pins, file.empty() ? scratch_.path() + "/pins.txt" : file);
   }
 
   // In how many of the trials the rules bring the failure. Keeps the last of those, if asked to.
-  int failures_in_trials(const launch::Words& rules, const std::string& out = "") {
+  int failures_in_trials(const launch::Options& options, const std::string& out = "") {
     int failures = 0;
     for (int trial = 0; trial < request_.trials; ++trial) {
-      const Finished finished = pool_.run(options_with(rules));
+      const Finished finished = pool_.run(options);
       if (!shows_failure(finished.recording)) continue;
       ++failures;
       if (!out.empty()) finished.keep(out);
@@ -68,8 +70,9 @@ class Shrinker {
 
   // A failure that comes every time must stay so. One that needs a race need only come once.
   bool keeps_failure(const launch::Words& rules, bool every_time) {
+    const launch::Options options = options_with(rules);
     for (int trial = 0; trial < request_.trials; ++trial) {
-      if (shows_failure(pool_.run(options_with(rules)).recording) != every_time) return !every_time;
+      if (shows_failure(pool_.run(options).recording) != every_time) return !every_time;
     }
     return every_time;
   }
@@ -77,21 +80,26 @@ class Shrinker {
  private:
   bool shows_failure(const Recording& recording) const {
     if (!request_.seen.empty()) return recording.outcome.expected.back().seen != 0;
-    const bool leak = target_.verdict == Verdict::kLeak;
-    return (leak ? diagnose(recording, usual_leaks_) : ending_of(recording)) == target_;
+    // Not by stack: the program may have been rebuilt since.
+    const auto is_target = [&](const Symptom& symptom) {
+      return symptom.verdict == target_.verdict && symptom.text() == target_.text();
+    };
+    return is_target(ending_of(recording)) || is_target(diagnose(recording, usual_, LeaksOf::kAll));
   }
 
   const ShrinkRequest& request_;
   launch::Options options_;
   Pool pool_;
-  Leaks usual_leaks_;
+  Scratch scratch_;
+  Usual usual_;
   Symptom target_;
 };
 
 }  // namespace
 
 int shrink(const ShrinkRequest& request) {
-  const Recording recorded = load_recording(results_directory(request.path));
+  const std::string directory = results_directory(request.path);
+  const Recording recorded = load_recording(directory);
   if (recorded.outcome.ending == supervisor::Ending::kInterrupted && request.seen.empty()) {
     throw launch::Refusal(
         "the recorded run was interrupted; to shrink a hang, record it with --timeout");
@@ -100,9 +108,13 @@ int shrink(const ShrinkRequest& request) {
   if (pins.empty()) throw launch::Refusal("there is nothing to shrink: no fault fired in that run");
   if (!request.out.empty()) launch::make_directories(request.out);
 
+  if (is_cut_short(recorded))
+    tell("the trace reached its size limit, so only whole rules are taken away");
+  launch::Words command = restore_variables(recorded.outcome);
+
   Shrinker shrinker(request, recorded);
   tell("the failure: " + shrinker.failure());
-  const int before = shrinker.failures_in_trials(pins);
+  const int before = shrinker.failures_in_trials(shrinker.options_with(pins));
   tell(fmt::format("with {}, it came in {} of {} trials", faults_in_words(pins.size()), before,
                    request.trials));
   if (before == 0) {
@@ -115,10 +127,13 @@ int shrink(const ShrinkRequest& request) {
     if (kept) tell("down to " + faults_in_words(rules.size()));
     return kept;
   });
-  const int after = shrinker.failures_in_trials(fewest, request.out);
+  const launch::Options result = shrinker.options_with(
+      fewest, (request.out.empty() ? directory : request.out) + "/fewest-pins.txt");
+  const int after = shrinker.failures_in_trials(result, request.out);
   tell(fmt::format("with {}, it came in {} of {} trials", faults_in_words(fewest.size()), after,
                    request.trials));
-  fmt::print("{}\n", launch::to_command_line(shrinker.options_with(fewest)));
+  command.push_back(launch::to_command_line(result));
+  fmt::print("{}\n", launch::join(command, " "));
   return after != 0 ? 0 : launch::kUnmet;
 }
 

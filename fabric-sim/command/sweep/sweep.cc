@@ -11,7 +11,8 @@
 #include "base/error.h"
 #include "command/launch/files.h"
 #include "command/launch/status.h"
-#include "command/sweep/pool.h"
+#include "command/supervisor/verify.h"
+#include "command/sweep/baseline.h"
 #include "command/sweep/progress_bar.h"
 #include "command/sweep/results.h"
 #include "shared/rules/spelling.h"
@@ -25,8 +26,10 @@ constexpr Duration kCleanRunTimeout = 5min;
 constexpr int kSecondChance = 3;  // times the timeout, before a new kind of hang is believed
 
 // Trials that hang use no processor, so more can run than there are processors. Kernel devices
-// share their ports, and a guest is a machine to itself.
+// share their ports, and a guest is a machine to itself. What a verifier reads, trials would share.
 int usual_jobs(const launch::Options& options) {
+  if (!options.verify.empty() && !mentions(options.verify, {supervisor::kScratchVariable}))
+    return 1;
   cpu_set_t usable;
   if (options.backend != "sim" || ::sched_getaffinity(0, sizeof usable, &usable) != 0) return 1;
   return std::min(4 * CPU_COUNT(&usable), 32);
@@ -39,10 +42,11 @@ std::string fingerprint(const SweepRequest& request) {
     if (request.areas.has(static_cast<Area>(i))) areas.emplace_back(kAreaNames.at(i));
   }
   const launch::Options options = with_faults(request.options, request.options.faults);
-  return rules::printable(fmt::format("--points {} --each {} --random {} --shard {}/{} {}",
-                                      launch::join(areas, ","), request.each, request.random,
-                                      request.shard.index, request.shard.count,
-                                      launch::shell_join(launch::to_arguments(options))));
+  return rules::printable(fmt::format(
+      "--points {} --each {} --random {} --shard {}/{} {}{}{}", launch::join(areas, ","),
+      request.each, request.random, request.shard.index, request.shard.count,
+      request.no_check ? "--no-check " : "", request.all_leaks ? "--all-leaks " : "",
+      launch::shell_join(launch::to_arguments(options))));
 }
 
 void check_request(const SweepRequest& request) {
@@ -51,6 +55,9 @@ void check_request(const SweepRequest& request) {
   }
   if (!request.options.pcap.empty()) {
     throw launch::Refusal("--pcap is for one run: add it to the command that repeats a finding");
+  }
+  if (!request.options.pins.empty()) {
+    throw launch::Refusal("--pins is for one run: give a sweep its rules with --fault");
   }
   if (request.resume && request.options.out.empty()) {
     throw launch::Refusal("--resume needs the --out of the sweep to go on with");
@@ -64,6 +71,7 @@ Finished run_clean(Pool& pool, launch::Options options, std::vector<Place>& plac
   const std::size_t given = options.faults.size();
   for (const Place& place : places) options.faults.push_back(probe_for(place));
   if (!options.timeout) options.timeout = kCleanRunTimeout;
+  if (has_servers(options) && !options.linger) options.linger = Duration::zero();
   Finished clean = pool.run(options);
   if (const Symptom ending = ending_of(clean.recording); ending.verdict != Verdict::kPassed) {
     std::fputs(clean.output.c_str(), stderr);
@@ -79,6 +87,7 @@ Finished run_clean(Pool& pool, launch::Options options, std::vector<Place>& plac
 Sweep plan_sweep(Pool& pool, const SweepRequest& request) {
   Sweep plan{fingerprint(request), with_faults(request.options, request.options.faults)};
   if (!plan.options.seed && request.random == 0) plan.options.seed = 1;
+  plan.options.check = !request.no_check;
   std::vector<Place> places = possible_places(plan.options);
   const Finished clean = run_clean(pool, plan.options, places);
   places = chosen_places(std::move(places), request.areas);
@@ -92,7 +101,8 @@ Sweep plan_sweep(Pool& pool, const SweepRequest& request) {
   if (!plan.options.timeout) {
     plan.options.timeout = std::chrono::ceil<std::chrono::seconds>(1500ms + 5 * clean.length);
   }
-  plan.usual_leaks = leaks_of(clean.recording);
+  plan.usual = learn_usual(pool, clean.recording);
+  if (!plan.usual.misuses.empty() && request.shard.index == 1) plan.trials.emplace_back();
   for (const Place& place : places) plan.points += place.count;
   for (launch::Words& rules :
        request.random == 0
@@ -125,7 +135,7 @@ void clear_earlier_trials(const std::string& out) {
 }
 
 // A sanitizer exits with an ordinary status, so only its words tell a crash from a handled error.
-Symptom judge(const Finished& finished, const Leaks& usual) {
+Symptom judge(const Finished& finished, const Usual& usual, LeaksOf leaks) {
   constexpr std::string_view kSummary = "SUMMARY: ";
   for (const std::string& line : launch::split(finished.output, '\n')) {
     std::string report;
@@ -136,7 +146,7 @@ Symptom judge(const Finished& finished, const Leaks& usual) {
     }
     if (!report.empty()) return {Verdict::kCrash, report, ending_of(finished.recording).after};
   }
-  return diagnose(finished.recording, usual);
+  return diagnose(finished.recording, usual, leaks);
 }
 
 // Carries out the trials that have not been run.
@@ -146,6 +156,7 @@ class Sweeper {
       : pool_(pool),
         sweep_(sweep),
         out_(request.options.out),
+        leaks_(request.all_leaks ? LeaksOf::kAll : LeaksOf::kSucceeding),
         jobs_(request.jobs != 0 ? request.jobs : usual_jobs(request.options)) {
     for (std::size_t i = 0; i < sweep.trials.size(); ++i) {
       if (sweep.trials[i].symptom.verdict == Verdict::kNotRun) queue_.push_back(i);
@@ -177,8 +188,35 @@ class Sweeper {
  private:
   void fill() {
     for (; pool_.running() < jobs_ && !queue_.empty(); queue_.pop_front()) {
-      pool_.start(queue_.front(), sweep_.options_of(queue_.front()));
+      pool_.start(queue_.front(), options_of(queue_.front()));
     }
+  }
+
+  // Servers that outlive CMD are looked at, but not yet waited for.
+  launch::Options options_of(std::size_t trial) const {
+    launch::Options options = sweep_.options_of(trial);
+    if (sweep_.usual.idle && !options.linger) options.linger = Duration::zero();
+    return options;
+  }
+
+  // A busy machine, or a program's own long timeout, must not pass for a hang.
+  bool retries_hang(std::size_t trial, const Symptom& symptom) {
+    if (firsts_.contains(symptom) || !retried_.insert(trial).second) return false;
+    launch::Options patient = options_of(trial);
+    patient.timeout = patient.timeout.value_or(kCleanRunTimeout) * kSecondChance;
+    pool_.start(trial, patient);
+    return true;
+  }
+
+  // Nor must a server that is about to move on pass for a stuck one. It gets a second first, since
+  // one that goes back to waiting for a client takes up all the time that it is given.
+  bool retries_stuck(std::size_t trial, Duration lingered) {
+    launch::Options patient = options_of(trial);
+    const Duration longest = sweep_.options.linger.value_or(patient.timeout.value_or(Duration{}));
+    if (lingered >= longest) return false;
+    patient.linger = lingered < 1s && longest > 5s ? 1s : longest;
+    pool_.start(trial, patient);
+    return true;
   }
 
   bool reached(const Finished& finished) const {
@@ -189,14 +227,11 @@ class Sweeper {
 
   void take(const Finished& finished) {
     const std::size_t index = finished.ticket;
-    Symptom symptom = judge(finished, sweep_.usual_leaks);
-    // A busy machine, or a program's own long timeout, must not pass for a hang.
-    if (symptom.verdict == Verdict::kHang && !firsts_.contains(symptom) &&
-        retried_.insert(index).second) {
-      launch::Options patient = sweep_.options_of(index);
-      patient.timeout = patient.timeout.value_or(kCleanRunTimeout) * kSecondChance;
-      return pool_.start(index, patient);
-    }
+    const bool faultless = sweep_.trials[index].rules.empty();
+    Symptom symptom = judge(finished, faultless ? Usual{sweep_.usual.leaks} : sweep_.usual, leaks_);
+    const Duration lingered = finished.recording.outcome.options.linger.value_or(Duration{});
+    if (symptom.verdict == Verdict::kHang && retries_hang(index, symptom)) return;
+    if (symptom.verdict == Verdict::kStuck && retries_stuck(index, lingered)) return;
     if (!is_finding(symptom.verdict) && !reached(finished)) symptom = {Verdict::kNotReached};
     sweep_.trials[index].symptom = symptom;
     sweep_.trials[index].milliseconds = finished.length / 1ms;
@@ -218,10 +253,11 @@ class Sweeper {
   Pool& pool_;
   Sweep& sweep_;
   std::string out_;
+  LeaksOf leaks_;
   std::size_t jobs_;
   std::deque<std::size_t> queue_;
   std::set<std::size_t> retried_;
-  std::map<Symptom, std::size_t> firsts_;
+  std::map<Symptom, std::size_t, ByBug> firsts_;
   std::size_t done_ = 0;
   Instant saved_;
 };
@@ -231,7 +267,7 @@ void introduce(const Sweep& plan) {
              plan.points, plan.trials.size(), plan.options.seed.value_or(0),
              std::chrono::duration<double>(plan.options.timeout.value_or(Duration{})).count());
   launch::Words leaks;
-  for (const auto& [key, count] : plan.usual_leaks) {
+  for (const auto& [key, count] : plan.usual.leaks) {
     leaks.push_back(fmt::format("{} {} on node {}", count, key.second, key.first));
   }
   if (leaks.empty()) return;
@@ -272,7 +308,7 @@ int sweep(const SweepRequest& request) {
   Sweep plan = earlier ? *earlier : plan_sweep(pool, request);
   introduce(plan);
   if (request.list) {
-    for (const Trial& trial : plan.trials) fmt::print("{}\n", launch::join(trial.rules, " + "));
+    for (const Trial& trial : plan.trials) fmt::print("{}\n", trial.name());
     return 0;
   }
   if (!earlier && !out.empty()) clear_earlier_trials(out);

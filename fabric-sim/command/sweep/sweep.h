@@ -19,6 +19,8 @@ struct SweepRequest {
   Shard shard;
   int jobs = 0;  // zero leaves it to us
   std::optional<Duration> budget;
+  bool no_check = false;
+  bool all_leaks = false;  // those of a process that fails too
   bool resume = false;
   bool list = false;  // print the trials, and run none
 };

@@ -7,6 +7,8 @@
 
 #include "command/launch/files.h"
 #include "command/launch/status.h"
+#include "command/launch/steering.h"
+#include "command/sweep/pins.h"
 #include "command/sweep/points.h"
 #include "command/sweep/reduce.h"
 #include "command/sweep/results.h"
@@ -87,23 +89,62 @@ TEST(Symptom, OfAKillByARuleIsNoCrash) {
 }
 
 TEST(Symptom, IsALeakOnlyBeyondTheCleanRunAndNotIfARuleCausedIt) {
-  const Leaks usual{{{1, "ibv_pd"}, 1}};
-  EXPECT_EQ(diagnose(ended({1}, {leak("ibv_pd", 1)}), usual).verdict, Verdict::kHandled);
-  EXPECT_EQ(diagnose(ended({1}, {leak("ibv_pd", 1), leak("ibv_mr", 1)}), usual).what,
+  const auto of = [](const Recording& recording) {
+    return diagnose(recording, {{{{1, "ibv_pd"}, 1}}}, LeaksOf::kSucceeding);
+  };
+  EXPECT_EQ(of(ended({1}, {leak("ibv_pd", 1)})).verdict, Verdict::kHandled);
+  EXPECT_EQ(of(ended({1}, {leak("ibv_pd", 1), leak("ibv_mr", 1)})).what,
             "node 1 never frees ibv_mr");
   const trace::Entry fault{.kind = Kind::kFault, .name = "fail", .op = "ibv_dereg_mr"};
-  EXPECT_EQ(diagnose(ended({}, {fault, leak("ibv_mr", 1)}), usual).verdict, Verdict::kPassed);
+  EXPECT_EQ(of(ended({}, {fault, leak("ibv_mr", 1)})).verdict, Verdict::kPassed);
 }
 
-TEST(Pins, AreEachTakenOnceFromTheRulesOfTheCommandLine) {
+TEST(Symptom, IsNoStuckServerIfTheLinkHidThatItsClientLeft) {
+  Recording recording = ended({1}, {});
+  recording.outcome.roles.push_back({{.name = "server", .node = 2}});
+  recording.outcome.stacks.push_back({2, 7, 7, "server", "waiting", "ibv_get_cq_event"});
+  Usual usual;
+  const auto verdict = [&] { return diagnose(recording, usual, LeaksOf::kAll).verdict; };
+  usual.idle.emplace();
+  EXPECT_EQ(verdict(), Verdict::kStuck);
+  recording.entries.push_back({.kind = Kind::kFault, .node = 1, .name = "partition"});
+  EXPECT_EQ(verdict(), Verdict::kHandled);
+  recording.entries.push_back({.kind = Kind::kCompletion, .node = 2, .status = "RETRY_EXC_ERR"});
+  EXPECT_EQ(verdict(), Verdict::kStuck);
+  learn_idle_places(recording, usual);
+  EXPECT_EQ(verdict(), Verdict::kHandled);
+}
+
+TEST(Pins, AreEachTakenOnceButNotFromRulesThatTheRunAddsItself) {
   Recording recording = ended({}, {{.kind = Kind::kFault, .rule = 1, .pin = "drop packet=2"},
                                    {.kind = Kind::kFault, .rule = 2, .pin = "reject"},
                                    {.kind = Kind::kFault, .rule = 1, .pin = "drop packet=2"},
                                    {.kind = Kind::kExit, .name = "command"}});
   recording.outcome.options.faults = {"drop rate=5%"};
+  recording.outcome.rules = {{"drop rate=5%", 9, 2}, {"reject", 1, 1, true}};
   EXPECT_EQ(pinned_faults(recording), Words{"drop packet=2"});
+
+  recording.entries.push_back({.kind = Kind::kRule,
+                               .time = std::chrono::seconds(2),
+                               .name = "added",
+                               .status = "outside",
+                               .rule = 2});
+  EXPECT_EQ(pinned_faults(recording), (Words{"drop packet=2", "reject; added 2s"}));
   recording.entries.push_back({.kind = Kind::kTruncated, .name = "everything"});
-  EXPECT_THROW(pinned_faults(recording), launch::Refusal);
+  EXPECT_EQ(pinned_faults(recording), Words{"drop rate=5%"});
+}
+
+TEST(Variables, AreRecordedOnlyIfTheySteerALibraryAndAreNoSecret) {
+  for (const char* name :
+       {"UCX_TLS", "UCX_IB_PKEY", "FI_PROVIDER", "OMPI_MCA_pml", "DAPL_ACK_RETRY"}) {
+    EXPECT_TRUE(launch::is_recordable(name, "mlx5_0:1")) << name;
+  }
+  for (const char* name : {"HOME", "LD_PRELOAD", "FI_API_KEY", "NCCL_AUTH", "UCX_token", "UCX_A;B",
+                           "OMPI_MCA_orte_precondition_transports", "OMPI_MCA_mca_base_env_list"}) {
+    EXPECT_FALSE(launch::is_recordable(name, "1")) << name;
+  }
+  EXPECT_FALSE(launch::is_recordable("GLOO_STORE", "redis://me:hunter2@localhost"));
+  EXPECT_FALSE(launch::is_recordable("HYDRA_LAUNCHER_EXTRA_ARGS", "--password hunter2"));
 }
 
 TEST(Reduce, FindsAnyThreeThatAreNeededTogether) {
@@ -122,7 +163,7 @@ TEST(Reduce, FindsAnyThreeThatAreNeededTogether) {
 TEST(SweepFile, OfVersion1IsReadAndWrittenAgain) {
   const std::string sample = launch::read_file(SAMPLE_SWEEP);
   const Sweep sweep = parse_sweep(to_json(parse_sweep(sample)));
-  EXPECT_EQ(sweep.usual_leaks, (Leaks{{{1, "ibv_pd"}, 1}}));
+  EXPECT_EQ(sweep.usual.leaks, (Leaks{{{1, "ibv_pd"}, 1}}));
   EXPECT_EQ(summary(sweep, "out"),
             "crash: the command died of SIGSEGV, after ibv_reg_mr failed\n"
             "  repeat:  fabric-sim run --fault 'fail call=ibv_reg_mr node=1 nth=1' --seed 1"
@@ -130,9 +171,22 @@ TEST(SweepFile, OfVersion1IsReadAndWrittenAgain) {
             "  look:    fabric-sim report out/trial-2\n"
             "  also by: fail call=ibv_reg_mr node=1\n\n"
             "1 finding in 4 trials: 1 handled, 2 crash, 1 not run\n");
-  EXPECT_THROW(parse_sweep(launch::replace_all(sample, "\"version\": 1", "\"version\": 2")),
+  EXPECT_THROW(parse_sweep(launch::replace_all(sample, "\"version\": 1", "\"version\": 3")),
                launch::Refusal);
   EXPECT_THROW(parse_sweep(launch::replace_all(sample, "\"--\",", "")), launch::Refusal);
+}
+
+TEST(SweepFile, OfVersion2GroupsByStack) {
+  const Sweep sweep = parse_sweep(to_json(parse_sweep(launch::read_file(SAMPLE_SWEEP_2))));
+  EXPECT_EQ(sweep.usual.misuses, std::set<std::string>{"never-drains at client.c:15"});
+  EXPECT_EQ(sweep.usual.idle, std::set<std::string>{"server: polls"});
+  EXPECT_EQ(summary(sweep, ""),
+            "stuck: the server has lost its client, and waits in ibv_get_cq_event\n"
+            "  at:      ibv_get_cq_event < main at server.c:9\n"
+            "  repeat:  fabric-sim run --fault 'fail call=ibv_post_send node=1' --seed 1"
+            " --timeout 2s --linger 2s --server ./server -- ./client\n"
+            "  also by: fail-completion status=LOC_LEN_ERR node=2\n\n"
+            "1 finding in 2 trials: 2 stuck\n");
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
+#include <tuple>
 
 namespace fabric::sweep {
 namespace {
@@ -13,6 +13,38 @@ using supervisor::Ending;
 using supervisor::Exit;
 using trace::Entry;
 using trace::Kind;
+
+Symptom hang_of(const Recording& recording) {
+  const supervisor::RoleResult* const overdue = overdue_role(recording.outcome);
+  const std::uint32_t node = overdue != nullptr ? overdue->role.node : kCommandNode;
+  std::string who =
+      launch::role_in_words(overdue != nullptr ? overdue->role.name : launch::kCommandRole);
+  if (overdue != nullptr && !overdue->ready) {
+    const bool listens = overdue->role.ready.sign == launch::Readiness::Sign::kListens;
+    who += listens ? " never listens, and" : " is never ready, and";
+  }
+  std::set<std::string> waits;
+  for (const Entry& entry : recording.entries) {
+    if (entry.kind != Kind::kWait || entry.node != node) continue;
+    if (!mentions(entry.name, {"ibv_", "rdma_", "dat_"})) continue;
+    waits.insert(entry.name.starts_with("dat_") ? entry.name + " on " + entry.detail : entry.name);
+  }
+  Symptom hang{Verdict::kHang, who + ' ' + waits_in_words(waits), last_trouble(recording, node)};
+  add_stacks(own_threads(recording, static_cast<int>(node)), hang);
+  return hang;
+}
+
+// With the first stack that a crash on the node sent.
+Symptom crash_on(int node, Symptom crash, const Recording& recording) {
+  const auto& threads = recording.outcome.stacks;
+  const auto found = std::ranges::find_if(threads, [&](const stacks::ThreadStack& thread) {
+    return thread.crashed() && thread.node == node;
+  });
+  if (found != threads.end()) add_stacks({&*found, 1}, crash);
+  return crash;
+}
+
+}  // namespace
 
 bool mentions(std::string_view text, std::initializer_list<std::string_view> parts) {
   return std::ranges::any_of(parts, [&](auto part) { return text.find(part) != text.npos; });
@@ -42,35 +74,46 @@ std::string last_trouble(const Recording& recording, std::uint32_t node) {
   return trouble.empty() ? aftermath : trouble;
 }
 
-Symptom hang_of(const Recording& recording) {
-  const supervisor::RoleResult* const overdue = overdue_role(recording.outcome);
-  const std::uint32_t node = overdue != nullptr ? overdue->role.node : kCommandNode;
-  std::string who =
-      launch::role_in_words(overdue != nullptr ? overdue->role.name : launch::kCommandRole);
-  if (overdue != nullptr && !overdue->ready) {
-    const bool listens = overdue->role.ready.sign == launch::Readiness::Sign::kListens;
-    who += listens ? " never listens, and" : " is never ready, and";
+std::string on_one_line(std::span<const stacks::Frame> frames) {
+  constexpr std::size_t kMost = 8;
+  launch::Words words;
+  for (const stacks::Frame& frame : frames.first(std::min(frames.size(), kMost))) {
+    words.push_back(in_words(frame));
   }
-  std::set<std::string> waits;
-  for (const Entry& entry : recording.entries) {
-    if (entry.kind != Kind::kWait || entry.node != node) continue;
-    waits.insert(entry.name.starts_with("dat_") ? entry.name + " on " + entry.detail : entry.name);
-  }
-  const std::string doing = waits.empty()
-                                ? "spins, or waits outside any RDMA call"
-                                : "waits in " + launch::join({waits.begin(), waits.end()}, " and ");
-  return {Verdict::kHang, who + ' ' + doing, last_trouble(recording, node)};
+  return launch::join(words, " < ");
 }
 
-// What a rule kept the program from freeing is not the program's leak.
-bool a_release_was_failed(const Recording& recording) {
-  return std::ranges::any_of(recording.entries, [](const Entry& entry) {
-    return entry.kind == Kind::kFault && entry.name == "fail" &&
-           mentions(entry.op, {"_free", "_destroy", "_dealloc", "_dereg", "_close", "_detach"});
+std::string waits_in_words(const std::set<std::string>& rdma_calls) {
+  return rdma_calls.empty()
+             ? "spins, or waits outside any RDMA call"
+             : "waits in " + launch::join({rdma_calls.begin(), rdma_calls.end()}, " and ");
+}
+
+std::vector<stacks::ThreadStack> own_threads(const Recording& recording, int node) {
+  std::vector<stacks::ThreadStack> threads = recording.outcome.stacks;
+  std::erase_if(threads, [&](const stacks::ThreadStack& thread) {
+    return thread.node != node || thread.crashed() || thread.is_a_librarys() ||
+           thread.awaits_child();
   });
+  return threads;
 }
 
-}  // namespace
+void add_stacks(std::span<const stacks::ThreadStack> threads, Symptom& symptom) {
+  std::set<std::string> lines;
+  bool steady = true;
+  for (const stacks::ThreadStack& thread : threads) {
+    if (!thread.frames.empty()) lines.insert(on_one_line(thread.frames));
+    steady = steady && thread.state != "running";
+  }
+  symptom.stacks.assign(lines.begin(), lines.end());
+  symptom.by_stack = steady && !lines.empty();
+}
+
+bool ByBug::operator()(const Symptom& one, const Symptom& other) const {
+  const auto way = [](const Symptom& of) { return std::tie(of.verdict, of.what, of.by_stack); };
+  if (way(one) != way(other)) return way(one) < way(other);
+  return one.by_stack ? one.stacks < other.stacks : one.after < other.after;
+}
 
 bool is_dat(const Entry& entry) {
   return entry.name == "dat" || entry.name.starts_with("DAT_") || entry.name.starts_with("dat_");
@@ -92,14 +135,6 @@ bool is_trouble(const Entry& entry) {
   }
 }
 
-Leaks leaks_of(const Recording& recording) {
-  Leaks leaks;
-  for (const Entry& entry : recording.entries) {
-    if (entry.kind == Kind::kLeak) leaks[{entry.node, entry.name}] += entry.value;
-  }
-  return leaks;
-}
-
 Symptom ending_of(const Recording& recording) {
   const supervisor::Outcome& outcome = recording.outcome;
   const Exit command = outcome.command.value_or(Exit{});
@@ -113,14 +148,21 @@ Symptom ending_of(const Recording& recording) {
   const auto of_role = [&](Verdict verdict, const supervisor::RoleResult& result) {
     return of_exit(verdict, result.exit.value_or(Exit{}), result.role.name, result.role.node);
   };
-  if (crashed(command)) return of_command(Verdict::kCrash);
+  if (crashed(command)) return crash_on(kCommandNode, of_command(Verdict::kCrash), recording);
   for (const supervisor::RoleResult& result : outcome.roles) {
-    if (crashed(result.exit)) return of_role(Verdict::kCrash, result);
+    if (crashed(result.exit))
+      return crash_on(result.role.node, of_role(Verdict::kCrash, result), recording);
   }
   if (const auto crashes = unexpected_crashes(outcome); !crashes.empty()) {
-    return {Verdict::kCrash, crash_in_words(crashes[0]), last_trouble(recording, crashes[0].node)};
+    const int node = crashes[0].node;
+    return crash_on(node,
+                    {Verdict::kCrash, crash_in_words(crashes[0]), last_trouble(recording, node)},
+                    recording);
   }
   if (outcome.ending == Ending::kTimeout) return hang_of(recording);
+  if (outcome.verified.value_or(0) != 0) {
+    return {Verdict::kWrong, verdict_in_words(outcome), last_trouble(recording, kCommandNode)};
+  }
   if (outcome.ending == Ending::kUntil) return {Verdict::kPassed, "--until stopped the run"};
   if (command.status != 0) return of_command(Verdict::kHandled);
   if (const auto* failed = failed_role(outcome)) return of_role(Verdict::kHandled, *failed);
@@ -128,22 +170,6 @@ Symptom ending_of(const Recording& recording) {
     if (event.seen == 0) return {Verdict::kHandled, event.text + " was expected, and never seen"};
   }
   return {Verdict::kPassed, "the command exited with status 0"};
-}
-
-Symptom diagnose(const Recording& recording, const Leaks& usual) {
-  Symptom ending = ending_of(recording);
-  if (is_finding(ending.verdict) || a_release_was_failed(recording)) return ending;
-  // Only the first node that leaks is named, so that one bug is not split by what its peer does.
-  std::uint32_t node = 0;
-  launch::Words kinds;
-  for (const auto& [key, count] : leaks_of(recording)) {
-    const auto known = usual.find(key);
-    if (known != usual.end() && count <= known->second) continue;
-    if (node == 0) node = key.first;
-    if (node == key.first) kinds.push_back(key.second);
-  }
-  if (kinds.empty()) return ending;
-  return {Verdict::kLeak, fmt::format("node {} never frees {}", node, launch::join(kinds, ", "))};
 }
 
 }  // namespace fabric::sweep

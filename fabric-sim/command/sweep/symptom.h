@@ -3,7 +3,8 @@
 #pragma once
 
 #include <array>
-#include <map>
+#include <set>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -11,9 +12,13 @@
 
 namespace fabric::sweep {
 
-enum class Verdict { kNotRun, kPassed, kHandled, kNotReached, kCrash, kHang, kLeak };
-inline constexpr auto kVerdictNames = std::to_array<std::string_view>(
-    {"not run", "passed", "handled", "not reached", "crash", "hang", "leak"});
+// clang-format off
+enum class Verdict {
+  kNotRun, kPassed, kHandled, kNotReached, kCrash, kWrong, kMisuse, kHang, kStuck, kLeak
+};
+inline constexpr auto kVerdictNames = std::to_array<std::string_view>({
+    "not run", "passed", "handled", "not reached", "crash", "wrong", "misuse", "hang", "stuck", "leak"});
+// clang-format on
 constexpr std::string_view name_of(Verdict verdict) {
   return kVerdictNames.at(static_cast<std::size_t>(verdict));
 }
@@ -21,23 +26,38 @@ constexpr bool is_finding(Verdict verdict) { return verdict >= Verdict::kCrash; 
 
 struct Symptom {
   Verdict verdict = Verdict::kNotRun;
-  std::string what;   // "the command died of SIGSEGV"
-  std::string after;  // the last trouble that the program was told of: "ibv_reg_mr failed"
+  std::string what;       // "the command died of SIGSEGV"
+  std::string after;      // the last trouble that the program was told of: "ibv_reg_mr failed"
+  launch::Words stacks;   // of the threads concerned, each on one line
+  bool by_stack = false;  // they would be the same another time, as a running thread's is not
 
   std::string text() const { return after.empty() ? what : what + ", after " + after; }
-  // NOLINTNEXTLINE(modernize-use-nullptr): the 0 is in the comparison that the compiler writes.
-  auto operator<=>(const Symptom&) const = default;
+  bool operator==(const Symptom&) const = default;
 };
 
-// How many objects were never freed, by node and kind.
-using Leaks = std::map<std::pair<std::uint32_t, std::string>, std::int64_t>;
-Leaks leaks_of(const Recording& recording);
+// Orders symptoms so that those of one bug are equivalent: they end in the same way and at the same
+// place, or where the place is not sure, after the same trouble.
+struct ByBug {
+  bool operator()(const Symptom& one, const Symptom& other) const;
+};
 
-// Passed, handled, crash or hang.
+// Passed, handled, crash, hang, or wrong by --verify.
 Symptom ending_of(const Recording& recording);
 
-// The same, or a leak if it ended cleanly and left more than `usual`.
-Symptom diagnose(const Recording& recording, const Leaks& usual);
+// The threads of the node that had a stack taken, but for libraries' and those of waiting shells.
+std::vector<stacks::ThreadStack> own_threads(const Recording& recording, int node);
+void add_stacks(std::span<const stacks::ThreadStack> threads, Symptom& symptom);
+
+// "ibv_get_cq_event < await at client.c:22 < main at client.c:70"
+std::string on_one_line(std::span<const stacks::Frame> frames);
+
+// "waits in ibv_get_cq_event and rdma_get_cm_event"
+std::string waits_in_words(const std::set<std::string>& rdma_calls);
+
+// What the programs of the node were last told had gone wrong; empty if nothing.
+std::string last_trouble(const Recording& recording, std::uint32_t node);
+
+bool mentions(std::string_view text, std::initializer_list<std::string_view> parts);
 
 // Whether the record tells a program that something has gone wrong.
 bool is_trouble(const trace::Entry& entry);

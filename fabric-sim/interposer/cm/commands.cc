@@ -18,6 +18,7 @@
 #include <tuple>
 
 #include "interposer/addresses.h"
+#include "interposer/agent.h"
 #include "interposer/cm/calls.h"
 #include "interposer/cm/steps.h"
 #include "interposer/devices.h"
@@ -170,6 +171,7 @@ int start_listening(Command& command) {
                              .response = handle_of(&route),
                              .id = command.listen.id};
   std::ignore = FABRIC_NEXT(write)(command.fd, &query, sizeof query);
+  watch_board();  // or one that listens on no device could not say where it waits
   run().trace().write({.kind = trace::Kind::kListen,
                        .name = "rdma_cm",
                        .value = ntohs(port_of(address_in(route.src_addr))),

@@ -6,6 +6,7 @@
 #include "interposer/inventory.h"
 #include "interposer/loader/next.h"
 #include "interposer/verbs/gids.h"
+#include "interposer/waits.h"
 
 namespace fabric::interposer {
 
@@ -63,6 +64,7 @@ FABRIC_HOOK int rdma_create_id(rdma_event_channel* channel, rdma_cm_id** id, voi
 
 FABRIC_HOOK int rdma_destroy_id(rdma_cm_id* id) {
   return intercept_cm("rdma_destroy_id", [&] {
+    const Waiting for_acknowledgements("rdma_destroy_id", id);
     untrack_id(id);
     return FABRIC_NEXT(rdma_destroy_id)(id);
   });
@@ -70,6 +72,7 @@ FABRIC_HOOK int rdma_destroy_id(rdma_cm_id* id) {
 
 FABRIC_HOOK void rdma_destroy_ep(rdma_cm_id* id) {
   const InsideCm inside;
+  const Waiting for_acknowledgements("rdma_destroy_id", id);
   untrack_id(id);
   FABRIC_NEXT(rdma_destroy_ep)(id);
 }
@@ -86,6 +89,7 @@ FABRIC_HOOK int rdma_get_request(rdma_cm_id* listener, rdma_cm_id** id) {
 FABRIC_HOOK int rdma_migrate_id(rdma_cm_id* id, rdma_event_channel* channel) {
   const bool programs_own = is_programs_call();
   return intercept_cm("rdma_migrate_id", [&] {
+    const Waiting for_acknowledgements("rdma_migrate_id", id);
     const int result = FABRIC_NEXT(rdma_migrate_id)(id, channel);
     if (result == 0 && programs_own) track_id(id, channel == nullptr);
     return result;

@@ -1,10 +1,13 @@
 // The part that all hooks on the making and freeing of verbs and rdma_cm objects have in common.
 #pragma once
 
+#include <optional>
+
 #include "interposer/calls.h"
 #include "interposer/inventory.h"
 #include "interposer/memlock.h"
 #include "interposer/verbs/limits.h"
+#include "interposer/waits.h"
 
 namespace fabric::interposer {
 
@@ -39,7 +42,13 @@ int resize_object(Object kind, const void* object, std::uint64_t pinned, Resize 
 
 template <typename Destroy>
 int destroy_object(const CallInfo& call, Object kind, const void* object, Destroy destroy) {
-  return intercept(call, [&] { return free_item(kind, handle_of(object), destroy); });
+  return intercept(call, [&] {
+    std::optional<Waiting> for_acknowledgements;
+    if (kind == Object::kCq || kind == Object::kQp || kind == Object::kSrq) {
+      for_acknowledgements.emplace(call, object);
+    }
+    return free_item(kind, handle_of(object), destroy);
+  });
 }
 
 }  // namespace fabric::interposer

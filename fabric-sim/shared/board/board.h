@@ -70,6 +70,7 @@ class Board {
   std::uint64_t magic_;
   Settings settings_;
   Instant created_;
+  std::uint64_t pinned_places_;  // in the file `pins`
   std::atomic<Instant> command_started_;
   std::atomic<std::uint32_t> generation_;
   std::atomic<std::uint32_t> applied_;

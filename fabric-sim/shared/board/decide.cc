@@ -1,4 +1,5 @@
 // Which rules fire at a site: the pure decisions of faults/, applied to the board's counters.
+#include <algorithm>
 #include <bit>
 #include <cerrno>
 #include <optional>
@@ -13,9 +14,11 @@ namespace {
 // A steady rule may fire for every packet of a run, and its first firings tell the whole story.
 constexpr std::uint64_t kSteadyFiringsTraced = 1000;
 
-std::string pin_text(const rules::Rule& rule, const rules::Site& site, std::uint64_t ordinal) {
+std::string pin_text(const RuleSlot& slot, const rules::Site& site, std::uint64_t ordinal) {
+  const rules::Rule& rule = slot.rule;
   const bool singled_out = ordinal != 0 || rules::numbered(site);  // netem's firings are not
   try {
+    if (slot.pins.size != 0) return format_rule(pin_at(rule, slot.pins.keys, site, ordinal));
     return format_rule(singled_out ? pinned(rule, site, ordinal) : rule);
   } catch (const std::bad_alloc&) {
     return {};
@@ -35,8 +38,9 @@ class Run::Decision {
     if (!direct && !cut_by(rule)) return;
 
     std::uint64_t ordinal = 0;
-    const bool due =
-        direct && rules::counts(rule, site_) ? count_match(id, slot, ordinal) : stands_open(slot);
+    const bool due = slot.pins.size != 0                    ? is_pinned(id, slot, ordinal)
+                     : direct && rules::counts(rule, site_) ? count_match(id, slot, ordinal)
+                                                            : stands_open(slot);
     if (!due || firings.full()) return;
     // Read first: whoever sees the firing and then releases it must find it held.
     const std::uint32_t releases = slot.releases.load();
@@ -65,10 +69,25 @@ class Run::Decision {
            in_window(slot);
   }
 
+  bool is_pinned(RuleId id, RuleSlot& slot, std::uint64_t& ordinal) const {
+    if (site_.uncounted) return false;
+    ++slot.matched;
+    const rules::Site numbers = numbers_of(slot.pins.keys, site_);
+    if (slot.pins.keys.has(rules::Key::kNth)) {
+      auto* const seen = run_.board().ordinals_.at(rules::identity(id, numbers));
+      ordinal = seen != nullptr ? ++*seen : 0;
+    }
+    const std::span table(&run_.pins_.as<std::uint64_t>() + slot.pins.first, slot.pins.size);
+    return std::ranges::binary_search(table, place_of(numbers, ordinal));
+  }
+
   // Ordinals advance outside the window too, since the pinned rule has none.
   bool count_match(RuleId id, RuleSlot& slot, std::uint64_t& ordinal) {
     const rules::Rule& rule = slot.rule;
-    const auto identity = [&] { return rules::identity(id, rules::essence(rule, site_)); };
+    // A replay has more or fewer rules at its start, which must not change a later rule's draws.
+    const RuleId given = run_.settings().given_rules;
+    const RuleId number = id <= given ? id : kMaxRules + id - given;
+    const auto identity = [&] { return rules::identity(number, rules::essence(rule, site_)); };
     if (!rules::steady(rule) && !rules::numbered(site_)) {
       auto* const seen = run_.board().ordinals_.at(identity());
       ordinal = seen != nullptr ? ++*seen : slot.matched + 1;
@@ -135,7 +154,8 @@ void Run::announce(RuleId id, const rules::Site& site, std::uint64_t ordinal,
                    std::uint64_t earlier) const {
   RuleSlot& slot = *board().rules().find(id);
   const int callers_errno = errno;
-  const bool rare = site.point == rules::Point::kCmMessage || !rules::steady(slot.rule);
+  const bool rare =
+      site.point == rules::Point::kCmMessage || !rules::steady(slot.rule) || slot.pins.size != 0;
   if (rare || earlier < kSteadyFiringsTraced) {
     trace_.write({.kind = trace::Kind::kFault,
                   .node = site.node,
@@ -150,7 +170,7 @@ void Run::announce(RuleId id, const rules::Site& site, std::uint64_t ordinal,
                   .packet = site.packet,
                   .attempt = site.attempt,
                   .rule = id,
-                  .pin = pin_text(slot.rule, site, ordinal)});
+                  .pin = pin_text(slot, site, ordinal)});
   }
   Instant never = rules::kNever;
   if (slot.first_fired.load() == never &&

@@ -25,6 +25,10 @@ struct ProcessNotice {
   int signal = 0;               // that it crashed with; 0 to say that it has started a program
   pid_t parent = 0;             // with a start
   bool may_be_thread = false;   // a debugger hears of the end of each thread
+  // If not zero, the notice only brings the stack of a thread that is about to crash: so many bytes
+  // of text follow it.
+  unsigned stack_size = 0;
+  pid_t thread = 0;
 };
 
 struct CrashSignal {

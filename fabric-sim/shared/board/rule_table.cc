@@ -26,7 +26,7 @@ std::uint64_t under(const Column& column, Value value) {
 
 }  // namespace
 
-RuleId RuleTable::add(const rules::Rule& rule, Instant now) {
+RuleId RuleTable::add(const rules::Rule& rule, Instant now, PinTable pins) {
   RuleId taken = size_.load();
   do {
     if (taken >= kMaxRules)
@@ -40,6 +40,7 @@ RuleId RuleTable::add(const rules::Rule& rule, Instant now) {
   slot.point = rules::point_of(rule);
   slot.added = now;
   slot.rule = rule;
+  slot.pins = pins;
   slot.first_fired = rules::kNever;
   index(slot, std::uint64_t{1} << (taken % kLanes));
   // In this order, a death on the way costs others only a needless look.

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstdint>
 
+#include "shared/board/pins.h"
 #include "shared/rules/decision.h"
 #include "shared/rules/rule.h"
 
@@ -21,6 +22,7 @@ struct RuleSlot {
   rules::Point point;
   Instant added;
   rules::Rule rule;
+  PinTable pins;
 
   alignas(64) std::atomic<std::uint64_t> matched;
   std::atomic<std::uint64_t> fired;
@@ -34,7 +36,7 @@ struct RuleSlot {
 class RuleTable {
  public:
   // Throws std::length_error when the table is full, and std::system_error when the disk is.
-  RuleId add(const rules::Rule& rule, Instant now);
+  RuleId add(const rules::Rule& rule, Instant now, PinTable pins = {});
   // False if the rule was not live.
   bool remove(RuleId id);
 

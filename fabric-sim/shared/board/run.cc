@@ -26,8 +26,7 @@ constexpr std::uint64_t kMagic = 0x4641'4252'4943'0001;
 std::string board_path(const std::string& directory) { return directory + "/board"; }
 
 // The bare system call: this runs while a preloaded library, which hooks open(), is starting.
-Fd open_board(const std::string& directory, int flags) {
-  const std::string path = board_path(directory);
+Fd open_shared_file(const std::string& path, int flags) {
   Fd file(static_cast<int>(::syscall(SYS_openat, AT_FDCWD, path.c_str(),
                                      O_RDWR | O_CLOEXEC | O_NOFOLLOW | flags, 0600)));
   if (!file) throw_errno("opening " + path);
@@ -71,10 +70,11 @@ Run::Run(std::string directory, Mapping mapping, std::uint32_t node)
       mapping_(std::move(mapping)),
       node_(node),
       trace_(trace_path(), board().trace_budget_, settings().trace_level, board().created(), node) {
+  map_pins();
 }
 
 std::unique_ptr<Run> Run::create(const std::string& directory, const Settings& settings) {
-  const Fd file = open_board(directory, O_CREAT | O_EXCL);
+  const Fd file = open_shared_file(board_path(directory), O_CREAT | O_EXCL);
   checked(::ftruncate(file.get(), sizeof(Board)), "sizing the board");
   Mapping mapping = Mapping::shared(file.get(), sizeof(Board));
   auto& board = mapping.as<Board>();
@@ -98,7 +98,7 @@ std::unique_ptr<Run> Run::create(const std::string& directory, const Settings& s
 }
 
 std::unique_ptr<Run> Run::open(const std::string& directory, std::uint32_t node) {
-  const Fd file = open_board(directory, 0);
+  const Fd file = open_shared_file(board_path(directory), 0);
   check_board_file(file, directory);
   Mapping mapping = Mapping::shared(file.get(), sizeof(Board));
   const auto& board = mapping.as<Board>();
@@ -153,6 +153,36 @@ RuleId Run::add_rule(const rules::Rule& rule) const {
   return id;
 }
 
+void Run::add_pins(std::span<const PinGroup> groups) const {
+  if (groups.empty()) return;
+  const Fd file = open_shared_file(directory_ + "/pins", O_CREAT | O_EXCL);
+  std::uint64_t& places = board().pinned_places_;
+  for (const PinGroup& group : groups) {
+    const auto bytes = std::as_bytes(std::span(group.places));
+    if (checked(::write(file.get(), bytes.data(), bytes.size()), "writing the pins") !=
+        std::ssize(bytes)) {
+      throw_errno("writing the pins", ENOSPC);
+    }
+    const PinTable table{group.keys, places, group.places.size()};
+    record_change(board().rules().add(group.rule, Clock::now(), table), "added");
+    places += table.size;
+  }
+  map_pins();
+}
+
+void Run::map_pins() const {
+  if (board().pinned_places_ == 0) return;
+  pins_ = Mapping::shared(open_shared_file(directory_ + "/pins", 0).get(),
+                          board().pinned_places_ * sizeof(std::uint64_t));
+}
+
+std::string Run::describe(RuleId id) const {
+  const RuleSlot& slot = *board().rules().find(id);
+  std::string text = rules::format_rule(slot.rule);
+  if (slot.pins.size == 0) return text;
+  return text + " (" + std::to_string(slot.pins.size) + (slot.pins.size == 1 ? " pin)" : " pins)");
+}
+
 bool Run::release_rule(RuleId id) const {
   RuleSlot* const slot = board().rules().find(id);
   if (slot == nullptr || !slot->live()) return false;
@@ -180,10 +210,13 @@ void Run::settle(const rules::Rule& rule) const {
 }
 
 void Run::record_change(RuleId id, std::string_view change) const {
+  // A replay's programs will make their own changes again, but nobody will make these.
+  const bool outside = node_ == 0 && (change != "added" || id > settings().given_rules);
   trace_.write({.kind = trace::Kind::kRule,
                 .name = change,
+                .status = outside ? "outside" : "",
                 .rule = id,
-                .detail = rules::format_rule(board().rules().find(id)->rule)});
+                .detail = describe(id)});
   board().changed();
 }
 

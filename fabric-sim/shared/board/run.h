@@ -3,6 +3,7 @@
 
 #include <array>
 #include <memory>
+#include <span>
 #include <string>
 
 #include "base/mapping.h"
@@ -85,6 +86,10 @@ class Run {
   // Throws std::invalid_argument if the back end cannot do it or it names a node or a device that
   // the run lacks, and std::length_error if the table is full.
   RuleId add_rule(const rules::Rule& rule) const;
+  // A rule for each group, whose places are sorted. Once, before any other process joins.
+  void add_pins(std::span<const PinGroup> groups) const;
+  // The rule's text, and how many pins it stands for if it is such a group.
+  std::string describe(RuleId id) const;
   // Lets go of what the rule holds now; a removed rule also takes no more. False if it is not live.
   bool release_rule(RuleId id) const;
   bool remove_rule(RuleId id) const;
@@ -98,10 +103,12 @@ class Run {
   class Decision;
   void announce(RuleId id, const rules::Site& site, std::uint64_t ordinal,
                 std::uint64_t earlier) const;
+  void map_pins() const;
   void record_change(RuleId id, std::string_view change) const;
 
   std::string directory_;
   Mapping mapping_;
+  mutable Mapping pins_;
   std::uint32_t node_;
   trace::Writer trace_;
 };

@@ -23,6 +23,7 @@ struct Settings {
   // By node, from 1: the IPv4 address of its first device, in host byte order.
   std::array<std::uint32_t, kMaxNodes + 1> addresses{};
   std::uint64_t seed = 0;
+  std::uint32_t given_rules = UINT32_MAX;  // those with higher IDs were added during the run
   double time_scale = 1;
   Profile profile = Profile::kHardware;
   Adapter adapter;

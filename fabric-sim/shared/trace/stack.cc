@@ -78,12 +78,13 @@ std::string_view real_path(const char* name, std::span<char> room) {
 void Stack::capture() {
   const auto take = [](_Unwind_Context* context, void* data) {
     Stack& stack = *static_cast<Stack*>(data);
-    int interrupted = 0;  // then it is the instruction's own address
-    const std::uintptr_t address = ::_Unwind_GetIPInfo(context, &interrupted);
-    if (address != 0) stack.slots[stack.depth++] = address + (interrupted != 0 ? 1 : 0);
+    int by_signal = 0;  // then it is the instruction's own address
+    const std::uintptr_t address = ::_Unwind_GetIPInfo(context, &by_signal);
+    if (by_signal != 0 && stack.interrupted == 0) stack.interrupted = stack.depth;
+    if (address != 0) stack.slots[stack.depth++] = address + (by_signal != 0 ? 1 : 0);
     return stack.depth < kDepth ? _URC_NO_REASON : _URC_END_OF_STACK;
   };
-  depth = 0;
+  depth = interrupted = 0;
   ::_Unwind_Backtrace(take, this);
 }
 

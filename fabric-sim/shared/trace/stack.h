@@ -27,6 +27,7 @@ struct Stack {
 
   std::array<std::uintptr_t, kDepth> slots{};
   std::size_t depth = 0;
+  std::size_t interrupted = 0;  // the innermost frame that a signal interrupted, if any
 };
 
 class StackText {
@@ -43,6 +44,7 @@ class StackText {
   // One frame of any process. `offset` lies within the instruction, and not after it.
   void add(std::string_view module, std::span<const std::uint8_t> build_id, std::uint64_t offset);
 
+  void clear() { size_ = 0, full_ = false; }
   std::string_view text() const { return {bytes_.data(), size_}; }
 
  private:
