@@ -45,6 +45,16 @@ transact() {
   contains "$output" "'drop nth=3' fired once"
 }
 
+@test "a role restarts in its container, has its variables, and is seen to print" {
+  cp "$BATS_TEST_DIRNAME"/../../examples/cluster/* .
+  cc -o mirror mirror.c -lrdmacm -libverbs
+  run -0 contained --scenario restart.toml \
+    --role 'spare node=1 ready="prints no records" env.PROGRAM=./mirror -- $PROGRAM'
+  contains "$output" 'reconnected to'
+  contains "$output" 'east  | has all 100 records'
+  no_containers
+}
+
 @test "the containers go even if every process of ours is killed" {
   "$PREFIX/bin/fabric-sim" run --image "$IMAGE" -- sh -c 'touch up; exec sleep 1000' 3>&- &
   eventually test -e up

@@ -107,6 +107,14 @@ ten_round_trips() {
   (($(dropped "$output") > 0))
 }
 
+@test "a client reconnects to a role that restarts after a crash" {
+  cp "$BATS_TEST_DIRNAME"/../../examples/cluster/* .
+  cc -o mirror mirror.c -lrdmacm -libverbs
+  run -0 on_rxe --scenario restart.toml
+  contains "$output" 'reconnected to'
+  contains "$output" 'east | has all 100 records'
+}
+
 # Each waits until the other's server listens, on the same port.
 two_runs() {
   for pair in 'a b' 'b a'; do

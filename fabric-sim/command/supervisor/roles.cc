@@ -13,6 +13,9 @@ using namespace std::chrono_literals;
 using launch::Role;
 using Sign = launch::Readiness::Sign;
 
+// How long we wait for a role before we say so.
+constexpr Duration kSilentWait = 10s;
+
 Roles::Roles(std::span<const Role> roles, const Parts& parts, std::function<void()> before_command)
     : roles_(roles),
       parts_(parts),
@@ -28,6 +31,7 @@ void Roles::advance() {
       start(i);
     }
     if (states_[i].stage == Stage::kStarting) check_readiness(i);
+    if (!closed_ && Clock::now() >= states_[i].hint) say_what_is_awaited(i);
   }
 }
 
@@ -35,7 +39,7 @@ Instant Roles::next_due() const {
   Instant next = rules::kNever;
   for (std::size_t i = 0; i < roles_.size() && !closed_; ++i) {
     const State& state = states_[i];
-    if (state.stage == Stage::kStarting) next = std::min(next, state.hint);
+    next = std::min(next, state.hint);
     // Nothing tells us when the dying have gone.
     if (state.stage == Stage::kDue && is_its_turn(i)) {
       next = std::min(next, std::max(state.due, Clock::now() + 2ms));
@@ -75,7 +79,8 @@ void Roles::start(std::size_t index) {
     parts_.outcome.roles[index] = {.role = role, .restarts = state.starts};
   }
   parts_.processes.start(index, launch);
-  state = {.stage = Stage::kStarting, .starts = state.starts + 1, .hint = Clock::now() + 10s};
+  state = {
+      .stage = Stage::kStarting, .starts = state.starts + 1, .hint = Clock::now() + kSilentWait};
 }
 
 launch::Launch Roles::launch_of(const Role& role) {
@@ -109,16 +114,21 @@ void Roles::check_readiness(std::size_t index) {
   if (has_given_sign(index)) {
     states_[index].stage = Stage::kReady;
     if (role.name != launch::kCommandRole) parts_.outcome.roles[index].ready = true;
-    return;
-  }
-  if (hopeless) {
+    states_[index].hint = rules::kNever;
+  } else if (hopeless) {
     parts_.outcome.ending = Ending::kNoServer;
-    return start_no_more();
+    start_no_more();
   }
-  if (Clock::now() < states_[index].hint) return;
+}
+
+void Roles::say_what_is_awaited(std::size_t index) {
+  const Role& role = roles_[index];
   states_[index].hint = rules::kNever;
+  const bool starting = states_[index].stage == Stage::kStarting;
+  if (!starting && parts_.processes.child(index).pid == 0) return;
   ::dprintf(parts_.post.streams.err, "fabric-sim: still waiting for %s to %s\n",
-            launch::role_in_words(role.name).c_str(), sign_in_words(role.ready, false).c_str());
+            launch::role_in_words(role.name).c_str(),
+            starting ? sign_in_words(role.ready, false).c_str() : "end");
 }
 
 bool Roles::has_given_sign(std::size_t index) const {
@@ -163,6 +173,7 @@ void Roles::node_killed(int node, const std::set<pid_t>& processes) {
 }
 
 void Roles::note_exits() {
+  const bool command_had_ended = parts_.outcome.command.has_value();
   // CMD first.
   for (std::size_t i = roles_.size(); i-- != 0;) {
     const std::optional<Exit>& exit = parts_.processes.child(i).exit;
@@ -175,6 +186,10 @@ void Roles::note_exits() {
                               .node = static_cast<std::uint32_t>(roles_[i].node),
                               .name = roles_[i].name,
                               .value = exit->status});
+  }
+  if (command_had_ended || !parts_.outcome.command) return;
+  for (std::size_t i = 0; i < roles_.size(); ++i) {
+    if (roles_[i].wait) states_[i].hint = Clock::now() + kSilentWait;
   }
 }
 

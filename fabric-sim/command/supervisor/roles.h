@@ -56,7 +56,7 @@ class Roles {
     Stage stage = Stage::kDue;
     int starts = 0;
     Instant due;                   // while kDue
-    Instant hint = rules::kNever;  // while kStarting: when to say that we are still waiting
+    Instant hint = rules::kNever;  // when to say that we are still waiting for it
     bool exit_noted = false;
   };
 
@@ -65,6 +65,7 @@ class Roles {
   void start(std::size_t index);
   launch::Launch launch_of(const launch::Role& role);
   void check_readiness(std::size_t index);
+  void say_what_is_awaited(std::size_t index);
   bool has_given_sign(std::size_t index) const;
   bool may_yet_give_sign(std::size_t index) const;
 
