@@ -37,9 +37,8 @@ Setter store(Duration& duration) {
 void add_run_options(Subcommand& subcommand, launch::Options& options) {
   // First, so that flags replace its values and add to its lists.
   const auto load = [&options](const std::string& name) {
-    const double usual_scale = options.time_scale;  // a sweep has its own
-    options = scenario::load(scenario::scenario_file(name)).options;
-    if (options.time_scale == launch::Options{}.time_scale) options.time_scale = usual_scale;
+    // A sweep has defaults of its own.
+    options = scenario::load(scenario::scenario_file(name), options).options;
   };
   subcommand.options.push_back({"--scenario", "FILE",
                                 "Start from the options saved in a TOML file, or from a recipe",

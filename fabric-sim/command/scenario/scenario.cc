@@ -49,7 +49,8 @@ auto in_file_order(const toml::table& table) {
 
 class Loader {
  public:
-  explicit Loader(const std::string& file) : file_(file) {}
+  Loader(const std::string& file, const launch::Options& defaults)
+      : file_(file), scenario_{.options = defaults} {}
 
   Scenario load(const toml::table& table) {
     check_version(table);
@@ -218,17 +219,17 @@ std::string toml_role(const launch::Role& role) {
 
 }  // namespace
 
-Scenario parse(std::string_view text, const std::string& file) {
+Scenario parse(std::string_view text, const std::string& file, const launch::Options& defaults) {
   check_text(text, file);
   try {
-    return Loader(file).load(toml::parse(text));
+    return Loader(file, defaults).load(toml::parse(text));
   } catch (const toml::parse_error& error) {
     refuse_line(file, error.source().begin.line,
                 "not valid TOML: " + rules::printable(error.description()));
   }
 }
 
-Scenario load(const std::string& file) {
+Scenario load(const std::string& file, const launch::Options& defaults) {
   const Fd source = launch::open_file(file, O_RDONLY);
   std::string text;
   std::array<char, 65536> piece;
@@ -237,7 +238,7 @@ Scenario load(const std::string& file) {
     size = ::read(source.get(), piece.data(), piece.size());
     if (size < 0) throw_errno("cannot read " + file);
   }
-  return parse(text, file);
+  return parse(text, file, defaults);
 }
 
 std::string to_toml(const Scenario& scenario) {

@@ -19,8 +19,9 @@ struct Scenario {
 };
 
 // These throw launch::Refusal, whose message begins "FILE:LINE: ".
-Scenario parse(std::string_view text, const std::string& file);
-Scenario load(const std::string& file);
+Scenario parse(std::string_view text, const std::string& file,
+               const launch::Options& defaults = {});
+Scenario load(const std::string& file, const launch::Options& defaults = {});
 std::string to_toml(const Scenario& scenario);
 
 }  // namespace fabric::scenario

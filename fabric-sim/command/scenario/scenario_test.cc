@@ -54,6 +54,12 @@ TEST(Scenario, TakesOneValueForAListAndNumbersInQuotes) {
   EXPECT_EQ(options.time_scale, 0.5);
 }
 
+TEST(Scenario, OverridesADefaultOnlyIfItHasTheKey) {
+  EXPECT_EQ(parse("version = 2", "s.toml", {.time_scale = 100}).options.time_scale, 100);
+  EXPECT_EQ(parse("version = 2\ntime-scale = 1", "s.toml", {.time_scale = 100}).options.time_scale,
+            1);
+}
+
 TEST(Scenario, KeepsAwkwardValuesWhenSaved) {
   Scenario saved{.title = "a \"title\"", .description = "two\nlines"};
   saved.options.seed = ~std::uint64_t{0};
