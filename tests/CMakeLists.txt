@@ -19,6 +19,8 @@ fabric_test_program(crasher SOURCES programs/crasher.c LINKS Threads::Threads)
 fabric_test_program(mishap SOURCES programs/mishap.c LINKS example_loopback PkgConfig::rdmacm)
 target_include_directories(mishap PRIVATE ${PROJECT_SOURCE_DIR}/examples/bugs)
 target_compile_options(mishap PRIVATE -g -fno-sanitize=all)
+fabric_test_program(tcp_test SOURCES programs/tcp_test.cc LINKS fabric_base fabric-sim::gtest
+                    GTest::gtest Threads::Threads)
 fabric_test_program(limits_test SOURCES programs/limits_test.cc LINKS dat verbs_bench GTest::gtest_main)
 target_include_directories(limits_test PRIVATE ${PROJECT_SOURCE_DIR}/conformance/verbs)
 

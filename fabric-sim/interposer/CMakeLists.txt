@@ -1,7 +1,8 @@
 fabric_preload(inject EXPORTS exports.map
-  SOURCES addresses.cc agent.cc calls.cc inventory.cc memlock.cc process.cc socket_hooks.cc
+  SOURCES addresses.cc agent.cc calls.cc inventory.cc memlock.cc process.cc
           crash_handler.cc crash_hooks.cc
           line_buffering.cc mlock_hooks.cc rlimit_hooks.cc sources.cc waits.cc
+          host/identity.cc host/interfaces.cc host/names.cc host/sockets.cc
           loader/callers.cc loader/deep_binding.cc loader/dlsym_hooks.cc loader/exec_hooks.cc
           loader/next.cc
           verbs/async_events.cc verbs/backlog.cc verbs/completions.cc verbs/contexts.cc
@@ -19,6 +20,8 @@ fabric_preload(inject EXPORTS exports.map
 # number for a C enumeration, to see it refused.
 target_compile_options(fabric-sim-inject PRIVATE -ftls-model=initial-exec -fno-sanitize=enum)
 target_link_options(fabric-sim-inject PRIVATE LINKER:--exclude-libs,ALL)
+# The hooks define what fortified headers would define inline.
+target_compile_options(fabric-sim-inject PRIVATE -U_FORTIFY_SOURCE)
 fabric_data_path(fabric-sim-inject)
 # Link-time optimisation would part the .symver directives from their functions.
 set_target_properties(fabric-sim-inject PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)

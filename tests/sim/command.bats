@@ -8,7 +8,7 @@ load ../lib/fabric
   run -0 --separate-stderr fabric-sim run --seed 7 -- sh -c 'cat; echo oops >&2' <<<'a {server} b'
   equals "$output" 'a {server} b'
   equals "${stderr_lines[0]}" oops
-  contains "${stderr_lines[1]}" 'seed 7, exit status 0'
+  contains "${stderr_lines[2]}" 'seed 7, exit status 0'
 }
 
 @test "arguments reach CMD as they are, with no shell in between" {

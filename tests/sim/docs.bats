@@ -7,6 +7,7 @@ load ../lib/fabric
 ROOT=$(realpath "$BATS_TEST_DIRNAME/../..")
 
 @test "the commands that the docs show work" {
+  cp -R "$ROOT/examples" .
   for page in "$ROOT"/README.md "$ROOT"/docs/*.md; do
     [[ $page != */tutorial.md ]] || continue # it is one session, and has a test of its own
     awk -v name="$(basename "$page" .md)" '

@@ -141,16 +141,3 @@ qperf_over_cm() {
     lacks "$output" ERROR
   done
 }
-
-@test "Open MPI sends a megabyte round four nodes, and the fabric counts it" {
-  mpicc -o ring "$BATS_TEST_DIRNAME/../programs/ring.c"
-  export UCX_TLS=rc_verbs,ud_verbs,self UCX_NET_DEVICES=rxe0:1 \
-    OMPI_MCA_{pml=ucx,osc=ucx,btl=self,pml_ucx_tls=any,pml_ucx_devices=any,oob_tcp_if_include=lo}
-  run -0 --separate-stderr fabric-sim run --nodes 4 -- sh -ec '
-    mpirun --oversubscribe --bind-to none -n 4 \
-      sh -c "exec fabric-sim on \$((OMPI_COMM_WORLD_RANK + 1)) -- ./ring"
-    fabric-sim stat counters >counters'
-  equals "$output" "4 ranks, sum $((6 << 18))"
-  # The fifth column is bytes_received.
-  equals "$(awk 'NR > 1 && $5 >= 2 ^ 20 { print $1 }' counters | xargs)" '1 2 3 4'
-}

@@ -9,6 +9,7 @@
 #include "base/fd.h"
 #include "command/launch/installation.h"
 #include "command/launch/status.h"
+#include "shared/board/run.h"
 
 namespace fabric::backends {
 namespace {
@@ -37,7 +38,13 @@ class Sim : public Backend {
     return nodes;
   }
 
-  std::vector<std::string> finish(const board::Run&) override { return remarks_; }
+  std::vector<std::string> finish(const board::Run& run) override {
+    bool carried = run.board().link_used();
+    for (int node = 1; node <= nodes_; ++node) carried |= run.board().node(node).packets_sent != 0;
+    if (!carried)
+      remarks_.emplace_back("the fabric carried nothing: no program sent an RDMA packet");
+    return remarks_;
+  }
 
  private:
   // "127.A.B", with room above B for a node's other devices. Programs bind TCP ports on these

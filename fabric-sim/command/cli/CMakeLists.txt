@@ -15,6 +15,7 @@ add_executable(fabric-sim
   recipes.cc
   report.cc
   run.cc
+  ssh.cc
   stat.cc
 )
 target_link_libraries(fabric-sim PRIVATE

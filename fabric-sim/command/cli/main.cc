@@ -4,10 +4,12 @@
 
 #include <cstdio>
 #include <exception>
+#include <filesystem>
 
 #include "base/error.h"
 #include "command/cli/help.h"
 #include "command/cli/parser.h"
+#include "command/cli/ssh.h"
 #include "command/cli/subcommands.h"
 #include "command/launch/status.h"
 
@@ -28,6 +30,8 @@ Subcommand program_syntax() {
 A run tells its programs where they are: FABRIC_NODE and FABRIC_NODES (this node's
 number, and how many there are), FABRIC_ADDR and FABRIC_ADDR_<n> (its address, and that
 of node n), FABRIC_DEVICE (its verbs device) and FABRIC_RUN (the run's directory).
+The nodes are the hosts fabric-node1, fabric-node2 and so on. FABRIC_HOSTFILE lists
+them, ssh reaches them, and mpirun spreads its ranks over them.
 
 Each subcommand has its own --help. --version prints the version, --manual the
 manual page, and --completion a completion script for bash.)",
@@ -62,6 +66,9 @@ int carry_out(const launch::Words& arguments) {
 int main(int argc, char** argv) {
   try {
     fabric::cli::fill_closed_streams();
+    if (argc > 0 && std::filesystem::path(argv[0]).filename() == "ssh") {
+      return fabric::cli::stand_in_for_ssh(argv[0], {argv + 1, argv + argc});
+    }
     const int status = fabric::cli::carry_out({argv + 1, argv + argc});
     if (std::fflush(stdout) != 0) fabric::throw_errno("cannot write the output");
     if (std::ferror(stdout) != 0)

@@ -34,9 +34,10 @@ std::string temporary_directory() {
   return serves ? path : "/tmp";
 }
 
-// A lock means nothing to another kernel, such as a guest that shares our files.
+// A lock means nothing to another kernel, such as a guest that shares our files. Inside a run,
+// the plain path would give the node's ID.
 std::string kernel_identity() {
-  return try_read_file("/proc/sys/kernel/random/boot_id").value_or("");
+  return try_read_file("/proc/sys/kernel/random/./boot_id").value_or("");
 }
 
 enum class Life { kNotOurs, kLive, kDead };

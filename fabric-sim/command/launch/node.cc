@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "command/launch/files.h"
+#include "command/launch/launchers.h"
 #include "command/launch/status.h"
 
 namespace fabric::launch {
@@ -41,6 +42,7 @@ Words users_preloads(const Node& node, const Environment& given) {
 
 Environment node_environment(const Node& node, const Environment& given) {
   Environment environment = node.environment;
+  environment.merge(launcher_defaults(node));
   const std::string& directory = environment.at("FABRIC_RUN");
   const Words sanitizer = split(environment["ASAN_OPTIONS"], ':');
   for (const auto& [name, value] : given) {

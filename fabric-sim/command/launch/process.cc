@@ -51,6 +51,7 @@ void execute(const Launch& launch) {
     ::_exit(kOwnError);
   }
   for (const auto& [name, value] : launch.environment) ::setenv(name.c_str(), value.c_str(), 1);
+  if (launch.environment.contains("FABRIC_NODE")) ::setenv(board::kPlacedVariable, "1", 1);
   board::mark_from_environment();  // as the interposer will, unless the program is a static one
 
   std::vector<char*> arguments;

@@ -10,7 +10,9 @@
 #include "command/launch/directory.h"
 #include "command/launch/files.h"
 #include "command/launch/installation.h"
+#include "command/launch/launchers.h"
 #include "command/supervisor/verify.h"
+#include "shared/board/host_names.h"
 
 namespace fabric::supervisor {
 namespace {
@@ -89,6 +91,15 @@ std::string dat_conf(const std::vector<DatEntry>& entries, const launch::Node& n
   return text;
 }
 
+// Not where one node cannot start a command on another, or where all are one host.
+void offer_hosts(const std::vector<launch::Node>& nodes, const launch::Options& options,
+                 const std::string& directory, launch::Environment& environment) {
+  if (!options.image.empty() || options.backend == "hca") return;
+  std::string names;
+  for (const launch::Node& node : nodes) names += board::host_name(node.number) + '\n';
+  launch::write_file(environment[launch::kHostFileVariable] = directory + "/hostfile", names);
+}
+
 }  // namespace
 
 void equip_nodes(std::vector<launch::Node>& nodes, const launch::Options& options,
@@ -99,6 +110,7 @@ void equip_nodes(std::vector<launch::Node>& nodes, const launch::Options& option
   libraries.link(launch::installed("lib/libfabric-sim.so.1"));
   launch::make_directories(directory + "/bin");
   std::filesystem::create_symlink(launch::own_executable(), directory + "/bin/fabric-sim");
+  std::filesystem::create_symlink("fabric-sim", directory + "/bin/ssh");
 
   const std::vector<DatEntry> entries = dat_entries(options, libraries);
   launch::Words preloads = own_sanitizer_runtime();
@@ -115,6 +127,7 @@ void equip_nodes(std::vector<launch::Node>& nodes, const launch::Options& option
   for (const launch::Node& node : nodes) {
     common[fmt::format("FABRIC_ADDR_{}", node.number)] = node.address;
   }
+  offer_hosts(nodes, options, directory, common);
   preloads.push_back(libraries.name(launch::installed("lib/fabric-sim/libfabric-sim-inject.so")));
 
   for (launch::Node& node : nodes) {

@@ -25,7 +25,7 @@ Instant NodeFaults::perform(Instant now) {
     run_.board().rules().find(due.firing.id)->carried_out = true;
     run_.board().changed();
   }
-  return timed_.next();
+  return std::min(timed_.next(), tcp_.perform(now));
 }
 
 bool NodeFaults::struck_nobody(board::RuleId id) const {
@@ -52,8 +52,10 @@ bool NodeFaults::strike(const board::Due& due, int node) {
     ++run_.board().node(node).crashes;
     run_.board().changed();
     before_crash_();
+    tcp_.before_crash(node);
   }
   const std::set<pid_t> killed = processes_.signal_node(node, SIGKILL);
+  if (action == rules::Action::kCrash) tcp_.after_crash(node, killed);
   if (!killed.empty()) roles_.node_killed(node, killed);
   return !killed.empty();
 }

@@ -1,4 +1,5 @@
-// Carries out the rules that act on a whole node: kill, crash and pause.
+// Carries out the rules that act on a whole node: kill, crash and pause, and the cutting of its
+// TCP.
 #pragma once
 
 #include <functional>
@@ -7,6 +8,7 @@
 
 #include "command/supervisor/processes.h"
 #include "command/supervisor/roles.h"
+#include "command/supervisor/tcp_faults.h"
 #include "shared/board/timed_rules.h"
 
 namespace fabric::supervisor {
@@ -35,6 +37,7 @@ class NodeFaults {
   Roles& roles_;
   std::function<void()> before_crash_;
   board::TimedRules timed_;
+  TcpFaults tcp_{run_, processes_};
   bool clock_stopped_ = false;
   std::set<board::RuleId> struck_;
   std::map<int, int> pauses_;  // by node: how many rules hold it

@@ -65,6 +65,15 @@ std::vector<Crash> Roster::take_crashes() {
   return std::exchange(crashes_, {});
 }
 
+std::set<pid_t> Roster::started_on(int node) {
+  read_notices();
+  std::set<pid_t> processes;
+  for (const auto& [pid, start] : starts_) {
+    if (start.node == node) processes.insert(pid);
+  }
+  return processes;
+}
+
 std::string Roster::name_of(const launch::Member& process) const {
   const auto start = starts_.find(process.pid);
   const std::string full = start != starts_.end() ? start->second.name.data() : "";

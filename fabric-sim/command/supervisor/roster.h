@@ -39,6 +39,9 @@ class Roster {
 
   const std::vector<CrashStack>& crash_stacks() const { return crash_stacks_; }
 
+  // Every process that has started a program there, living or not.
+  std::set<pid_t> started_on(int node);
+
   // Of its program. The kernel's is cut to 15 characters.
   std::string name_of(const launch::Member& process) const;
 

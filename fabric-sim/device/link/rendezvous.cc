@@ -61,6 +61,7 @@ FABRIC_RARE bool Link::open_channel(Peer& peer) noexcept try {
 void Link::add_channel(ProcessId id, Channel::Role role, Fd socket, const Fd& memory) {
   Channel& channel =
       *channels_.emplace_back(std::make_shared<Channel>(id, role, std::move(socket), memory));
+  if (id != self()) run_.board().note_link_used();
   set_asleep(asleep_);
   publish_channels();
   Peer& other = peer(id);

@@ -4,16 +4,22 @@
 // lost both FABRIC_RUN and our libraries. One that has lost only one of them was changed on
 // purpose: `env -u LD_PRELOAD` is the way to leave the fabric. The child of a vfork calls these
 // hooks, so they use only the stack.
+//
+// A program also stays on its node. Launchers such as MPICH's hand each rank the environment that
+// mpirun had, which names another.
 #include <alloca.h>
 #include <spawn.h>
 #include <unistd.h>
 
 #include <cstdarg>
+#include <cstdlib>
 #include <cstring>
 #include <string>
 #include <vector>
 
 #include "interposer/loader/next.h"
+#include "shared/board/host_names.h"
+#include "shared/board/mark.h"
 
 namespace fabric::interposer {
 namespace {
@@ -22,6 +28,7 @@ using Strings = char* const*;
 
 // Each is NAME=VALUE. Null outside a run, and never destroyed.
 constinit std::vector<std::string>* run_variables = nullptr;
+constinit const std::string* ssh_stand_in = nullptr;
 
 // The variable that begins so, as NAME=VALUE; empty if there is none.
 std::string_view variable_in(Strings environment, std::string_view start) {
@@ -33,6 +40,10 @@ std::string_view variable_in(Strings environment, std::string_view start) {
 
 std::string_view name_in(std::string_view variable) {
   return variable.substr(0, variable.find('=') + 1);
+}
+
+bool has_our_preloads(Strings environment) {
+  return variable_in(environment, "LD_PRELOAD=").find("/libfabric-sim-") != std::string_view::npos;
 }
 
 // Our part goes after the program's own.
@@ -51,39 +62,76 @@ std::string own_preloads(std::string_view all) {
 #endif
 }
 
+// Not by unsetenv(): bash has one of its own, which does nothing before its main().
+void forget_placing() {
+  if (environ == nullptr) return;
+  char** kept = environ;
+  for (char** next = environ; *next != nullptr; ++next) {
+    if (!std::string_view(*next).starts_with(board::kPlacedVariable)) *kept++ = *next;
+  }
+  *kept = nullptr;
+}
+
 [[gnu::constructor]] void copy_run_variables() {
   FABRIC_NEXT(execve);
   FABRIC_NEXT(execvpe);
+  forget_placing();
   const std::string_view directory = variable_in(environ, "FABRIC_RUN=");
   const std::string_view preloads = variable_in(environ, "LD_PRELOAD=");
   if (directory.empty() || preloads.empty()) return;
   // Without that, a server's report would be an exit status of 1, which counts for nothing.
   const bool aborts =
       variable_in(environ, "ASAN_OPTIONS=").find("abort_on_error=1") != std::string_view::npos;
+  ssh_stand_in =
+      new std::string(std::string(directory.substr(name_in(directory).size())) + "/bin/ssh");
   run_variables = new std::vector<std::string>{
       own_preloads(preloads),
       std::string("ASAN_OPTIONS=verify_asan_link_order=0") + (aborts ? ":abort_on_error=1" : ""),
       "LD_LIBRARY_PATH=" + std::string(directory.substr(name_in(directory).size())) + "/lib"};
   for (Strings next = environ; *next != nullptr; ++next) {
     for (const char* start :
-         {"FABRIC_RUN=", "FABRIC_ROLE", "FABRIC_NODE", "FABRIC_ADDR",
-          "FABRIC_DEVICE=", "FABRIC_INTERFACE=", "FABRIC_POLL_HOOK=", "DAT_OVERRIDE="}) {
+         {"FABRIC_RUN=", "FABRIC_ROLE", "FABRIC_NODE", "FABRIC_ADDR", "FABRIC_DEVICE=",
+          "FABRIC_HOSTFILE=", "FABRIC_INTERFACE=", "FABRIC_POLL_HOOK=", "DAT_OVERRIDE="}) {
       if (std::string_view(*next).starts_with(start)) run_variables->emplace_back(*next);
     }
   }
 }
 
+// Whether the environment is that of another node of this run, and not by fabric-sim's own doing.
+bool is_other_nodes(Strings given) {
+  const auto is_unchanged = [&](std::string_view name) {
+    return std::ranges::count(*run_variables, variable_in(given, name)) != 0;
+  };
+  return is_unchanged("FABRIC_RUN=") && !is_unchanged("FABRIC_NODE=") &&
+         variable_in(given, board::kPlacedVariable).empty();
+}
+
+// The variable as this node has it. A dat.conf of the user's own is the same on all.
+char* on_own_node(char* variable) {
+  const std::string_view name = name_in(variable);
+  const bool names_node =
+      name == "FABRIC_NODE=" || name == "FABRIC_ADDR=" || name == "FABRIC_DEVICE=" ||
+      (name == "DAT_OVERRIDE=" && std::strstr(variable, "/fabric-run-") != nullptr);
+  for (std::string& ours : *run_variables) {
+    if (names_node && ours.starts_with(name)) return ours.data();
+  }
+  return variable;
+}
+
 // Calls start() with the environment that the new program is to have.
 template <typename Start>
 int within_run(Strings given, Start start) {
-  if (run_variables == nullptr || !variable_in(given, "FABRIC_RUN=").empty() ||
-      variable_in(given, "LD_PRELOAD=").find("/libfabric-sim-") != std::string_view::npos) {
-    return start(given);
-  }
+  if (run_variables == nullptr) return start(given);
+  const bool fresh = variable_in(given, "FABRIC_RUN=").empty() && !has_our_preloads(given);
+  if (!fresh && !is_other_nodes(given)) return start(given);
   std::size_t count = 0;
   while (given != nullptr && given[count] != nullptr) ++count;
   auto** const all =
       static_cast<char**>(alloca((count + run_variables->size() + 1) * sizeof(char*)));
+  if (!fresh) {
+    *std::transform(given, given + count, all, on_own_node) = nullptr;
+    return start(all);
+  }
   char** end = std::copy_n(given, count, all);
   for (std::string& ours : *run_variables) {
     const std::string_view name = name_in(ours);
@@ -103,14 +151,33 @@ int within_run(Strings given, Start start) {
   return start(all);
 }
 
+std::string_view after_last(char separator, std::string_view text) {
+  return text.substr(text.rfind(separator) + 1);
+}
+
+// The stand-in for ssh is first in the PATH. This also takes there a call that names a node and
+// goes round the PATH, as scp's does, or has another.
+const char* program_for(const char* path, Strings arguments, Strings environment) {
+  if (ssh_stand_in == nullptr || after_last('/', path) != "ssh" || arguments[0] == nullptr ||
+      after_last('/', arguments[0]) != "ssh" || !has_our_preloads(environment)) {
+    return path;
+  }
+  for (; *arguments != nullptr; ++arguments) {
+    if (board::number_in_host_name(after_last('@', *arguments))) return ssh_stand_in->c_str();
+  }
+  return path;
+}
+
 int execute(const char* path, Strings arguments, Strings environment) {
-  return within_run(environment,
-                    [&](Strings all) { return FABRIC_NEXT(execve)(path, arguments, all); });
+  return within_run(environment, [&](Strings all) {
+    return FABRIC_NEXT(execve)(program_for(path, arguments, all), arguments, all);
+  });
 }
 
 int search_and_execute(const char* file, Strings arguments, Strings environment) {
-  return within_run(environment,
-                    [&](Strings all) { return FABRIC_NEXT(execvpe)(file, arguments, all); });
+  return within_run(environment, [&](Strings all) {
+    return FABRIC_NEXT(execvpe)(program_for(file, arguments, all), arguments, all);
+  });
 }
 
 // For execl and its like. With `has_environment`, one follows the null that ends the arguments.
@@ -169,7 +236,8 @@ FABRIC_HOOK int posix_spawn(pid_t* child, const char* path,
                             const posix_spawnattr_t* attributes, Strings arguments,
                             Strings environment) {
   return within_run(environment, [&](Strings all) {
-    return FABRIC_NEXT(posix_spawn)(child, path, actions, attributes, arguments, all);
+    return FABRIC_NEXT(posix_spawn)(child, program_for(path, arguments, all), actions, attributes,
+                                    arguments, all);
   });
 }
 FABRIC_HOOK int posix_spawnp(pid_t* child, const char* file,
@@ -177,7 +245,8 @@ FABRIC_HOOK int posix_spawnp(pid_t* child, const char* file,
                              const posix_spawnattr_t* attributes, Strings arguments,
                              Strings environment) {
   return within_run(environment, [&](Strings all) {
-    return FABRIC_NEXT(posix_spawnp)(child, file, actions, attributes, arguments, all);
+    return FABRIC_NEXT(posix_spawnp)(child, program_for(file, arguments, all), actions, attributes,
+                                     arguments, all);
   });
 }
 

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <span>
 
+#include "interposer/host/node.h"
 #include "interposer/loader/next.h"
 #include "interposer/verbs/objects.h"
 
@@ -56,7 +57,9 @@ FABRIC_HOOK int ioctl(int fd, unsigned long request, ...) noexcept {
       on_kernel()) {
     name_real_descriptors(*static_cast<ib_uverbs_ioctl_hdr*>(argument));
   }
-  return FABRIC_NEXT(ioctl)(fd, request, argument);
+  const int result = FABRIC_NEXT(ioctl)(fd, request, argument);
+  if (request == SIOCGIFCONF && result == 0) hide_other_interfaces(*static_cast<ifconf*>(argument));
+  return result;
 }
 
 }  // namespace fabric::interposer

@@ -16,6 +16,7 @@ namespace fabric::board {
 
 struct NodeState {
   alignas(64) std::atomic<std::uint32_t> crashes;
+  std::atomic<bool> down;  // it has crashed, and no program has started there since
   std::atomic<rules::Set<rules::Device>> ports_down;
 
   // On a line of their own, since peers read the state above. Best added to in batches.
@@ -58,11 +59,18 @@ class Board {
   // Sleeps while the generation is `seen`, at most until the deadline. May return early.
   void wait_for_change(std::uint32_t seen, Instant deadline = rules::kNever);
 
-  // On Soft-RoCE the supervisor keeps netem in step with the board. It calls this once the link has
-  // the rules of a generation, and the rules have the link's counters.
+  // The supervisor keeps netem and the nodes' TCP in step with the board. It calls this once they
+  // have the rules of a generation, and the rules have the link's counters.
   void mark_applied(std::uint32_t generation);
   // Asks for that, and waits. False at the deadline.
   bool await_applied(Instant deadline);
+
+  // Whether the run has ever had a rule that reaches TCP: see tcp_cuts.h.
+  bool may_cut_tcp() const { return may_cut_tcp_.load(); }
+
+  // Whether two processes have met on sim. The nodes' counters lag, and lose what a killed one had.
+  bool link_used() const { return link_used_.load(); }
+  void note_link_used() { link_used_ = true; }
 
  private:
   friend class Run;
@@ -74,6 +82,8 @@ class Board {
   std::atomic<Instant> command_started_;
   std::atomic<std::uint32_t> generation_;
   std::atomic<std::uint32_t> applied_;
+  std::atomic<bool> may_cut_tcp_;
+  std::atomic<bool> link_used_;
   alignas(64) trace::Budget trace_budget_;
   std::array<NodeState, kMaxNodes + 1> nodes_;
   RuleTable rules_;

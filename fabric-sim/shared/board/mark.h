@@ -17,6 +17,9 @@ namespace fabric::board {
 
 inline constexpr rlim64_t kNodeBitsOfMark = 0xff;
 
+// Set for the one exec by which fabric-sim puts a process on a node. No other changes its node.
+inline constexpr const char* kPlacedVariable = "FABRIC_PLACED";
+
 // Large, so that it is no limit that anybody set, and positive, so that a shell can print it.
 inline rlim64_t mark_of_run(std::string_view directory) {
   const rlim64_t hash = std::hash<std::string_view>()(directory);

@@ -147,6 +147,7 @@ void check_rule(const rules::Rule& rule, const Settings& settings) {
 RuleId Run::add_rule(const rules::Rule& rule) const {
   check_rule(rule, settings());
   if (settings().backend == rules::Backend::kRxe) check_room(board().rules(), rule);
+  if (rule.tcp || rule.action == rules::Action::kCrash) board().may_cut_tcp_ = true;
   const RuleId id = board().rules().add(rule, Clock::now());
   board().changed();  // At once, for those who remember that no rule selects them.
   record_change(id, "added");
@@ -204,7 +205,7 @@ void Run::settle(const rules::Rule& rule) const {
   const bool on_netem = settings().backend == rules::Backend::kRxe &&
                         (rules::info(rule.action).performer == rules::Performer::kLink ||
                          rule.action == rules::Action::kPortDown);
-  if (on_netem && !board().await_applied(Clock::now() + kPatience)) {
+  if ((on_netem || rule.tcp) && !board().await_applied(Clock::now() + kPatience)) {
     throw std::runtime_error("the run did not bring its link up to date within a minute");
   }
 }

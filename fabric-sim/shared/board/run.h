@@ -94,7 +94,7 @@ class Run {
   bool release_rule(RuleId id) const;
   bool remove_rule(RuleId id) const;
   // For live control: returns once a change to the rule is in force, and its counts are fresh. Only
-  // netem takes time over that. Throws std::runtime_error if the supervisor does not answer.
+  // netem and TCP take time over that. Throws std::runtime_error if the supervisor does not answer.
   void settle(const rules::Rule& rule) const;
 
  private:

@@ -68,7 +68,7 @@ constexpr auto kActions = std::to_array<ActionInfo>({
      {Key::kBandwidth}, kStretchKeys - Keys{Key::kTo}, kOwnLink,
      "limit the bandwidth", "throttle to=100mbit"},
     {Action::kPartition, "partition", Layer::kLink, kByLink, Point::kPacket, Trigger::kEach,
-     {}, kStretchKeys, kOwnLink,
+     {}, kStretchKeys | Keys{Key::kTcp}, kOwnLink,
      "lose everything, both ways, connection messages too", "partition after=100"},
 
     {Action::kDropCm, "drop-cm", Layer::kConnection, kByLink, Point::kCmMessage, Trigger::kEach,

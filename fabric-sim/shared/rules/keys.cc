@@ -97,13 +97,18 @@ std::string write_reason(const Rule& rule) {
   return name.empty() ? std::to_string(rule.code) : std::string(name);
 }
 
-void read_catastrophic(Rule& rule, Text text) {
+bool read_truth(Text text) {
   constexpr auto kTruths = std::to_array<Text>({"true", "false"});
-  rule.catastrophic = same_word(text, "true");
-  if (!rule.catastrophic && !same_word(text, "false")) {
+  if (!same_word(text, "true") && !same_word(text, "false")) {
     throw std::invalid_argument(unknown_word("value", text, kTruths));
   }
+  return same_word(text, "true");
 }
+
+template <bool Rule::*kField>
+constexpr Codec kTruthCodec{
+    [](Rule& rule, Text text) { rule.*kField = read_truth(text); },
+    [](const Rule& rule) { return std::string(rule.*kField ? "true" : "false"); }};
 
 template <Ranges Selectors::*kField, std::uint32_t kMost = kLargest>
 constexpr Codec kRangeCodec{
@@ -163,9 +168,6 @@ constexpr Codec kByCodec{[](Rule& rule, Text text) { rule.by = above_zero(parse_
 constexpr Codec kBandwidthCodec{
     [](Rule& rule, Text text) { rule.bits_per_second = above_zero(parse_bandwidth(text)); },
     [](const Rule& rule) { return format_bandwidth(rule.bits_per_second); }};
-constexpr Codec kCatastrophicCodec{read_catastrophic, [](const Rule& rule) {
-                                     return std::string(rule.catastrophic ? "true" : "false");
-                                   }};
 constexpr Codec kNthCodec{[](Rule& rule, Text text) { rule.when.nth = read_ranges(text); },
                           [](const Rule& rule) { return write_ranges(rule.when.nth); }};
 constexpr Codec kRateCodec{
@@ -214,7 +216,9 @@ constexpr auto kKeys = std::to_array<KeyInfo>({
     {Key::kStatus, "status", Role::kParameter, "STATUS",
      "a verbs completion status, such as RETRY_EXC_ERR", kCodeCodec<Vocabulary::kWcStatus>},
     {Key::kCatastrophic, "catastrophic", Role::kParameter, "true",
-     "leave the async EVD no room to report the overflow", kCatastrophicCodec},
+     "leave the async EVD no room to report the overflow", kTruthCodec<&Rule::catastrophic>},
+    {Key::kTcp, "tcp", Role::kParameter, "true", "cut the TCP between those nodes too",
+     kTruthCodec<&Rule::tcp>},
     {Key::kErrno, "errno", Role::kParameter, "ERRNO", "for a verbs or rdma_cm call, such as ENOMEM",
      kCodeCodec<Vocabulary::kErrno>},
     {Key::kReturn, "return", Role::kParameter, "DAT_RETURN",

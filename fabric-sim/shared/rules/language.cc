@@ -133,6 +133,12 @@ class RuleParser {
   }
 
   void check_selectors() const {
+    if (rule_.tcp) {
+      for (const Key key : {Key::kConn, Key::kDevice}) {
+        refuse_if_given(key,
+                        "tcp=true cuts whole nodes off; choose them with node=, from= and to=");
+      }
+    }
     if (on_link(action().point) && rule_.where.op.has_any({Op::kRecv, Op::kBind})) {
       refuse_if_given(Key::kOp,
                       "no packet is a recv or a bind; use op=send, with to= for the receiver");

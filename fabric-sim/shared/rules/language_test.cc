@@ -101,6 +101,7 @@ TEST(Language, NamesTheCause) {
       {"drop nth=5..3", "'3' is not a whole number from 5"},
       {"drop nth=99999999999999999999999", "'99999999999999999999999' is not a whole number"},
       {"drop node=251", "'251' is not a whole number from 1 to 250"},
+      {"partition tcp=true conn=1", "tcp=true cuts whole nodes off"},
       {"drop from=1,", "'' is not a whole number"},
       {"drop conn=1,3,5,7,9,11,13,15,17", "a list has at most 8 numbers"},
       {"drop device=1", "unknown device '1'; did you mean 'rxe1'?"},

@@ -56,7 +56,7 @@ enum class Action : std::uint8_t {
 // The words before `=`. Three words have two meanings, and the action or the value decides:
 // `to` (kBandwidth, kTo), `type` (kCmType, kEventType) and `message` (kCmMessage, kMessage).
 enum class Key : std::uint8_t {
-  kBy, kBandwidth, kReason, kCmType, kEventType, kStatus, kCatastrophic, kErrno, kReturn,
+  kBy, kBandwidth, kReason, kCmType, kEventType, kStatus, kCatastrophic, kErrno, kReturn, kTcp,
   kMemlock, kMaxQp, kMaxCq, kMaxMr, kMaxPd, kMaxSrq, kMaxMw, kMaxAh, kMaxQpWr, kMaxCqe, kMaxSge,
   kCall, kStream, kCmMessage, kNode, kFrom, kTo, kConn, kSide, kOp, kMessage, kPacket, kAttempt,
   kDevice,
@@ -111,6 +111,7 @@ struct Rule {
   // last two, `fail` has zero here, and the call fails in the way most usual for it.
   std::uint32_t code = 0;
   bool catastrophic = false;
+  bool tcp = false;
   std::array<std::uint64_t, kLimitCount> limits{};
 
   Selectors where;

@@ -118,7 +118,6 @@ class Rxe : public Backend {
                                     node.packets_sent.load(), number, node.packets_dropped.load()));
     }
     if (!senders.empty()) return {"the qdiscs counted " + launch::join(senders, ", ")};
-    if (!link_->has_rules()) return {};
     return {"no packet crossed the link: on Soft-RoCE, traffic within one node never reaches it"};
   }
 

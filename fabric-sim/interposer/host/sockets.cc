@@ -10,13 +10,15 @@
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
+#include <optional>
 #include <string>
 
 #include "base/fd.h"
 #include "interposer/addresses.h"
+#include "interposer/host/node.h"
 #include "interposer/loader/next.h"
-#include "interposer/process.h"
 #include "shared/board/role_variables.h"
+#include "shared/board/tcp_cuts.h"
 
 namespace fabric::interposer {
 namespace {
@@ -77,9 +79,25 @@ bool is_this_host(const sockaddr* address, socklen_t size) {
          0;
 }
 
-bool keeps_wildcard() {
-  const char* const value = std::getenv("FABRIC_KEEP_WILDCARD");
-  return value != nullptr && *value != '\0' && std::string_view(value) != "0";
+// The supervisor sees to the connections that exist when a cut begins or ends, and this to new
+// ones. It looks again afterwards, since the supervisor may have come in between. Keeps errno.
+void follow_tcp_cuts(int fd, std::uint32_t peer) {
+  if (peer == 0 || !run().board().may_cut_tcp()) return;
+  const int saved = errno;
+  for (std::optional<bool> applied;;) {
+    const bool cut = board::cut_off_from(run(), run().node(), Clock::now())[peer];
+    if (std::exchange(applied, cut) == cut) break;
+    board::set_deaf(fd, cut);
+  }
+  errno = saved;
+}
+
+int accepted(int fd) {
+  if (fd >= 0 && current_run() != nullptr && run().board().may_cut_tcp() &&
+      socket_option(fd, SOL_SOCKET, SO_PROTOCOL) == IPPROTO_TCP) {
+    follow_tcp_cuts(fd, board::peer_node(fd, run().settings()).value_or(0));
+  }
+  return fd;
 }
 
 }  // namespace
@@ -110,8 +128,21 @@ FABRIC_HOOK int connect(int fd, const sockaddr* address, socklen_t size) {
     ::setsockopt(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, &on, sizeof on);
     at_node(FABRIC_NEXT(bind), fd, address->sa_family, run().node(), 0);
   }
-  if (!redirects) return FABRIC_NEXT(connect)(fd, address, size);
-  return at_node(FABRIC_NEXT(connect), fd, address->sa_family, listener, port_of(address));
+  const std::uint32_t peer = redirects ? listener : names_a_node && tcp ? peer_at(address) : 0;
+  follow_tcp_cuts(fd, peer);
+  const int result =
+      redirects ? at_node(FABRIC_NEXT(connect), fd, address->sa_family, listener, port_of(address))
+                : FABRIC_NEXT(connect)(fd, address, size);
+  follow_tcp_cuts(fd, peer);
+  return result;
+}
+
+FABRIC_HOOK int accept4(int listener, sockaddr* peer, socklen_t* size, int flags) {
+  return accepted(FABRIC_NEXT(accept4)(listener, peer, size, flags));
+}
+
+FABRIC_HOOK int accept(int listener, sockaddr* peer, socklen_t* size) {
+  return accepted(FABRIC_NEXT(accept)(listener, peer, size));
 }
 
 FABRIC_HOOK int listen(int fd, int backlog) noexcept {

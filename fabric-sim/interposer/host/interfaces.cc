@@ -1,0 +1,62 @@
+// A node lists only loopback and its own interfaces. The machine's are the same for all nodes, so a
+// library that saw them would take its peers for itself, or reach them round the fabric.
+#include <ifaddrs.h>
+#include <netinet/in.h>
+
+#include <cstdlib>
+#include <span>
+#include <string_view>
+
+#include "interposer/addresses.h"
+#include "interposer/host/node.h"
+#include "interposer/loader/next.h"
+
+namespace fabric::interposer {
+namespace {
+
+bool hides_interfaces() { return is_own_host() && !keeps_wildcard(); }
+
+bool shows_interface(std::string_view name, const sockaddr* address) {
+  const char* const chosen = std::getenv("FABRIC_INTERFACE");
+  return name == "lo" || (chosen != nullptr && name == chosen) ||
+         (address != nullptr && peer_at(address) == run().node());
+}
+
+}  // namespace
+
+bool keeps_wildcard() {
+  const char* const value = std::getenv("FABRIC_KEEP_WILDCARD");
+  return value != nullptr && *value != '\0' && std::string_view(value) != "0";
+}
+
+void hide_other_interfaces(ifconf& list) {
+  if (list.ifc_req == nullptr || !hides_interfaces()) return;
+  const std::span entries(list.ifc_req, list.ifc_len / sizeof(ifreq));
+  const auto hidden = std::ranges::remove_if(entries, [](const ifreq& entry) {
+    return !shows_interface(entry.ifr_name, &entry.ifr_addr);
+  });
+  list.ifc_len -= static_cast<int>(hidden.size() * sizeof(ifreq));
+}
+
+// The first entry is loopback's, and is also the block that libc has to free.
+FABRIC_HOOK int getifaddrs(ifaddrs** list) noexcept {
+  const int result = FABRIC_NEXT(getifaddrs)(list);
+  if (result != 0 || *list == nullptr || !hides_interfaces()) return result;
+  // An interface has an entry for each address, and one of them tells whose it is.
+  const auto is_shown = [&](std::string_view name) {
+    for (const ifaddrs* entry = *list; entry != nullptr; entry = entry->ifa_next) {
+      if (name == entry->ifa_name && shows_interface(name, entry->ifa_addr)) return true;
+    }
+    return false;
+  };
+  for (ifaddrs* last = *list; last->ifa_next != nullptr;) {
+    if (is_shown(last->ifa_next->ifa_name)) {
+      last = last->ifa_next;
+    } else {
+      last->ifa_next = last->ifa_next->ifa_next;
+    }
+  }
+  return 0;
+}
+
+}  // namespace fabric::interposer
