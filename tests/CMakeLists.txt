@@ -23,5 +23,10 @@ fabric_test_program(tcp_test SOURCES programs/tcp_test.cc LINKS fabric_base fabr
                     GTest::gtest Threads::Threads)
 fabric_test_program(limits_test SOURCES programs/limits_test.cc LINKS dat verbs_bench GTest::gtest_main)
 target_include_directories(limits_test PRIVATE ${PROJECT_SOURCE_DIR}/conformance/verbs)
+fabric_test_program(blunders SOURCES programs/blunders.cc LINKS verbs_bench)
+target_include_directories(blunders PRIVATE ${PROJECT_SOURCE_DIR}/conformance/verbs)
+fabric_test_program(dat1_blunders SOURCES programs/dat_blunders.c LINKS dat)
+fabric_test_program(dat2_blunders SOURCES programs/dat_blunders.c LINKS dat2)
+target_compile_definitions(dat2_blunders PRIVATE BLUNDERS_DAT=2)
 
 add_subdirectory(memory_order)

@@ -5,12 +5,14 @@ if(NOT FABRIC_TESTS)
 endif()
 
 fabric_test_program(scenarios
-  SOURCES harness/copies.cc harness/dat_end.cc harness/datagram_end.cc harness/fabric.cc
+  SOURCES harness/causes.cc
+          harness/copies.cc harness/dat_end.cc harness/datagram_end.cc harness/fabric.cc
           harness/play.cc harness/shared_run.cc harness/verbs_device.cc harness/verbs_end.cc
           adapter.cc completing.cc connecting.cc transferring.cc
           call_actions.cc cm_actions.cc completion_actions.cc event_actions.cc link_actions.cc
           newer_calls.cc node_actions.cc overflow_actions.cc schedules.cc selectors.cc slots.cc
-  LINKS fabric-sim::gtest GTest::gtest PkgConfig::ibverbs PkgConfig::rdmacm dat2)
+  LINKS fabric-sim::gtest GTest::gtest PkgConfig::ibverbs PkgConfig::rdmacm dat2
+        nlohmann_json::nlohmann_json)
 target_include_directories(scenarios PRIVATE .)
 
 add_test(NAME sim.scenarios COMMAND scenarios --gtest_brief=1)

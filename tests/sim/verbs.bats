@@ -6,9 +6,21 @@ load ../lib/fabric
 
 # Timewait and retries would take most of the time.
 suite() {
-  run -0 fabric-sim run --profile "$1" --devices 2 --time-scale 10 -- verbs_suite --gtest_brief=1 "$1"
+  VERBS_SUITE_MARKS=$PWD/marks run -0 fabric-sim run --profile "$1" --devices 2 --time-scale 10 \
+    --out out -- verbs_suite --gtest_brief=1 "$1"
   contains "$output" '[  PASSED  ]'
   lacks "$output" SKIPPED
+  causes_are_right "$1"
+}
+
+# Each error completion has a cause that is listed for its test. With the hardware profile, each that
+# is listed without a question mark is seen too.
+causes_are_right() {
+  export LC_ALL=C
+  awk -f "$BATS_TEST_DIRNAME/../lib/causes.awk" marks out/trace.jsonl | sort -u >seen
+  awk '!/^#/ { for (i = 2; i <= NF; ++i) print $1, $i }' "$BATS_TEST_DIRNAME/../../conformance/verbs/causes.txt" >listed
+  equals "$(tr -d '?' <listed | sort | comm -13 - seen)" ''
+  [[ $1 != hardware ]] || equals "$(grep -v '?$' listed | sort | comm -23 - seen)" ''
 }
 
 @test "the suite passes with the hardware profile" { suite hardware; }

@@ -14,6 +14,7 @@
 #include <thread>
 #include <utility>
 
+#include "harness/causes.h"
 #include "harness/copies.h"
 #include "harness/shared_run.h"
 
@@ -25,12 +26,17 @@ Result play_in_a_new_run(const Options& options) {
   words.insert(words.end(), options.begin(), options.end());
   words.insert(words.end(), common_options.begin(), common_options.end());
   if (std::ranges::count(words, "--timeout") == 0) words.insert(words.end(), {"--timeout", "3m"});
+  const std::string result =
+      testing::TempDir() + "scenario-" + std::to_string(::getpid()) + ".json";
+  words.insert(words.end(), {"--result", result});
   const int log = checked(::memfd_create("log", MFD_CLOEXEC), "memfd_create");
   const int status =
       exit_status(start_copy(words, Role::kPlayer, 0, log, {STDOUT_FILENO, STDERR_FILENO}));
   std::ostringstream output;
   output << std::ifstream("/proc/self/fd/" + std::to_string(log)).rdbuf();
   ::close(log);
+  if (status == 0 && on_sim()) check_causes(options, result);
+  ::unlink(result.c_str());
   return {status, output.str()};
 }
 

@@ -72,7 +72,10 @@ Causes condensed(const Causes& causes) {
     like.repeats += 1 + cause.repeats;
   }
   if (kept.size() > kMostKept) {
-    std::ranges::stable_partition(kept, is_prominent);
+    // The first of those that are prominent, and the last of the others.
+    const auto others = std::ranges::stable_partition(kept, is_prominent);
+    const auto excess = static_cast<std::ptrdiff_t>(kept.size() - kMostKept);
+    kept.erase(others.begin(), others.begin() + std::min(std::ssize(others), excess));
     kept.resize(kMostKept);
   }
   return kept;
@@ -97,7 +100,11 @@ std::string aftermath(const Cause& cause) {
   if (others > kMostNamed) parts.emplace_back("more errors followed");
   if (!cause.errors.at(0).is_flush()) {
     if (cause.flushed != 0) parts.push_back(were_flushed(cause.flushed));
-    if (cause.repeats != 0) parts.push_back(fmt::format("{} more like it", cause.repeats));
+    // The trace has only a few of the failures of a call that a program spins on.
+    const bool sampled = cause.errors[0].kind == "call" && cause.errors[0].count > 1;
+    if (cause.repeats != 0) {
+      parts.push_back(fmt::format("{}{} more like it", sampled ? "at least " : "", cause.repeats));
+    }
   }
   return launch::join(parts, "; ");
 }

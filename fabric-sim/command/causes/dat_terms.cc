@@ -19,8 +19,8 @@ constexpr auto kNumberedTerms = std::to_array<Term>({
 
 constexpr auto kTerms = std::to_array<Term>({
     {"the QP's", "the EP's"},
-    {"rkey ", "rmr_context "},
-    {"lkey ", "lmr_context "},
+    {"rkey", "rmr_context"},
+    {"lkey", "lmr_context"},
     {"no region or window", "no LMR or RMR"},
     {"a region", "an LMR"},
     {"a window", "an RMR"},

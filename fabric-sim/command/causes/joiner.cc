@@ -196,7 +196,7 @@ Causes Joiner::finish(const FlushCount& count_flushes, bool timed_out) {
     std::uint64_t seen_by_dat = 0;  // which flushes what it has not yet given to the device, too
     for (Error& error : cause.errors) {
       if (!error.is_flush()) continue;
-      if (!error.is_dat()) error.count = std::max<std::uint64_t>(count_flushes(error), 1);
+      error.count = std::max<std::uint64_t>(count_flushes(error), 1);
       (error.is_dat() ? seen_by_dat : cause.flushed) += error.count;
     }
     cause.flushed = std::max(cause.flushed, seen_by_dat);

@@ -19,7 +19,7 @@ namespace fabric::causes {
 
 class Joiner {
  public:
-  // How many flushed completions the QP of that error had in all.
+  // How many flushed completions the QP or EP of that error had in all.
   using FlushCount = std::function<std::uint64_t(const Error&)>;
 
   void observe(const trace::Entry& entry);

@@ -32,8 +32,8 @@ void trace_causes(const causes::Causes& all, const trace::Writer& trace) {
 void record_causes(causes::Joiner& joiner, const board::Run& run, Outcome& outcome) {
   // Taken as it is read: the lives of a QP that has no connection share a count.
   const auto count_flushes = [&](const causes::Error& first) -> std::uint64_t {
-    auto* count = run.board().flushes().find(
-        board::flush_key(first.node, first.conn, static_cast<std::uint32_t>(first.object)));
+    auto* count =
+        run.board().flushes().find(board::flush_key(first.node, first.conn, first.object));
     return count != nullptr ? count->exchange(0) : 0;
   };
   const causes::Causes all = joiner.finish(count_flushes, outcome.ending == Ending::kTimeout);

@@ -39,12 +39,21 @@ FABRIC_RARE void trace_transfer(const Evd& evd, const DAT_EVENT& event, bool rar
   rare ? run().trace().write(record) : run().trace().write_detail(record);
 }
 
+FABRIC_RARE void count_dat_flush(const DAT_EVENT& event) {
+  const DAT_EP_HANDLE handle = event.event_data.dto_completion_event_data.ep_handle;
+  Ep* ep = eps.find(handle);
+  const std::uint64_t key =
+      board::flush_key(run().node(), ep != nullptr ? conn_of(*ep) : 0, handle_of(handle));
+  if (auto* count = run().board().flushes().at(key)) ++*count;
+}
+
 // At the usual level the trace has every failure, but only the first of a series of flushes.
 void record_completion(Evd& evd, const DAT_EVENT& event) {
   const DAT_DTO_COMPLETION_STATUS status = event.event_data.dto_completion_event_data.status;
   const bool flush = status == DAT_DTO_ERR_FLUSHED;
   const bool rare =
       status != DAT_DTO_SUCCESS && !(flush && evd.flushing.load(std::memory_order_relaxed));
+  if (flush) count_dat_flush(event);
   evd.flushing.store(flush, std::memory_order_relaxed);
   if (rare || run().trace().detailed()) trace_transfer(evd, event, rare);
 }

@@ -16,23 +16,22 @@ std::string qp_in_words(const QpRecord& qp) {
 }
 
 // A program may spin on a full queue, so a queue is explained only when its reason changes.
-template <typename Queue, typename Why>
-void explain_post(Queue& queue, trace::Code code, Why why) {
+template <typename Why>
+void explain_post(Tally& queue, trace::Code code, Why why) {
   if (queue.last_refusal.exchange(code, std::memory_order_relaxed) == code) return;
   const int callers_errno = errno;
   trace::explain_call(run().trace(), {code, why()});
   errno = callers_errno;
 }
 
-void explain_state(QpRecord& qp, std::string_view least) {
-  explain_post(qp, "wrong-state", [&] {
+void explain_state(const QpRecord& qp, Tally& queue, std::string_view least) {
+  explain_post(queue, "wrong-state", [&] {
     return words(qp_in_words(qp), " is in ", name_of(qp.raw->state), ", and takes none before ",
                  least);
   });
 }
 
-template <typename Queue>
-void explain_segments(Queue& queue, std::uint64_t id, int count, std::string_view limit,
+void explain_segments(Tally& queue, std::uint64_t id, int count, std::string_view limit,
                       std::uint32_t most) {
   explain_post(queue, "too-many-segments", [&] {
     return words("wr_id=", id, " has ", count, " segments, and ", limit, " is ", most);
@@ -43,13 +42,15 @@ void explain_segments(Queue& queue, std::uint64_t id, int count, std::string_vie
 std::string slots_in_words(const QpRecord& qp) {
   const std::uint32_t capacity = qp.sends.capacity;
   const std::uint32_t signalled = std::min(qp.sends.outstanding(), capacity);
+  // Soft-RoCE frees a slot as soon as its request is done.
+  if (signalled == 0 && !imitates_hardware() && !on_hca()) return "all of them unsignalled";
   if (signalled == 0) return "all of them unsignalled, so that no completion will ever free one";
   return words(capacity - signalled, " of them unsignalled, and ", signalled,
                " signalled whose completions have not been polled");
 }
 
 void explain_full(QpRecord& qp) {
-  explain_post(qp, "send-queue-full", [&] {
+  explain_post(qp.sends, "send-queue-full", [&] {
     return words("the send queue of ", qp_in_words(qp), " is full with ",
                  counted(qp.sends.capacity, "request"), ", ", slots_in_words(qp));
   });
@@ -71,20 +72,20 @@ bool is_misaligned(const ibv_send_wr& request) {
 }  // namespace
 
 void explain_send(QpRecord& qp, ibv_send_wr* const* refused, int code) {
-  if (qp.raw->state < IBV_QPS_RTS) return explain_state(qp, "RTS");
+  if (qp.raw->state < IBV_QPS_RTS) return explain_state(qp, qp.sends, "RTS");
   if (refused == nullptr || *refused == nullptr) return;
   const ibv_send_wr& request = **refused;
   if (static_cast<std::uint32_t>(request.num_sge) > qp.cap.max_send_sge) {
-    explain_segments(qp, request.wr_id, request.num_sge, "max_send_sge", qp.cap.max_send_sge);
+    explain_segments(qp.sends, request.wr_id, request.num_sge, "max_send_sge", qp.cap.max_send_sge);
   } else if (const std::uint64_t size = inline_size(request); size > qp.cap.max_inline_data) {
-    explain_post(qp, "inline-size", [&] {
+    explain_post(qp.sends, "inline-size", [&] {
       return words("wr_id=", request.wr_id, " has ", counted(size, "byte"), " inline, and ",
                    qp_in_words(qp), " has max_inline_data ", qp.cap.max_inline_data);
     });
   } else if (std::abs(code) == ENOMEM) {
     explain_full(qp);
   } else if (is_misaligned(request)) {
-    explain_post(qp, "misaligned", [&] {
+    explain_post(qp.sends, "misaligned", [&] {
       return words("an atomic needs 8-byte alignment, and its remote_addr is ",
                    trace::hex(request.wr.atomic.remote_addr));
     });
@@ -93,17 +94,17 @@ void explain_send(QpRecord& qp, ibv_send_wr* const* refused, int code) {
 
 // The driver has seen the batch's segments, and we have not.
 void explain_batch(QpRecord& qp, int code) {
-  if (qp.raw->state < IBV_QPS_RTS) return explain_state(qp, "RTS");
+  if (qp.raw->state < IBV_QPS_RTS) return explain_state(qp, qp.sends, "RTS");
   if (code != ENOMEM && code != ENOSPC) return;
   if (qp.sends.outstanding() + qp.batch > qp.sends.capacity) {
-    return explain_post(qp, "send-queue-full", [&] {
+    return explain_post(qp.sends, "send-queue-full", [&] {
       return words("the send queue of ", qp_in_words(qp), " has room for ",
                    counted(qp.sends.capacity, "request"), ", and the batch would add ", qp.batch,
                    " signalled to ", qp.sends.outstanding(),
                    " whose completions have not been polled");
     });
   }
-  explain_post(qp, "post-refused", [&] {
+  explain_post(qp.sends, "post-refused", [&] {
     return words("a request has more than ", counted(qp.cap.max_inline_data, "inline byte"), " or ",
                  counted(qp.cap.max_send_sge, "segment"), ", or the send queue of ",
                  qp_in_words(qp), " is full with ", counted(qp.sends.capacity, "request"), ", ",
@@ -114,15 +115,16 @@ void explain_batch(QpRecord& qp, int code) {
 void explain_receive(QpRecord& qp, ibv_recv_wr* const* refused, int code) {
   const ibv_recv_wr* request = refused != nullptr ? *refused : nullptr;
   if (qp.srq != nullptr) {
-    explain_post(qp, "bad-request",
+    explain_post(qp.receives, "bad-request",
                  [&] { return qp_in_words(qp) + " takes its receives from an SRQ"; });
   } else if (qp.raw->state == IBV_QPS_RESET) {
-    explain_state(qp, "INIT");
+    explain_state(qp, qp.receives, "INIT");
   } else if (request != nullptr &&
              static_cast<std::uint32_t>(request->num_sge) > qp.cap.max_recv_sge) {
-    explain_segments(qp, request->wr_id, request->num_sge, "max_recv_sge", qp.cap.max_recv_sge);
+    explain_segments(qp.receives, request->wr_id, request->num_sge, "max_recv_sge",
+                     qp.cap.max_recv_sge);
   } else if (std::abs(code) == ENOMEM) {
-    explain_post(qp, "receive-queue-full", [&] {
+    explain_post(qp.receives, "receive-queue-full", [&] {
       return words("the receive queue of ", qp_in_words(qp), " is full with ",
                    counted(qp.receives.capacity, "receive"),
                    " whose completions have not been polled");
@@ -133,9 +135,10 @@ void explain_receive(QpRecord& qp, ibv_recv_wr* const* refused, int code) {
 void explain_receive(SrqRecord& srq, ibv_recv_wr* const* refused, int code) {
   const ibv_recv_wr* request = refused != nullptr ? *refused : nullptr;
   if (request != nullptr && static_cast<std::uint32_t>(request->num_sge) > srq.segments) {
-    explain_segments(srq, request->wr_id, request->num_sge, "the SRQ's max_sge", srq.segments);
+    explain_segments(srq.receives, request->wr_id, request->num_sge, "the SRQ's max_sge",
+                     srq.segments);
   } else if (std::abs(code) == ENOMEM) {
-    explain_post(srq, "receive-queue-full", [&] {
+    explain_post(srq.receives, "receive-queue-full", [&] {
       return words("the SRQ is full with ", counted(srq.receives.capacity, "receive"),
                    " whose completions have not been polled");
     });

@@ -113,7 +113,6 @@ struct SrqRecord {
   std::atomic<int> queue_pairs{0};
   Tally receives;
   HiddenReceives hidden;
-  std::atomic<trace::Code> last_refusal;
   Unacknowledged async_events = 0;
 };
 
@@ -142,8 +141,7 @@ struct QpRecord {
   Tally* receives_from = &receives;  // or its SRQ's
   std::atomic<bool> failed{false};   // and so the tallies mean nothing
   std::atomic<bool> flush_recorded{false};
-  std::atomic<trace::Code> last_refusal;  // of a post
-  std::atomic<trace::Code> closed_by;     // until its first flush
+  std::atomic<trace::Code> closed_by;  // until its first flush
   ibv_qp_cap cap{};
 
   ibv_qp_state state = IBV_QPS_RESET;   // the last that was asked for

@@ -15,6 +15,8 @@
 #include <mutex>
 #include <vector>
 
+#include "shared/trace/clue.h"
+
 namespace fabric::interposer {
 
 class Counter {
@@ -52,6 +54,7 @@ struct Tally {
   Counter posted;
   Counter reaped;
   std::atomic<std::uint32_t> capacity{0};
+  std::atomic<trace::Code> last_refusal;  // the cause of the last post that failed
 
   std::uint32_t outstanding() const {
     return std::max(static_cast<std::int32_t>(posted.value() - reaped.value()), 0);

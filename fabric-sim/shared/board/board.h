@@ -28,9 +28,10 @@ struct NodeState {
   std::atomic<std::uint64_t> packets_resent;
 };
 
-// Tells one life of a QP from the others. Never zero.
-constexpr std::uint64_t flush_key(std::uint32_t node, std::uint32_t connection, std::uint32_t qp) {
-  return std::uint64_t{connection} << 32 | node << 24 | (qp & 0xffffff);
+// Tells one life of a QP, or of an EP by its handle, from the others. Never zero.
+constexpr std::uint64_t flush_key(std::uint32_t node, std::uint32_t connection,
+                                  std::uint64_t object) {
+  return std::uint64_t{connection} << 32 | node << 24 | (object & 0xffffff);
 }
 
 class Board {
