@@ -60,6 +60,12 @@ void add_places_of(int node, std::vector<Place>& places) {
   for (const char* stream : {"dto", "cr", "connection", "software"}) {
     add(Area::kEvds, fmt::format("overflow-evd stream={}", stream));
   }
+  // Were every message late, a long transfer would look like a hang.
+  for (const char* action : {"delay-fetch", "delay-placement", "reorder-placement"}) {
+    for (const char* op : {"send", "write"}) {
+      add_once(Area::kTiming, fmt::format("{} by=20ms op={}", action, op));
+    }
+  }
   if (node != 1) add_once(Area::kNodes, "kill");
 }
 

@@ -20,13 +20,15 @@ enum class Area : std::uint8_t {
   kPackets,
   kEvds,
   kNodes,
+  kTiming,
   kProvider
 };
 inline constexpr auto kAreaNames = std::to_array<std::string_view>(
-    {"calls", "completions", "connections", "packets", "evds", "nodes", "provider"});
+    {"calls", "completions", "connections", "packets", "evds", "nodes", "timing", "provider"});
 using Areas = rules::Set<Area>;
 inline constexpr Areas kUsualAreas{Area::kCalls,   Area::kCompletions, Area::kConnections,
-                                   Area::kPackets, Area::kEvds,        Area::kNodes};
+                                   Area::kPackets, Area::kEvds,        Area::kNodes,
+                                   Area::kTiming};
 
 // "calls,evds". Throws std::invalid_argument.
 Areas parse_areas(std::string_view list);

@@ -82,11 +82,13 @@ void Qp::end_stream(bool orderly) {
 }
 
 void Qp::on_error() {
+  if (timing_ != nullptr) timing_->placer().stop();
   engine_.note_error(*this, true);
   if (Stream* stream = std::exchange(stream_, nullptr)) stream->on_qp_stopped(false);
 }
 
 void Qp::forget_peer() {
+  if (const auto timing = std::move(timing_)) timing->placer().stop();
   if (awaited_ != nullptr) engine_.link().stop_waiting(*std::exchange(awaited_, nullptr), *this);
   engine_.note_error(*this, false);
   engine_.run().board().connections().forget(endpoint());
@@ -133,16 +135,36 @@ Fate Qp::send(link::Peer& peer, const link::Envelope& route, const wire::Gid* gr
                         packet.payload, wire::raw(packet.round),
                         group,          packet.header.is(wire::kResponse)};
   };
-  const bool sent = watch_.lets_pass(route, packet.header)
-                        ? link.send(peer, parcel())
-                        : link.send(peer, parcel(), judge(route, packet));
-  return sent ? Fate::kSent : Fate::kLost;
+  if (!watch_.lets_pass(route, packet.header)) return send_through_rules(peer, parcel(), packet);
+  return link.send(peer, parcel()) ? Fate::kSent : Fate::kLost;
 }
 
-FABRIC_RARE link::Verdict Qp::judge(const link::Envelope& route, const Outgoing& packet) {
-  const link::Verdict verdict = watch_.judge(route, packet);
+FABRIC_RARE Fate Qp::send_through_rules(link::Peer& peer, const link::Parcel& parcel,
+                                        const Outgoing& packet) {
+  const bool timed = engine_.run().listens(rules::Point::kTiming);
+  // The copies of a multicast cannot wait one by one.
+  if (timed && parcel.group == nullptr && timing().holds_back(packet)) return Fate::kBlocked;
+  link::Verdict verdict = watch_.judge(parcel.route, packet);
   if (!verdict.is_clean()) note_verdict(verdict, packet);
-  return verdict;
+  verdict.timed = timed && transport_.reliable() && !parcel.awaited;
+  return engine_.link().send(peer, parcel, verdict) ? Fate::kSent : Fate::kLost;
+}
+
+Timing& Qp::timing() {
+  if (timing_ != nullptr) return *timing_;
+  timing_ = std::make_unique<Timing>(engine_.run(), transport_, [this] {
+    return rules::Site{.node = endpoint().node,
+                       .conn = watch_.connection().number,
+                       .side = watch_.connection().side,
+                       .device = rules::device_at(device_)};
+  });
+  checks_packets_ = true;
+  return *timing_;
+}
+
+// From the first marked packet on, every request must pass the placer, which keeps their order.
+FABRIC_RARE bool Qp::deliver_timed(const link::Arrival& arrival) {
+  return timing().placer().receive(arrival.packet, transport::Round{arrival.envelope.round});
 }
 
 FABRIC_RARE void Qp::note_loss(wire::Psn psn, transport::Round round) {
@@ -172,9 +194,11 @@ bool Qp::deliver_from_peer(const link::Arrival& arrival) {
   if (!is_from_peer(arrival)) return false;
   const link::Envelope& envelope = arrival.envelope;
   const wire::Packet& packet = arrival.packet;
-  const bool lost = envelope.has(link::Envelope::kLost);
   const transport::Round round{envelope.round};
-  if (!lost) return transport_.receive(packet, round);
+  if ((envelope.flags & (link::Envelope::kLost | link::Envelope::kTimed)) == 0) {
+    return transport_.receive(packet, round);
+  }
+  if (!envelope.has(link::Envelope::kLost)) return deliver_timed(arrival);
   if (!packet.header.is(wire::kResponse)) return false;
   note_loss(packet.header.psn, round);
   return true;

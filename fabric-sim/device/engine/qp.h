@@ -3,6 +3,7 @@
 
 #include "device/engine/cq.h"
 #include "device/engine/losses.h"
+#include "device/engine/timing.h"
 #include "device/engine/watch.h"
 #include "device/transport/queue_pair.h"
 
@@ -83,7 +84,10 @@ class Qp final : transport::Host, link::Sender {
   bool has_room(link::Peer& peer, const transport::Outgoing& packet);
   transport::Fate send(link::Peer& peer, const link::Envelope& route, const wire::Gid* group,
                        const transport::Outgoing& packet);
-  link::Verdict judge(const link::Envelope& route, const transport::Outgoing& packet);
+  transport::Fate send_through_rules(link::Peer& peer, const link::Parcel& parcel,
+                                     const transport::Outgoing& packet);
+  Timing& timing();
+  bool deliver_timed(const link::Arrival& arrival);
   void note_loss(wire::Psn psn, transport::Round round);
   // causes.cc
   void note_verdict(const link::Verdict& verdict, const transport::Outgoing& packet);
@@ -119,6 +123,7 @@ class Qp final : transport::Host, link::Sender {
 
   transport::QueuePair transport_;
   Watch watch_{engine_.run(), transport_};
+  std::unique_ptr<Timing> timing_;
   trace::Clue dead_end_;  // That of its path
 };
 

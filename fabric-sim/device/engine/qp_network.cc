@@ -23,8 +23,9 @@ void Qp::choose_way() {
   const bool datagram = service() == wire::Service::kUd;
   if (datagram) transport_.attributes.path_mtu = mtu_code(adapter.active_mtu);
   pkey_ = adapter.pkey(transport_.attributes.pkey_index);
-  checks_packets_ = datagram || awaits_first_message_ || adapter.kind().has_lids ||
-                    transport_.mtu() > adapter.active_mtu || engine_.has_roce_v1();
+  checks_packets_ = datagram || timing_ != nullptr || awaits_first_message_ ||
+                    adapter.kind().has_lids || transport_.mtu() > adapter.active_mtu ||
+                    engine_.has_roce_v1();
 }
 
 Fate Qp::transmit_checked(const Outgoing& original) {
@@ -108,7 +109,9 @@ bool Qp::deliver_checked(const link::Arrival& arrival) {
     awaits_first_message_ = false;
     choose_way();
   }
-  const bool taken = deliver_from_peer(arrival);
+  const bool placed = timing_ != nullptr && transport_.reliable() && !lost &&
+                      !arrival.packet.header.is(wire::kResponse) && is_from_peer(arrival);
+  const bool taken = placed ? deliver_timed(arrival) : deliver_from_peer(arrival);
   if (first) transport_.resume();
   return taken;
 }

@@ -20,6 +20,7 @@ Op op_of(const wire::Header& header) {
 bool Watch::passes_unselected(const link::Envelope& route, const wire::Header& header) {
   // A datagram's route is its own, so nothing that we learn holds for the next.
   if (!following_ || header.service == wire::Service::kUd) return false;
+  if (run_.listens(rules::Point::kTiming)) return false;
   const Op op = op_of(header);
   if (!unselected_.has(run_, rules::Point::kPacket, op, [&] { return site_on(route, op); }) ||
       link::has_a_port_down(run_, route.from.node, route.to.node)) {

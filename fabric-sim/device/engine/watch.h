@@ -20,6 +20,7 @@ class Watch {
     set_connection({});
     following_ = false;
   }
+  const board::Connection& connection() const { return connection_; }
   void set_first_request(wire::Psn psn) { first_request_ = psn; }
   void set_first_response(wire::Psn psn) { first_response_ = psn; }
 

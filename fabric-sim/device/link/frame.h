@@ -12,6 +12,7 @@ struct Envelope {
     kHeld = 2,         // An Instant follows: the receiver keeps the frame until then.
     kOvertakable = 4,  // Or until the same QP's next frame has passed.
     kMulticast = 8,    // The group's GID follows.
+    kTimed = 16,       // There are rules on timing, which the receiver is to ask.
   };
 
   std::uint32_t source_qp : 24 = 0;

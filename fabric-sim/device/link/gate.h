@@ -12,12 +12,13 @@ struct Verdict {
   bool corrupt = false;  // Lost as well: the receiver would find the ICRC wrong.
   bool duplicate = false;
   bool overtakable = false;
+  bool timed = false;  // Envelope::kTimed
   Duration delay{};
   std::uint64_t bits_per_second = 0;
   board::RuleId rule = 0;  // That lost or delayed it. None if a port is down.
 
   bool is_clean() const {
-    return !lost && !duplicate && delay == Duration::zero() && bits_per_second == 0;
+    return !lost && !duplicate && !timed && delay == Duration::zero() && bits_per_second == 0;
   }
 };
 

@@ -72,9 +72,9 @@ bool Link::send_shaped(Peer& peer, const Parcel& parcel, const Verdict& verdict)
                        Duration(bits * 1'000'000'000 / verdict.bits_per_second);
     if (peer.busy_until_ > now + kThrottleBurst) peer.pacer_.start_at(peer.busy_until_);
   }
-  const auto flags =
-      static_cast<std::uint8_t>((verdict.delay != Duration::zero() ? Envelope::kHeld : 0) |
-                                (verdict.overtakable ? Envelope::kOvertakable : 0));
+  const auto flags = static_cast<std::uint8_t>(
+      (verdict.delay != Duration::zero() ? Envelope::kHeld : 0) |
+      (verdict.overtakable ? Envelope::kOvertakable : 0) | (verdict.timed ? Envelope::kTimed : 0));
   write_frame(*peer.channel_, parcel, flags, now + verdict.delay);
   if (verdict.duplicate) {
     if (capture_) capture(parcel, false);

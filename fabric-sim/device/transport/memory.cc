@@ -71,7 +71,13 @@ Key Memory::add_window(Domain domain, ibv_mw_type type) {
 
 bool Memory::has_windows(Key region) const { return entries_[index_of(region)].windows > 0; }
 
+bool Memory::has_access(Key key, unsigned access) const {
+  const Entry* entry = slot_of(key);
+  return entry != nullptr && entry->key == key && (entry->access & access) == access;
+}
+
 void Memory::remove(Key key) {
+  for (Borrower* borrower : std::exchange(borrowers_, {})) borrower->give_back();
   Entry& entry = entries_[index_of(key)];
   if (removed_.size() == kRemovalsRemembered) removed_.pop_front();
   removed_.push_back({entry.key, entry.kind, clock_.now()});

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <set>
 #include <vector>
 
 #include "base/fifo.h"
@@ -39,6 +40,13 @@ struct KeyUse {
 
 class Memory {
  public:
+  // Something that keeps places, and has to finish with them before any region goes.
+  class Borrower {
+   public:
+    virtual ~Borrower() = default;
+    virtual void give_back() = 0;
+  };
+
   // The clock and the node's number serve only to explain errors.
   Memory(const TimerQueue& clock, std::uint32_t node) : clock_(clock), node_(node) {}
   std::uint32_t node() const { return node_; }
@@ -50,6 +58,11 @@ class Memory {
   bool has_windows(wire::Key region) const;
   // Takes the key that add_region or add_window gave.
   void remove(wire::Key key);
+
+  // Until the next remove().
+  void lend_to(Borrower& borrower) { borrowers_.insert(&borrower); }
+  void forget(Borrower& borrower) { borrowers_.erase(&borrower); }
+  bool has_access(wire::Key key, unsigned access) const;
 
   // Finds `size` bytes, `offset` bytes into a list of local segments. False if a key is wrong.
   bool find_local(Domain domain, Segments segments, std::uint64_t offset, std::uint64_t size,
@@ -106,6 +119,7 @@ class Memory {
   const std::uint32_t node_;
   std::vector<Entry> entries_{1};  // Index 0 is never used, so a zero key is always wrong.
   Fifo<std::uint32_t> free_;
+  std::set<Borrower*> borrowers_;
   std::deque<Removed> removed_;  // The latest few thousand.
 };
 

@@ -115,6 +115,13 @@ bool QueuePair::receive(const wire::Packet& packet, Round round) {
   return true;
 }
 
+bool QueuePair::receive(const wire::Packet& request, Round round, Sink& sink) {
+  if (!can_receive(request.header)) return false;
+  if (std::exchange(announce_, false)) setup.host.raise(IBV_EVENT_COMM_EST);
+  responder_.receive(request, round, sink);
+  return true;
+}
+
 bool QueuePair::receive_datagram(const wire::Packet& packet, const Origin& origin) {
   if (!can_receive(packet.header)) return false;
   responder_.receive_datagram(packet, origin);

@@ -31,9 +31,12 @@ class QueuePair final : public QpCore {
 
   // False when the QP is in no state to take the packet.
   bool receive(const wire::Packet& packet, Round round);
+  // The same for a request whose stores go to the sink.
+  bool receive(const wire::Packet& request, Round round, Sink& sink);
   bool receive_datagram(const wire::Packet& packet, const Origin& origin);
   void note_loss(wire::Psn psn, Round round) { requester_.note_loss(psn, round); }
   void note_peer_gone() { requester_.note_peer_gone(); }
+  wire::Psn expected_psn() const { return responder_.expected_psn(); }
   Round round() const { return requester_.round(); }
 
  private:

@@ -12,6 +12,19 @@ namespace fabric::transport {
 
 using wire::Syndrome;
 
+namespace {
+
+struct AtOnce {
+  Host& host;
+
+  static void store(const Pieces& target, const std::byte* data) { target.scatter(data); }
+  void complete(const ibv_wc& completion, bool solicited) const {
+    host.complete_receive(completion, solicited);
+  }
+};
+
+}  // namespace
+
 void Responder::reset() {
   responses_.abandon();
   remembered_.clear();
@@ -31,13 +44,21 @@ void Responder::flush() {
 }
 
 void Responder::receive(const wire::Packet& request, Round round) {
+  take_request(request, round, AtOnce{qp_.setup.host});
+}
+
+void Responder::receive(const wire::Packet& request, Round round, Sink& sink) {
+  take_request(request, round, sink);
+}
+
+void Responder::take_request(const wire::Packet& request, Round round, auto&& sink) {
   const wire::Header& header = request.header;
   round_ = round;
   if (responses_.refusing()) return qp_.setup.host.report_loss(header.psn, round);
   if (!in_sequence(header)) return;
   nak_sent_ = false;
 
-  const Outcome outcome = execute(request);
+  const Outcome outcome = execute(request, sink);
   if (outcome != Outcome::kDone) return refuse(outcome, request);
   const std::uint32_t packets = header.is(wire::kRead) ? qp_.packets_for(header.length) : 1;
   expected_ = expected_ + packets;
@@ -98,7 +119,7 @@ FABRIC_RARE void Responder::on_duplicate(const wire::Header& header) {
   qp_.setup.host.report_loss(header.psn, round_);
 }
 
-Responder::Outcome Responder::execute(const wire::Packet& request) {
+Responder::Outcome Responder::execute(const wire::Packet& request, auto& sink) {
   const wire::Header& header = request.header;
   const Message continues = header.is(wire::kSend) ? Message::kSend : Message::kWrite;
   if (message_ != (header.is(wire::kFirst) ? Message::kNone : continues)) {
@@ -109,17 +130,18 @@ Responder::Outcome Responder::execute(const wire::Packet& request) {
   if (header.is(wire::kLast) ? size > qp_.mtu() : size != qp_.mtu()) return Outcome::kWrongSize;
 
   if (header.is(wire::kFirst)) offset_ = 0;
-  if (header.is(wire::kSend)) return on_send(request);
-  if (header.is(wire::kWrite)) return on_write(request);
+  if (header.is(wire::kSend)) return on_send(request, sink);
+  if (header.is(wire::kWrite)) return on_write(request, sink);
   return header.is(wire::kRead) ? on_read(header) : on_atomic(request);
 }
 
-Responder::Outcome Responder::on_send(const wire::Packet& request) {
+Responder::Outcome Responder::on_send(const wire::Packet& request, auto& sink) {
   const Setup& setup = qp_.setup;
   const wire::Header& header = request.header;
   if (!take_receive()) return Outcome::kNotReady;
   message_ = Message::kSend;
-  if (const Outcome outcome = place(request.payload); outcome != Outcome::kDone) return outcome;
+  if (const Outcome outcome = place(request.payload, sink); outcome != Outcome::kDone)
+    return outcome;
   if (header.is(wire::kInvalidate) &&
       !setup.memory.invalidate(setup.accessor(), wire::Key{header.immediate})) {
     return Outcome::kBadInvalidation;
@@ -127,12 +149,12 @@ Responder::Outcome Responder::on_send(const wire::Packet& request) {
   // The ACK goes first: a program that sees the completion may exit at once.
   if (header.ack_request && qp_.reliable()) responses_.acknowledge(current(), Syndrome::kAck);
   if (header.is(wire::kLast)) {
-    setup.host.complete_receive(received(header, IBV_WC_RECV), header.solicited);
+    sink.complete(received(header, IBV_WC_RECV), header.solicited);
   }
   return Outcome::kDone;
 }
 
-Responder::Outcome Responder::on_write(const wire::Packet& request) {
+Responder::Outcome Responder::on_write(const wire::Packet& request, auto& sink) {
   const Setup& setup = qp_.setup;
   const wire::Header& header = request.header;
   if (!permits(IBV_ACCESS_REMOTE_WRITE)) return Outcome::kNotPermitted;
@@ -162,12 +184,12 @@ Responder::Outcome Responder::on_write(const wire::Packet& request) {
   }
   if (header.is(wire::kImmediate) && !take_receive()) return Outcome::kNotReady;
 
-  target.scatter(request.payload.data());
+  sink.store(target, request.payload.data());
   message_ = Message::kWrite;
   offset_ += size;
   if (header.ack_request && qp_.reliable()) responses_.acknowledge(current(), Syndrome::kAck);
   if (header.is(wire::kImmediate)) {
-    setup.host.complete_receive(received(header, IBV_WC_RECV_RDMA_WITH_IMM), header.solicited);
+    sink.complete(received(header, IBV_WC_RECV_RDMA_WITH_IMM), header.solicited);
   }
   return Outcome::kDone;
 }
@@ -231,8 +253,8 @@ void Responder::receive_datagram(const wire::Packet& request, const Origin& orig
   offset_ = origin.grh ? 0 : sizeof(wire::Grh);
   const bool fits = sizeof(wire::Grh) + request.payload.size() <= total_length(receive_.segments());
   Outcome outcome = fits ? Outcome::kDone : Outcome::kReceiveTooShort;
-  if (fits && origin.grh) outcome = place(*origin.grh);
-  if (outcome == Outcome::kDone) outcome = place(request.payload);
+  if (fits && origin.grh) outcome = place(*origin.grh, AtOnce{qp_.setup.host});
+  if (outcome == Outcome::kDone) outcome = place(request.payload, AtOnce{qp_.setup.host});
   if (outcome != Outcome::kDone) return refuse(outcome, request);
 
   ibv_wc wc = received(header, IBV_WC_RECV);
@@ -244,7 +266,7 @@ void Responder::receive_datagram(const wire::Packet& request, const Origin& orig
   qp_.setup.host.complete_receive(wc, header.solicited);
 }
 
-Responder::Outcome Responder::place(wire::Bytes data) {
+Responder::Outcome Responder::place(wire::Bytes data, auto&& sink) {
   const Setup& setup = qp_.setup;
   if (offset_ + data.size() > total_length(receive_.segments())) return Outcome::kReceiveTooShort;
   Pieces target;
@@ -252,7 +274,7 @@ Responder::Outcome Responder::place(wire::Bytes data) {
                                IBV_ACCESS_LOCAL_WRITE, target)) {
     return Outcome::kReceiveNotWritable;
   }
-  target.scatter(data.data());
+  sink.store(target, data.data());
   offset_ += static_cast<std::uint32_t>(data.size());
   return Outcome::kDone;
 }

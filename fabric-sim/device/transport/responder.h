@@ -25,6 +25,14 @@ struct Origin {
   std::uint8_t service_level = 0;
 };
 
+// Takes a responder's stores and successful completions, where they are not to be made at once.
+class Sink {
+ public:
+  virtual ~Sink() = default;
+  virtual void store(const Pieces& target, const std::byte* data) = 0;
+  virtual void complete(const ibv_wc& completion, bool solicited) = 0;
+};
+
 class Responder {
  public:
   explicit Responder(QpCore& qp) : qp_(qp), responses_(qp) {}
@@ -38,6 +46,7 @@ class Responder {
   void run() { responses_.run(); }
 
   void receive(const wire::Packet& request, Round round);
+  void receive(const wire::Packet& request, Round round, Sink& sink);
   void receive_datagram(const wire::Packet& request, const Origin& origin);
 
   wire::Psn expected_psn() const { return expected_; }
@@ -73,12 +82,14 @@ class Responder {
   bool in_sequence(const wire::Header& header);
   void on_gap(const wire::Header& header);
   void on_duplicate(const wire::Header& header);
-  Outcome execute(const wire::Packet& request);
-  Outcome on_send(const wire::Packet& request);
-  Outcome on_write(const wire::Packet& request);
+  // These take a Sink, or the like of one that does everything at once and costs no call.
+  void take_request(const wire::Packet& request, Round round, auto&& sink);
+  Outcome execute(const wire::Packet& request, auto& sink);
+  Outcome on_send(const wire::Packet& request, auto& sink);
+  Outcome on_write(const wire::Packet& request, auto& sink);
+  Outcome place(wire::Bytes data, auto&& sink);
   Outcome on_read(const wire::Header& header);
   Outcome on_atomic(const wire::Packet& request);
-  Outcome place(wire::Bytes data);
   void refuse(Outcome outcome, const wire::Packet& request);
   void refuse_unreliably(Outcome outcome, const wire::Packet& request);
   ibv_wc_status receive_status(Outcome outcome) const;

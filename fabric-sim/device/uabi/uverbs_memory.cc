@@ -4,13 +4,15 @@
 #include "device/uabi/kernel.h"
 #include "device/uabi/objects.h"
 #include "device/uabi/uverbs.h"
+#include "shared/board/relaxed.h"
 
 namespace fabric::uabi {
 namespace {
 
 constexpr unsigned kKnownAccess = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE |
                                   IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC |
-                                  IBV_ACCESS_MW_BIND | IBV_ACCESS_ZERO_BASED | IBV_ACCESS_HUGETLB;
+                                  IBV_ACCESS_MW_BIND | IBV_ACCESS_ZERO_BASED | IBV_ACCESS_HUGETLB |
+                                  board::kAccessRelaxed;
 // Hints, such as relaxed ordering, that a device may ignore.
 constexpr unsigned kOptionalAccess = 0x3ff00000;
 

@@ -36,6 +36,14 @@ class Pieces {
   }
   std::size_t size() const { return size_; }
 
+  // Otherwise it is the device's own, as inline data is.
+  bool is_registered() const { return count_ != 0 && pieces_[0].place.pin != nullptr; }
+
+  template <typename Visit>
+  void for_each(Visit visit) const {
+    for (const Piece& piece : std::span(pieces_.data(), count_)) visit(piece.place, piece.size);
+  }
+
   void gather(std::byte* out) const {
     for (const Piece& piece : std::span(pieces_.data(), count_)) {
       piece.place.access(piece.size, PROT_READ, [&](const std::byte* data, std::size_t size) {

@@ -5,6 +5,7 @@
 #include "interposer/loader/next.h"
 #include "interposer/verbs/lifetimes.h"
 #include "interposer/verbs/newer.h"
+#include "shared/board/relaxed.h"
 
 #undef ibv_reg_mr
 #undef ibv_reg_mr_iova
@@ -30,6 +31,9 @@ std::uint64_t pinned_by(const void* address, size_t length, unsigned access) {
 
 ibv_mr* register_region(ibv_pd* pd, void* address, size_t length, std::uint64_t iova,
                         unsigned access) {
+  if ((access & IBV_ACCESS_RELAXED_ORDERING) != 0 && current_run() != nullptr && !on_kernel()) {
+    access |= board::kAccessRelaxed;
+  }
   return register_with(FABRIC_NEXT(ibv_reg_mr_iova2), pinned_by(address, length, access), pd,
                        address, length, iova, access);
 }

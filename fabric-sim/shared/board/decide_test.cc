@@ -108,7 +108,7 @@ TEST(Decide, EveryActionsPinIsARuleThatSelectsItsSite) {
                     1,
                     4,
                     rules::Side::kPassive,
-                    rules::Op::kRead,
+                    rules::Op::kWrite,
                     5,
                     6,
                     1,

@@ -11,12 +11,14 @@
 namespace fabric::board {
 namespace {
 
-// A partition also cuts connection messages.
+// A partition also cuts connection messages. The device comes upon a rule on timing when it looks
+// for those on packets.
 template <typename Visitor>
 void for_each_point(const RuleSlot& slot, Visitor&& visit) {
   visit(static_cast<std::size_t>(slot.point));
   if (slot.rule.action == rules::Action::kPartition)
     visit(static_cast<std::size_t>(rules::Point::kCmMessage));
+  if (slot.point == rules::Point::kTiming) visit(static_cast<std::size_t>(rules::Point::kPacket));
 }
 
 template <typename Column, typename Value>

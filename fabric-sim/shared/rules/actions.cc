@@ -126,6 +126,15 @@ constexpr auto kActions = std::to_array<ActionInfo>({
     {Action::kRevokeKey, "revoke-key", Layer::kDevice, kByInterposer, Point::kRemoteAccess,
      Trigger::kEach, {}, kCallKeys | Keys{Key::kOp}, kEverywhere,
      "let a request find its remote key dead", "revoke-key op=read nth=2"},
+    {Action::kDelayFetch, "delay-fetch", Layer::kDevice, kByLink, Point::kTiming, Trigger::kEach,
+     {Key::kBy}, kCompletionKeys, {Backend::kSim},
+     "read the buffer of a send or a write late", "delay-fetch by=1ms"},
+    {Action::kDelayPlacement, "delay-placement", Layer::kDevice, kByLink, Point::kTiming,
+     Trigger::kEach, {Key::kBy}, kCompletionKeys, {Backend::kSim},
+     "acknowledge a message, and place its data late", "delay-placement by=1ms op=write"},
+    {Action::kReorderPlacement, "reorder-placement", Layer::kDevice, kByLink, Point::kTiming,
+     Trigger::kEach, {Key::kBy}, kCompletionKeys, {Backend::kSim},
+     "place a message's last 8 bytes at once, and the rest late", "reorder-placement by=1ms node=2"},
 
     {Action::kKill, "kill", Layer::kNode, kBySupervisor, Point::kCompletion, Trigger::kOnce,
      {Key::kNode}, kMomentKeys, kEverywhere,
@@ -177,7 +186,9 @@ std::string refusal(const Rule& rule, Backend backend) {
   std::string cannot = "the ";
   cannot.append(name_of(backend)).append(" back end cannot do ").append(action.name);
   if (!action.backends.has(backend)) {
-    return cannot + ": it has no control of the link (use " + backend_names(action.backends) + ")";
+    return cannot + ": it has no control of the " +
+           (action.point == Point::kTiming ? "device" : "link") + " (use " +
+           backend_names(action.backends) + ")";
   }
   if (backend == Backend::kSim) return {};
   if (rule.has(Key::kDevice)) return cannot + " with device=: its nodes have one each (use sim)";

@@ -65,7 +65,7 @@ Site reversed(const Site& site) {
 
 Site essence(const Rule& rule, const Site& site) {
   const bool has_op = site.point == Point::kPacket || site.point == Point::kCompletion ||
-                      site.point == Point::kRemoteAccess;
+                      site.point == Point::kTiming || site.point == Point::kRemoteAccess;
   Site kept{.point = site.point};
   // Where two QPs are joined by hand, a race decides which is the active one.
   if (rule.has(Key::kSide)) kept.side = site.side;

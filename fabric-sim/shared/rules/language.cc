@@ -143,6 +143,10 @@ class RuleParser {
       refuse_if_given(Key::kOp,
                       "no packet is a recv or a bind; use op=send, with to= for the receiver");
     }
+    if (action().point == Point::kTiming &&
+        !(rule_.where.op - Set<Op>{Op::kSend, Op::kWrite}).empty()) {
+      refuse_if_given(Key::kOp, "this is about the data of a send or a write, at either end");
+    }
     if (!on_link(action().point) && rule_.where.op.has_any({Op::kAck, Op::kResponse})) {
       refuse_if_given(Key::kOp, "ack and response are packets, and have no completion");
     }

@@ -50,6 +50,7 @@ enum class Action : std::uint8_t {
   kOverflowEvd, kOverrunCq, kStarveRecv,
   kFail, kStall, kLimit,
   kPortDown, kEvent, kRemoveDevice, kRevokeKey,
+  kDelayFetch, kDelayPlacement, kReorderPlacement,
   kKill, kCrash, kPause,
 };
 

@@ -17,6 +17,7 @@ enum class Point : std::uint8_t {
   kEvdEvent,        // an event is bound for an EVD
   kPostRecv,        // a receive is being posted
   kRemoteAccess,    // a read, write or atomic is being posted; the node is its target
+  kTiming,          // the device is about to read or place the data of a send or a write
   kCall,            // a library call is about to be made
   kNone,            // the rule waits for a time, or stands for as long as it exists
 };
