@@ -1,19 +1,20 @@
 /* The bug: no send is ever signalled, so none gives up its slot in the send queue.
  *
- *   fabric-sim run --check -- never_drains */
-#include "loopback.h"
+ *   fabric-sim run --check -- never_drains
+ *   error: never-drains */
+#include "pair.h"
 
 int main(void) {
-  struct loopback loop;
-  if (loopback_open(&loop)) return 1;
-#ifdef CORRECTED
-  const int messages = 4;
-#else
-  const int messages = 64;
-#endif
-  for (int i = 0; i < messages; ++i) {
-    if (loopback_post(&loop, NULL, 0, 0) || loopback_poll(&loop)) break;
+  struct pair p = connect_pair((struct wishes){0});
+  struct ibv_mr* message = new_region(8, 'A');
+  struct ibv_mr* inbox = new_region(8, 0);
+  for (int i = 1; i <= 8 * kSlots; ++i) {
+    const bool signals = corrected && i % kSlots == 0;
+    struct ibv_send_wr* send = request(IBV_WR_SEND, message, NULL, signals ? IBV_SEND_SIGNALED : 0);
+    NEED(!ibv_post_recv(p.responder, receive(inbox), &bad_receive));
+    if (ibv_post_send(p.requester, send, &bad_request)) break; /* here: posted */
+    await(p.receives);
+    if (signals) await(p.requests);
   }
-  loopback_close(&loop);
   return 0;
 }

@@ -13,7 +13,10 @@ fabric_preload(inject EXPORTS exports.map
           cm/commands.cc cm/forgery.cc cm/ids.cc cm/steps.cc
           dat/allocations.cc dat/evd_hooks.cc dat/hooks.cc dat/evd_fill.cc dat/overflow.cc
           dat/records.cc dat/causes.cc
-          check/report.cc check/stacks.cc
+          check/bulletin.cc check/claims.cc check/contents.cc check/dat.cc check/events.cc
+          check/graveyard.cc check/heap_hooks.cc check/ledger.cc check/ordering.cc check/regions.cc
+          check/report.cc check/stacks.cc check/state.cc check/tools.cc check/verbs.cc
+          check/verbs_work.cc loader/imports.cc
   LINKS dat2_headers fabric_board fabric_snapshot Threads::Threads ${CMAKE_DL_LIBS})
 
 # A preloaded library's thread-local variables can be at fixed offsets. And a program may pass any

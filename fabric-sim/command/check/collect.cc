@@ -57,6 +57,19 @@ std::string remedy_for(std::string_view kind) {
   return spec != trace::kMisuses.end() ? std::string(spec->remedy) : "";
 }
 
+// The innermost frame stands for the call that the program made. Ours have names of their own.
+stacks::Frames frames_to_show(const stacks::Frames& all) {
+  stacks::Frames frames = stacks::essential_frames(all);
+  if (frames.empty() || stacks::is_users(frames.front())) return frames;
+  std::string& name = frames.front().function;
+  for (const std::string_view start : {"watched_", "fabric_kDat1_", "fabric_kDat2_", "__"}) {
+    if (const std::size_t at = name.find(start); at != std::string::npos)
+      name.erase(0, at + start.size());
+  }
+  if (name.find("fabric::") != std::string::npos) frames.erase(frames.begin());
+  return frames;
+}
+
 // Where the program merely learnt of it tells nothing apart.
 std::vector<std::string> identity_of(const Finding& finding) {
   std::vector<std::string> identity{finding.kind};
@@ -87,7 +100,7 @@ Findings collect(std::span<const Entry> records, const Suppressions& suppression
     for (const Entry* place : places) {
       const stacks::Frames frames = resolve(*place);
       covered = covered || suppressions.covers(finding.kind, frames);
-      finding.places.push_back({place->name, place->from, stacks::essential_frames(frames)});
+      finding.places.push_back({place->name, place->from, frames_to_show(frames)});
     }
     if (covered) {
       suppressed.insert(identity_of(finding));

@@ -53,6 +53,10 @@ Environment node_environment(const Node& node, const Environment& given) {
       merged(inherited(node, given, "LD_LIBRARY_PATH"), {directory + "/lib"});
   // The last setting wins, and that is the user's.
   environment["ASAN_OPTIONS"] = merged(sanitizer, inherited(node, given, "ASAN_OPTIONS"));
+  if (const auto ours = node.environment.find("VALGRIND_OPTS"); ours != node.environment.end()) {
+    std::string& options = environment["VALGRIND_OPTS"];
+    if (options.find(ours->second) == std::string::npos) options += ' ' + ours->second;
+  }
   if (const Words path = inherited(node, given, "PATH"); !path.empty()) {
     environment["PATH"] = merged({directory + "/bin"}, path);
   }

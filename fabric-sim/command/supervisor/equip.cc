@@ -100,6 +100,17 @@ void offer_hosts(const std::vector<launch::Node>& nodes, const launch::Options& 
   launch::write_file(environment[launch::kHostFileVariable] = directory + "/hostfile", names);
 }
 
+// --check tells valgrind that nothing may touch a receive's buffer, but sim's device has to.
+std::string valgrind_options(const std::string& directory) {
+  std::string text;
+  for (const int size : {1, 2, 4, 8, 16, 32}) {
+    text += fmt::format(
+        "{{\nthe adapter\nMemcheck:Addr{}\n...\nobj:*/libfabric-sim-device.so\n}}\n", size);
+  }
+  launch::write_file(directory + "/valgrind.supp", text);
+  return "--suppressions=" + directory + "/valgrind.supp";
+}
+
 }  // namespace
 
 void equip_nodes(std::vector<launch::Node>& nodes, const launch::Options& options,
@@ -124,6 +135,7 @@ void equip_nodes(std::vector<launch::Node>& nodes, const launch::Options& option
   };
   if (!options.verify.empty())
     launch::make_directories(common[kScratchVariable] = scratch_of(directory));
+  if (options.check) common["VALGRIND_OPTS"] = valgrind_options(directory);
   for (const launch::Node& node : nodes) {
     common[fmt::format("FABRIC_ADDR_{}", node.number)] = node.address;
   }

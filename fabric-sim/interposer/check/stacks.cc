@@ -26,7 +26,7 @@ class CallStack {
 
 namespace {
 
-constexpr std::size_t kMostFrames = 32;
+constexpr std::size_t kMostFrames = 80;  // unoptimised, we and a provider may take half
 // Deep recursion may never repeat a stack. Beyond this many, a new one is not known.
 constexpr std::size_t kMostStacks = 1 << 17;
 constexpr unsigned kStackBucketBits = 12;

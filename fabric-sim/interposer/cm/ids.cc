@@ -1,6 +1,7 @@
 // Hooks on the lives of rdma_cm's channels and ids, and on the calls that only need forwarding.
 #include <rdma/rdma_verbs.h>
 
+#include "interposer/check/graveyard.h"
 #include "interposer/cm/calls.h"
 #include "interposer/cm/forgery.h"
 #include "interposer/inventory.h"
@@ -63,14 +64,17 @@ FABRIC_HOOK int rdma_create_id(rdma_event_channel* channel, rdma_cm_id** id, voi
 }
 
 FABRIC_HOOK int rdma_destroy_id(rdma_cm_id* id) {
+  if (check::uses_destroyed("rdma_destroy_id", id)) return -1;
   return intercept_cm("rdma_destroy_id", [&] {
     const Waiting for_acknowledgements("rdma_destroy_id", id);
     untrack_id(id);
-    return FABRIC_NEXT(rdma_destroy_id)(id);
+    return check::destroy_and_bury("rdma_cm_id", id,
+                                   [&] { return FABRIC_NEXT(rdma_destroy_id)(id); });
   });
 }
 
 FABRIC_HOOK void rdma_destroy_ep(rdma_cm_id* id) {
+  if (check::uses_destroyed("rdma_destroy_ep", id)) return;
   const InsideCm inside;
   const Waiting for_acknowledgements("rdma_destroy_id", id);
   untrack_id(id);
@@ -112,6 +116,7 @@ FABRIC_HOOK ibv_context** rdma_get_devices(int* count) {
 // The function, its name in rules, its parameters, and the same as arguments.
 #define FABRIC_FORWARD(name, call, parameters, ...)                            \
   FABRIC_HOOK int name parameters {                                            \
+    if (check::uses_destroyed(call, __VA_ARGS__)) return -1;                   \
     return intercept_cm(call, [&] { return FABRIC_NEXT(name)(__VA_ARGS__); }); \
   }
 // clang-format off

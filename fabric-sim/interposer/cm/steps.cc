@@ -3,6 +3,7 @@
 #include "interposer/cm/steps.h"
 
 #include "interposer/addresses.h"
+#include "interposer/check/graveyard.h"
 #include "interposer/cm/calls.h"
 #include "interposer/cm/forgery.h"
 #include "interposer/loader/next.h"
@@ -164,6 +165,7 @@ FABRIC_HOOK int rdma_notify(rdma_cm_id* id, ibv_event_type event) {
 }
 
 FABRIC_HOOK int rdma_disconnect(rdma_cm_id* id) {
+  if (check::uses_destroyed("rdma_disconnect", id)) return -1;
   const auto disconnect = [&] { return FABRIC_NEXT(rdma_disconnect)(id); };
   return intercept_cm("rdma_disconnect", disconnect, connection_of(id));
 }
@@ -171,6 +173,7 @@ FABRIC_HOOK int rdma_disconnect(rdma_cm_id* id) {
 FABRIC_HOOK int rdma_get_cm_event(rdma_event_channel* channel, rdma_cm_event** event) {
   if (!is_programs_call()) return FABRIC_NEXT(rdma_get_cm_event)(channel, event);
   const int result = intercept_cm("rdma_get_cm_event", [&] { return get_event(channel, event); });
+  if (result == 0 && check::checking()) check::got_event(*event);
   if (result == 0 && (*event)->id->qp_type == IBV_QPT_UD) {
     const OnDevice on_device((*event)->id->verbs);
     use_shown_gid((*event)->param.ud.ah_attr);
@@ -179,6 +182,7 @@ FABRIC_HOOK int rdma_get_cm_event(rdma_event_channel* channel, rdma_cm_event** e
 }
 
 FABRIC_HOOK int rdma_ack_cm_event(rdma_cm_event* event) {
+  if (check::checking()) check::acknowledged(event);
   return acknowledge_forged(event) ? 0 : FABRIC_NEXT(rdma_ack_cm_event)(event);
 }
 

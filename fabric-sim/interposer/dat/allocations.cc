@@ -2,14 +2,12 @@
 // malloc itself would sit under every process of the run, and fight sanitizers and allocators for
 // the place. So when a provider registers, we redirect its own references to the allocator.
 #include <dlfcn.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include <cstring>
 #include <new>
 
 #include "interposer/dat/abi.h"
-#include "interposer/loader/elf.h"
+#include "interposer/loader/imports.h"
 
 namespace fabric::interposer {
 namespace {
@@ -53,11 +51,8 @@ struct Allocator {
   static void redirect(const char* symbol, void** slot) {
     void* const ours = reinterpret_cast<void*>(&call);
     if (std::strcmp(symbol, name.text) != 0 || *slot == ours) return;
-    const auto page_size = static_cast<std::uintptr_t>(getpagesize());
-    void* page = reinterpret_cast<void*>(handle_of(slot) / page_size * page_size);
-    if (mprotect(page, page_size, PROT_READ | PROT_WRITE) != 0) return;
     real = *slot;
-    __atomic_store_n(slot, ours, __ATOMIC_RELEASE);
+    redirect_import(slot, ours);
   }
 };
 

@@ -3,6 +3,7 @@
 #include <optional>
 #include <thread>
 
+#include "interposer/check/dat.h"
 #include "interposer/dat/evd_fill.h"
 #include "interposer/dat/overflow.h"
 #include "interposer/dat/records.h"
@@ -81,7 +82,8 @@ std::optional<DAT_RETURN> try_take(Evd& evd, DAT_EVENT* out, DAT_COUNT* more, As
   }
 }
 
-DAT_RETURN taken(DAT_RETURN result, const DAT_EVENT& event) {
+DAT_RETURN taken(const Evd& evd, DAT_RETURN result, DAT_EVENT& event) {
+  if (result == DAT_SUCCESS && check::checking()) check::took_event(evd, event);
   if (result == DAT_SUCCESS && stream_of(event) == Stream::kConnection) {
     record_ep_state(event.event_data.connect_event_data.ep_handle);
   }
@@ -93,7 +95,8 @@ FABRIC_HOT DAT_RETURN dequeue(const Call& call, DAT_EVD_HANDLE handle, DAT_EVENT
   Evd* evd = evds.find(handle);
   if (evd == nullptr || out == nullptr) return call(handle, out);
   return call.around(handle, [&] {
-    return taken(try_take(*evd, out, nullptr, [&] { return call.next(handle, out); })
+    return taken(*evd,
+                 try_take(*evd, out, nullptr, [&] { return call.next(handle, out); })
                      .value_or(error_return(DAT_QUEUE_EMPTY)),
                  *out);
   });
@@ -123,7 +126,7 @@ DAT_RETURN wait_for_event(const Call& call, DAT_EVD_HANDLE handle, DAT_TIMEOUT t
   return call.around(handle, [&] {
     for (; evds.find(handle) == evd; std::this_thread::sleep_for(microseconds(500))) {
       if (const std::optional<DAT_RETURN> result = try_take(*evd, out, more, ask))
-        return taken(*result, *out);
+        return taken(*evd, *result, *out);
       asked = true;
       *more = 0;
       if (time_left() == 0) return error_return(DAT_TIMEOUT_EXPIRED);
@@ -150,6 +153,7 @@ DAT_RETURN create_evd(const Call& call, DAT_IA_HANDLE ia_handle, DAT_COUNT lengt
     if (result != DAT_SUCCESS) return result;
     add_item({.kind = Object::kEvd, .handle = handle_of(*out), .owner = ia->serial});
     track_evd(Lock(Domain::kDat), *ia, *out, flags).widened = widened;
+    if (check::checking()) check::made_evd(call.abi, *out);
     return result;
   });
 }
@@ -164,12 +168,22 @@ DAT_RETURN when_vacated(const Call& call, DAT_EVD_HANDLE handle, Arguments... ar
 }
 
 template <typename Call>
+DAT_RETURN resize_evd(const Call& call, DAT_EVD_HANDLE handle, DAT_COUNT length) {
+  const DAT_RETURN result = when_vacated(call, handle, length);
+  if (result == DAT_SUCCESS && check::checking()) check::made_evd(call.abi, handle);
+  return result;
+}
+
+template <typename Call>
 DAT_RETURN free_evd(const Call& call, DAT_EVD_HANDLE handle) {
   if (evds.find(handle) == nullptr) return call(handle);
   return call.around(handle, [&] {
     const auto prepare = [](const Lock& lock, Evd& evd) { end_overflow(lock, evd); };
     return free_item(Object::kEvd, handle_of(handle), [&] {
-      return evds.retire(handle_of(handle), prepare, [&] { return call.next(handle); });
+      const DAT_RETURN result =
+          evds.retire(handle_of(handle), prepare, [&] { return call.next(handle); });
+      if (result == DAT_SUCCESS && check::checking()) check::freed(Object::kEvd, handle);
+      return result;
     });
   });
 }
@@ -228,7 +242,7 @@ FABRIC_DAT_HOOK(dat_evd_wait,
                 wait_for_event(call, evd, timeout, threshold, out, more))
 FABRIC_DAT_HOOK(dat_evd_post_se, (Handle evd, const DAT_EVENT* event),
                 post_software_event(call, evd, event))
-FABRIC_DAT_HOOK(dat_evd_resize, (Handle evd, DAT_COUNT length), when_vacated(call, evd, length))
+FABRIC_DAT_HOOK(dat_evd_resize, (Handle evd, DAT_COUNT length), resize_evd(call, evd, length))
 FABRIC_DAT_HOOK(dat_evd_modify_cno, (Handle evd, Handle cno), when_vacated(call, evd, cno))
 FABRIC_DAT_HOOK(dat_evd_enable, (Handle evd), when_vacated(call, evd))
 FABRIC_DAT_HOOK(dat_evd_disable, (Handle evd), when_vacated(call, evd))

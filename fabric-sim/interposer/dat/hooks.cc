@@ -5,6 +5,8 @@
 #include <tuple>
 
 #include "interposer/agent.h"
+#include "interposer/check/dat.h"
+#include "interposer/check/graveyard.h"
 #include "interposer/dat/evd_fill.h"
 #include "interposer/dat/overflow.h"
 #include "interposer/dat/records.h"
@@ -28,6 +30,7 @@ DAT_RETURN open_ia(const Call& call, const char* name, Count length, Handle* asy
   const bool makes_async = async != nullptr && *async == nullptr;  // else it is another IA's
   const DAT_RETURN result = call.around(nullptr, [&] {
     const InsideRegistry inside;
+    const check::InsideProvider making;
     return call.next(name, length, async, out, major, minor, thread_safe);
   });
   if (result != DAT_SUCCESS || current_run() == nullptr) return result;
@@ -74,6 +77,7 @@ DAT_RETURN close_ia(const Call& call, Handle handle, unsigned flags) {
   return call.around(handle, [&] {
     const InsideRegistry inside;
     const std::uint64_t key = ia_key(call.abi, handle);
+    if (const Ia* ia = check::checking() ? ias.find(key) : nullptr) check::closing(*ia);
     const DAT_RETURN result = free_item(Object::kIa, key, [&] {
       return ias.retire(
           key, prepare, [&] { return call.next(handle, flags); },
@@ -93,6 +97,7 @@ std::uint64_t serial_of_ia(Abi abi, Handle handle) {
 DAT_RETURN made(DAT_RETURN result, Object kind, const Handle* out, std::uint64_t ia_serial) {
   if (result == DAT_SUCCESS && ia_serial != 0) {
     add_item({.kind = kind, .handle = handle_of(*out), .owner = ia_serial});
+    if (check::checking()) check::made_dat_object(kind, *out);
   }
   return result;
 }
@@ -100,6 +105,7 @@ DAT_RETURN made(DAT_RETURN result, Object kind, const Handle* out, std::uint64_t
 template <typename Call, typename... Arguments>
 DAT_RETURN make(Object kind, const Handle* out, const Call& call, Handle ia,
                 Arguments... arguments) {
+  const check::InsideProvider making;
   return made(call(ia, arguments...), kind, out, serial_of_ia(call.abi, ia));
 }
 
@@ -113,7 +119,9 @@ DAT_RETURN make_rmr(const Call& call, Handle pz, Handle* out) {
 
 template <typename Call>
 DAT_RETURN unmake(Object kind, const Call& call, Handle handle) {
-  return free_item(kind, handle_of(handle), [&] { return call(handle); });
+  const DAT_RETURN result = free_item(kind, handle_of(handle), [&] { return call(handle); });
+  if (result == DAT_SUCCESS && check::checking()) check::freed(kind, handle);
+  return result;
 }
 
 // Makes a call on an EP that leads to an event on one of its EVDs, and notes the QP that it uses.
@@ -136,8 +144,8 @@ FABRIC_HOT DAT_RETURN on_ep(Handle handle, std::atomic<Evd*> Ep::*evd, const Cal
 }
 
 template <typename Call, typename... Arguments>
-DAT_RETURN make_ep(const Handle* out, const Call& call, Handle ia, Handle pz, Handle receives,
-                   Handle requests, Handle connection, Arguments... arguments) {
+DAT_RETURN make_ep(const Handle* out, Handle srq, const Call& call, Handle ia, Handle pz,
+                   Handle receives, Handle requests, Handle connection, Arguments... arguments) {
   touched_qp = nullptr;
   const DAT_RETURN result =
       make(Object::kEp, out, call, ia, pz, receives, requests, connection, arguments...);
@@ -152,6 +160,7 @@ DAT_RETURN make_ep(const Handle* out, const Call& call, Handle ia, Handle pz, Ha
     ep.requests = evds.find(requests);
     ep.connection = evds.find(connection);
     ep.qp = touched_qp;
+    if (check::checking()) check::made_ep(ep, srq);
   });
   return result;
 }
@@ -172,6 +181,7 @@ DAT_RETURN modify_ep(const Call& call, Handle handle, Mask mask, const DAT_EP_PA
   update(ep->requests, DAT_EP_FIELD_REQUEST_EVD_HANDLE, offsetof(DAT_EP_PARAM, request_evd_handle));
   update(ep->connection, DAT_EP_FIELD_CONNECT_EVD_HANDLE,
          offsetof(DAT_EP_PARAM, connect_evd_handle));
+  if (check::checking()) check::made_ep(*ep);
   return result;
 }
 
@@ -182,8 +192,35 @@ DAT_RETURN reset_ep(const Call& call, Handle handle) {
     record_ep_state(handle);
     ep->qp = nullptr;
     ep->conn = 0;
+    if (check::checking()) check::was_reset(handle);
   }
   return result;
+}
+
+template <typename Call>
+DAT_RETURN disconnect_ep(const Call& call, Handle handle, unsigned flags) {
+  const DAT_RETURN result = on_ep(handle, &Ep::connection, call, handle, flags);
+  if (result == DAT_SUCCESS && check::checking()) check::disconnected(handle);
+  return result;
+}
+
+template <typename Call>
+DAT_RETURN get_ep_status(const Call& call, Handle handle, void* state, DAT_BOOLEAN* receives_idle,
+                         DAT_BOOLEAN* requests_idle) {
+  const DAT_RETURN result = call(handle, state, receives_idle, requests_idle);
+  if (result == DAT_SUCCESS && check::checking()) {
+    check::idled(handle, receives_idle != nullptr && *receives_idle != DAT_FALSE,
+                 requests_idle != nullptr && *requests_idle != DAT_FALSE);
+  }
+  return result;
+}
+
+// A call that posts to an EP. `transfer` says what, for --check.
+template <typename Call, typename... Arguments>
+DAT_RETURN post_on_ep(const check::Transfer& transfer, const Call& call, Arguments... arguments) {
+  const auto evd = transfer.op == check::Op::kReceive ? &Ep::receives : &Ep::requests;
+  return check::post(call.abi, transfer,
+                     [&] { return on_ep(transfer.handle, evd, call, arguments...); });
 }
 
 template <typename Call>
@@ -201,8 +238,7 @@ DAT_RETURN make_service_point(Object kind, Handle evd, const Handle* out, const 
   return make(kind, out, call, arguments...);
 }
 
-constexpr auto kReceives = &Ep::receives;
-constexpr auto kRequests = &Ep::requests;
+using Posted = check::Op;
 constexpr auto kConnection = &Ep::connection;
 
 }  // namespace
@@ -246,10 +282,12 @@ FABRIC_DAT_HOOK(dat_lmr_free, (Handle lmr), unmake(Object::kLmr, call, lmr))
 FABRIC_DAT_HOOK(dat_rmr_create, (Handle pz, Handle* out), make_rmr(call, pz, out))
 FABRIC_DAT1_HOOK(dat_rmr_bind, (Handle rmr, Data range, unsigned rights, Handle ep, Cookie cookie,
                                 unsigned flags, void* rkey),
-                 on_ep(ep, kRequests, call, rmr, range, rights, ep, cookie, flags, rkey))
+                 post_on_ep({ep, Posted::kOther, 0, nullptr, cookie.as_64, flags, nullptr, rmr},
+                           call, rmr, range, rights, ep, cookie, flags, rkey))
 FABRIC_DAT2_HOOK(dat_rmr_bind, (Handle rmr, Handle lmr, Data range, unsigned rights, unsigned va_type,
                                 Handle ep, Cookie cookie, unsigned flags, void* rkey),
-                 on_ep(ep, kRequests, call, rmr, lmr, range, rights, va_type, ep, cookie, flags, rkey))
+                 post_on_ep({ep, Posted::kOther, 0, nullptr, cookie.as_64, flags, nullptr, rmr},
+                           call, rmr, lmr, range, rights, va_type, ep, cookie, flags, rkey))
 FABRIC_DAT_HOOK(dat_rmr_query, (Handle rmr, Mask mask, void* out), call(rmr, mask, out))
 FABRIC_DAT_HOOK(dat_rmr_free, (Handle rmr), unmake(Object::kRmr, call, rmr))
 
@@ -273,10 +311,10 @@ FABRIC_DAT_HOOK(dat_cr_handoff, (Handle cr, DAT_CONN_QUAL port), call(cr, port))
 
 FABRIC_DAT_HOOK(dat_ep_create, (Handle ia, Handle pz, Handle receives, Handle requests,
                                 Handle connection, Data attr, Handle* out),
-                make_ep(out, call, ia, pz, receives, requests, connection, attr, out))
+                make_ep(out, nullptr, call, ia, pz, receives, requests, connection, attr, out))
 FABRIC_DAT_HOOK(dat_ep_create_with_srq, (Handle ia, Handle pz, Handle receives, Handle requests,
                                          Handle connection, Handle srq, Data attr, Handle* out),
-                make_ep(out, call, ia, pz, receives, requests, connection, srq, attr, out))
+                make_ep(out, srq, call, ia, pz, receives, requests, connection, srq, attr, out))
 FABRIC_DAT_HOOK(dat_ep_query, (Handle ep, Mask mask, void* out), call(ep, mask, out))
 FABRIC_DAT_HOOK(dat_ep_modify, (Handle ep, Mask mask, const DAT_EP_PARAM* parameters),
                 modify_ep(call, ep, mask, parameters))
@@ -286,19 +324,23 @@ FABRIC_DAT_HOOK(dat_ep_connect, (Handle ep, Data address, DAT_CONN_QUAL port, DA
 FABRIC_DAT_HOOK(dat_ep_dup_connect, (Handle ep, Handle model, DAT_TIMEOUT timeout, Count size,
                                      Data data, unsigned qos),
                 on_ep(ep, kConnection, call, ep, model, timeout, size, data, qos))
-FABRIC_DAT_HOOK(dat_ep_disconnect, (Handle ep, unsigned flags), on_ep(ep, kConnection, call, ep, flags))
+FABRIC_DAT_HOOK(dat_ep_disconnect, (Handle ep, unsigned flags), disconnect_ep(call, ep, flags))
 FABRIC_DAT_HOOK(dat_ep_post_send, (Handle ep, Count count, Data iov, Cookie cookie, unsigned flags),
-                on_ep(ep, kRequests, call, ep, count, iov, cookie, flags))
+                post_on_ep({ep, Posted::kSend, count, iov, cookie.as_64, flags},
+                           call, ep, count, iov, cookie, flags))
 FABRIC_DAT_HOOK(dat_ep_post_recv, (Handle ep, Count count, Data iov, Cookie cookie, unsigned flags),
-                on_ep(ep, kReceives, call, ep, count, iov, cookie, flags))
+                post_on_ep({ep, Posted::kReceive, count, iov, cookie.as_64},
+                           call, ep, count, iov, cookie, flags))
 FABRIC_DAT_HOOK(dat_ep_post_rdma_read, (Handle ep, Count count, Data iov, Cookie cookie, Data remote,
                                         unsigned flags),
-                on_ep(ep, kRequests, call, ep, count, iov, cookie, remote, flags))
+                post_on_ep({ep, Posted::kRead, count, iov, cookie.as_64, flags, remote},
+                           call, ep, count, iov, cookie, remote, flags))
 FABRIC_DAT_HOOK(dat_ep_post_rdma_write, (Handle ep, Count count, Data iov, Cookie cookie, Data remote,
                                          unsigned flags),
-                on_ep(ep, kRequests, call, ep, count, iov, cookie, remote, flags))
-FABRIC_DAT_HOOK(dat_ep_get_status, (Handle ep, void* state, void* receives, void* requests),
-                call(ep, state, receives, requests))
+                post_on_ep({ep, Posted::kWrite, count, iov, cookie.as_64, flags, remote},
+                           call, ep, count, iov, cookie, remote, flags))
+FABRIC_DAT_HOOK(dat_ep_get_status, (Handle ep, void* state, DAT_BOOLEAN* receives, DAT_BOOLEAN* requests),
+                get_ep_status(call, ep, state, receives, requests))
 FABRIC_DAT_HOOK(dat_ep_recv_query, (Handle ep, void* count, void* span), call(ep, count, span))
 FABRIC_DAT_HOOK(dat_ep_set_watermark, (Handle ep, Count soft, Count hard), call(ep, soft, hard))
 FABRIC_DAT_HOOK(dat_ep_reset, (Handle ep), reset_ep(call, ep))
@@ -308,7 +350,8 @@ FABRIC_DAT_HOOK(dat_srq_create, (Handle ia, Handle pz, void* attr, Handle* out),
                 make(Object::kDatSrq, out, call, ia, pz, attr, out))
 FABRIC_DAT_HOOK(dat_srq_query, (Handle srq, Mask mask, void* out), call(srq, mask, out))
 FABRIC_DAT_HOOK(dat_srq_post_recv, (Handle srq, Count count, Data iov, Cookie cookie),
-                call(srq, count, iov, cookie))
+                check::post(call.abi, {srq, Posted::kReceive, count, iov, cookie.as_64},
+                            [&] { return call(srq, count, iov, cookie); }))
 FABRIC_DAT_HOOK(dat_srq_resize, (Handle srq, Count length), call(srq, length))
 FABRIC_DAT_HOOK(dat_srq_set_lw, (Handle srq, Count mark), call(srq, mark))
 FABRIC_DAT_HOOK(dat_srq_free, (Handle srq), unmake(Object::kDatSrq, call, srq))
@@ -328,10 +371,12 @@ FABRIC_DAT2_HOOK(dat_ep_common_connect, (Handle ep, Data address, DAT_TIMEOUT ti
 FABRIC_DAT2_HOOK(dat_ep_post_send_with_invalidate, (Handle ep, Count count, Data iov, Cookie cookie,
                                                     unsigned flags, unsigned invalidates,
                                                     DAT_UINT32 rkey),
-                 on_ep(ep, kRequests, call, ep, count, iov, cookie, flags, invalidates, rkey))
+                 post_on_ep({ep, Posted::kSend, count, iov, cookie.as_64, flags},
+                           call, ep, count, iov, cookie, flags, invalidates, rkey))
 FABRIC_DAT2_HOOK(dat_ep_post_rdma_read_to_rmr, (Handle ep, Data local, Cookie cookie, Data remote,
                                                 unsigned flags),
-                 on_ep(ep, kRequests, call, ep, local, cookie, remote, flags))
+                 post_on_ep({ep, Posted::kRead, 0, nullptr, cookie.as_64, flags},
+                           call, ep, local, cookie, remote, flags))
 // clang-format on
 
 // No function takes its arguments as a va_list, so we pass on as many words as any operation has.
@@ -347,10 +392,15 @@ FABRIC_HOOK __attribute__((no_sanitize("address"))) DAT_RETURN fabric_extension_
 
   const auto next = reinterpret_cast<decltype(&fabric_extension_op)>(
       next_address<"dat_extension_op", find_in<Abi::kDat2>>());
-  return DatCall<Handle>{Abi::kDat2, "dat_extension_op", nullptr}.around(handle, [&] {
-    const InsideRegistry inside;
-    return std::apply([&](auto... word) { return next(handle, op, word...); }, words);
-  });
+  const auto call = [&] {
+    return DatCall<Handle>{Abi::kDat2, "dat_extension_op", nullptr}.around(handle, [&] {
+      const InsideRegistry inside;
+      return std::apply([&](auto... word) { return next(handle, op, word...); }, words);
+    });
+  };
+  const std::optional<check::Transfer> transfer =
+      check::checking() ? check::transfer_in(handle, op, words) : std::nullopt;
+  return transfer ? check::post(Abi::kDat2, *transfer, call) : call();
 }
 
 }  // namespace fabric::interposer

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "interposer/agent.h"
+#include "interposer/check/graveyard.h"
 #include "interposer/dat/causes.h"
 #include "interposer/verbs/objects.h"
 #include "shared/rules/names.h"
@@ -173,6 +174,8 @@ void record_dat_failure(Abi abi, const CallInfo& call, const void* object, DAT_R
   }
   if (!forged && tells_of_death(call, object, result, subtype))
     explain_dead_async(*evds.find(object));
+  if (!forged && is(result, DAT_INVALID_HANDLE))
+    check::uses_destroyed(rules::name_of(call.id), object);
   if (Ep* ep = eps.find(object)) record.conn = conn_of(*ep);
   record_failure(call, record, DAT_GET_TYPE(result));
 }

@@ -8,6 +8,16 @@
 
 namespace fabric::interposer {
 
+Extent code_of(const dl_phdr_info& object) {
+  Extent code;
+  for (const ElfW(Phdr) & segment : std::span(object.dlpi_phdr, object.dlpi_phnum)) {
+    if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
+    if (code.end == 0) code.start = object.dlpi_addr + segment.p_vaddr;
+    code.end = object.dlpi_addr + segment.p_vaddr + segment.p_memsz;
+  }
+  return code;
+}
+
 Extent find_library(std::string_view name) {
   struct Search {
     std::string_view name;
@@ -16,11 +26,7 @@ Extent find_library(std::string_view name) {
   const auto examine = [](dl_phdr_info* object, std::size_t, void* data) {
     auto& [wanted, found] = *static_cast<Search*>(data);
     if (std::string_view(object->dlpi_name).find(wanted) == std::string_view::npos) return 0;
-    for (const ElfW(Phdr) & segment : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
-      if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
-      if (found.end == 0) found.start = object->dlpi_addr + segment.p_vaddr;
-      found.end = object->dlpi_addr + segment.p_vaddr + segment.p_memsz;
-    }
+    found = code_of(*object);
     return 1;
   };
   dl_iterate_phdr(examine, &search);

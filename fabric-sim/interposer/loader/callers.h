@@ -2,6 +2,8 @@
 // rsockets', have no hook of ours to mark their start.
 #pragma once
 
+#include <link.h>
+
 #include <atomic>
 #include <cstdint>
 #include <string_view>
@@ -15,6 +17,7 @@ struct Extent {
   std::uintptr_t end = 0;  // zero if there is no such library
 };
 
+Extent code_of(const dl_phdr_info& object);
 // Of the code of the loaded library whose path has that text in it.
 Extent find_library(std::string_view name);
 

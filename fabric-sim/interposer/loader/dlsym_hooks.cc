@@ -11,6 +11,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "interposer/check/heap_hooks.h"
 #include "interposer/loader/deep_binding.h"
 #include "interposer/loader/elf.h"
 #include "interposer/loader/next.h"
@@ -129,6 +130,7 @@ void* hook_named(void* handle, const char* name) {
 }
 
 FABRIC_HOOK void* dlopen(const char* path, int flags) noexcept {
+  if ((flags & RTLD_NOLOAD) == 0) check::before_dlopen(path);
   if ((flags & RTLD_DEEPBIND) != 0) expect_deep_load();
   return libc_dlopen()(path, flags);
 }

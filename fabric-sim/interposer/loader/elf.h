@@ -26,9 +26,10 @@ template <typename Entry>
   return reinterpret_cast<const Entry*>(address);
 }
 
-// Calls visit(name, slot) for each address that the object takes from another.
+// Calls visit(name, slot) for each address that the object takes from another. With
+// `even_its_own`, also for each that it defines itself, and would take from another if one had it.
 template <typename Visit>
-void for_each_import(const link_map& object, Visit visit) {
+void for_each_import(const link_map& object, Visit visit, bool even_its_own = false) {
   const auto* symbols = dynamic_table<ElfW(Sym)>(object, DT_SYMTAB);
   const auto* strings = dynamic_table<char>(object, DT_STRTAB);
   for (const auto& [table, size] : {std::pair(DT_JMPREL, DT_PLTRELSZ), {DT_RELA, DT_RELASZ}}) {
@@ -36,7 +37,7 @@ void for_each_import(const link_map& object, Visit visit) {
                                 dynamic_value(object, size) / sizeof(ElfW(Rela)));
     for (const auto& relocation : relocations) {
       const auto& symbol = symbols[ELF64_R_SYM(relocation.r_info)];
-      if (symbol.st_name == 0 || symbol.st_shndx != SHN_UNDEF) continue;
+      if (symbol.st_name == 0 || (symbol.st_shndx != SHN_UNDEF && !even_its_own)) continue;
       visit(strings + symbol.st_name,
             reinterpret_cast<void**>(object.l_addr + relocation.r_offset));
     }

@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include "interposer/calls.h"
+#include "interposer/check/checking.h"
+#include "interposer/check/events.h"
 #include "interposer/loader/next.h"
 #include "interposer/waits.h"
 #include "shared/rules/names.h"
@@ -108,12 +110,14 @@ FABRIC_HOOK int ibv_get_async_event(ibv_context* raw, ibv_async_event* event) {
     while (!take_event(*context, *event)) {
       if (errno != EAGAIN || !Relay::wait(fd)) return -1;
     }
+    if (check::checking()) check::got_event(object_of(*event), *event);
     return 0;
   });
 }
 
 // An event is only a copy, so ours cannot be told from the device's. But the library only counts.
 FABRIC_HOOK void ibv_ack_async_event(ibv_async_event* event) {
+  if (check::checking()) check::acknowledged(object_of(*event), *event);
   if (Unacknowledged* count = count_for(*event)) {
     Lock lock;
     if (*count > 0) {

@@ -25,6 +25,7 @@ namespace fabric::interposer {
 namespace {
 
 int query_port(ibv_context* raw, std::uint8_t port, ibv_port_attr* attr, size_t size) {
+  if (check::uses_destroyed("ibv_query_port", raw)) return EINVAL;
   const OnDevice on_device(raw);
   return intercept("ibv_query_port", [&] {
     const int code = contexts.find(raw)->query_port(raw, port, attr, size);
@@ -35,6 +36,7 @@ int query_port(ibv_context* raw, std::uint8_t port, ibv_port_attr* attr, size_t 
 
 int query_device_ex(ibv_context* raw, const ibv_query_device_ex_input* input,
                     ibv_device_attr_ex* attr, size_t size) {
+  if (check::uses_destroyed("ibv_query_device_ex", raw)) return EINVAL;
   const OnDevice on_device(raw);
   return intercept("ibv_query_device", [&] {
     const int code = contexts.find(raw)->query_device_ex(raw, input, attr, size);
@@ -44,6 +46,7 @@ int query_device_ex(ibv_context* raw, const ibv_query_device_ex_input* input,
 }
 
 ibv_mw* alloc_mw(ibv_pd* pd, ibv_mw_type type) {
+  if (check::uses_destroyed("ibv_alloc_mw", pd)) return nullptr;
   const OnDevice on_device(pd->context);
   return create_object("ibv_alloc_mw", Object::kMw,
                        [&] { return contexts.find(pd->context)->ops.alloc_mw(pd, type); });
@@ -52,16 +55,6 @@ ibv_mw* alloc_mw(ibv_pd* pd, ibv_mw_type type) {
 int dealloc_mw(ibv_mw* mw) {
   return destroy_object("ibv_dealloc_mw", Object::kMw, mw,
                         [&] { return contexts.find(mw->context)->ops.dealloc_mw(mw); });
-}
-
-int bind_mw(ibv_qp* raw, ibv_mw* mw, ibv_mw_bind* bind) {
-  QpRecord* qp = qps.find(raw);
-  const auto post = [&] {
-    const int code = contexts.find(raw->context)->ops.bind_mw(raw, mw, bind);
-    if (code == 0 && qp != nullptr) qp->sends.posted.add(qp->completions_of(bind->send_flags));
-    return code;
-  };
-  return intercept("ibv_bind_mw", post, link_of(qp));
 }
 
 // An operation that the device lacks stays null, which is how the library knows.
@@ -170,6 +163,7 @@ ibv_context* open_context(Open open) {
       return nullptr;
     }
     watch_board();
+    if (check::checking()) check::opened(*raw);
     return raw;
   });
 }
@@ -200,12 +194,14 @@ FABRIC_HOOK ibv_context* ibv_import_device(int fd) {
 
 FABRIC_HOOK int ibv_close_device(ibv_context* raw) {
   return destroy_object("ibv_close_device", Object::kContext, raw, [&] {
+    if (check::checking()) check::closed(raw);
     return contexts.retire(handle_of(raw), forget_objects,
                            [&] { return FABRIC_NEXT(ibv_close_device)(raw); });
   });
 }
 
 FABRIC_HOOK int ibv_query_device(ibv_context* raw, ibv_device_attr* attr) {
+  if (check::uses_destroyed("ibv_query_device", raw)) return EINVAL;
   const OnDevice on_device(raw);
   return intercept("ibv_query_device", [&] {
     const int code = FABRIC_NEXT(ibv_query_device)(raw, attr);

@@ -4,6 +4,8 @@
 #include <cstdlib>
 
 #include "interposer/calls.h"
+#include "interposer/check/graveyard.h"
+#include "interposer/loader/next.h"
 #include "interposer/verbs/backlog.h"
 #include "interposer/verbs/completions.h"
 
@@ -16,6 +18,7 @@ int replay_next(ibv_cq_ex* raw, CqRecord& cq) {
   if (count <= 0) return count == 0 ? ENOENT : EIO;
   raw->wr_id = wc.wr_id;
   raw->status = wc.status;
+  if (check::checking()) check::polled(*cq.raw, wc);
   return 0;
 }
 
@@ -30,6 +33,7 @@ int observed(ibv_cq_ex* raw, const CqRecord& cq, int result) {
     if (driver.read_byte_len != nullptr) wc.byte_len = driver.read_byte_len(raw);
   }
   observe(cq, wc);
+  if (check::checking()) check::polled(*cq.raw, wc);
   return 0;
 }
 
@@ -51,6 +55,9 @@ int begin_batch(ibv_cq_ex* raw, ibv_poll_cq_attr* attr) {
 }
 
 int start_poll(ibv_cq_ex* raw, ibv_poll_cq_attr* attr) {
+  if (check::checking() && cqs.find(raw) == nullptr && check::is_buried("ibv_start_poll", raw)) {
+    return EINVAL;
+  }
   // This form returns a positive errno, of which ENOENT only means that the CQ is empty.
   bool empty = false;
   const int result = intercept("ibv_poll_cq", [&] {
@@ -83,12 +90,16 @@ void end_poll(ibv_cq_ex* raw) {
   }
 }
 
-template <auto reader, auto field>
+// It is named if a failed completion leaves it undefined.
+template <auto reader, auto field, SymbolName name = "">
 void wrap_reader(ibv_cq_ex& cq) {
   using Value = decltype((cq.*reader)(&cq));
   if (cq.*reader == nullptr) return;
   cq.*reader = [](ibv_cq_ex* raw) -> Value {
     const ExtendedCq& extended = *cqs.find(raw)->extended;
+    if (name.text[0] != '\0' && raw->status != IBV_WC_SUCCESS && check::checking()) {
+      check::read_undefined(name.text);
+    }
     return replaying(extended) ? extended.current.*field : (extended.found.*reader)(raw);
   };
 }
@@ -112,16 +123,16 @@ std::unique_ptr<ExtendedCq> wrap_extended_cq(ibv_cq_ex& raw) {
   raw.start_poll = start_poll;
   raw.next_poll = next_poll;
   raw.end_poll = end_poll;
-  wrap_reader<&ibv_cq_ex::read_opcode, &ibv_wc::opcode>(raw);
+  wrap_reader<&ibv_cq_ex::read_opcode, &ibv_wc::opcode, "opcode">(raw);
   wrap_reader<&ibv_cq_ex::read_vendor_err, &ibv_wc::vendor_err>(raw);
-  wrap_reader<&ibv_cq_ex::read_byte_len, &ibv_wc::byte_len>(raw);
-  wrap_reader<&ibv_cq_ex::read_imm_data, &ibv_wc::imm_data>(raw);
+  wrap_reader<&ibv_cq_ex::read_byte_len, &ibv_wc::byte_len, "byte_len">(raw);
+  wrap_reader<&ibv_cq_ex::read_imm_data, &ibv_wc::imm_data, "imm_data">(raw);
   wrap_reader<&ibv_cq_ex::read_qp_num, &ibv_wc::qp_num>(raw);
-  wrap_reader<&ibv_cq_ex::read_src_qp, &ibv_wc::src_qp>(raw);
-  wrap_reader<&ibv_cq_ex::read_wc_flags, &ibv_wc::wc_flags>(raw);
-  wrap_reader<&ibv_cq_ex::read_slid, &ibv_wc::slid>(raw);
-  wrap_reader<&ibv_cq_ex::read_sl, &ibv_wc::sl>(raw);
-  wrap_reader<&ibv_cq_ex::read_dlid_path_bits, &ibv_wc::dlid_path_bits>(raw);
+  wrap_reader<&ibv_cq_ex::read_src_qp, &ibv_wc::src_qp, "src_qp">(raw);
+  wrap_reader<&ibv_cq_ex::read_wc_flags, &ibv_wc::wc_flags, "wc_flags">(raw);
+  wrap_reader<&ibv_cq_ex::read_slid, &ibv_wc::slid, "slid">(raw);
+  wrap_reader<&ibv_cq_ex::read_sl, &ibv_wc::sl, "sl">(raw);
+  wrap_reader<&ibv_cq_ex::read_dlid_path_bits, &ibv_wc::dlid_path_bits, "dlid_path_bits">(raw);
   wrap_reader<&ibv_cq_ex::read_completion_ts>(raw);
   wrap_reader<&ibv_cq_ex::read_completion_wallclock_ns>(raw);
   wrap_reader<&ibv_cq_ex::read_cvlan>(raw);

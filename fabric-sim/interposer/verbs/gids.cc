@@ -45,6 +45,7 @@ void use_shown_gid(ibv_ah_attr& address) {
 }
 
 FABRIC_HOOK int ibv_query_gid(ibv_context* context, std::uint8_t port, int index, ibv_gid* gid) {
+  if (check::uses_destroyed("ibv_query_gid", context)) return -1;
   const OnDevice on_device(context);
   const InsideCm inside = inside_cm_if_caller();
   return intercept("ibv_query_gid", [&] {
@@ -85,6 +86,7 @@ FABRIC_HOOK ssize_t _ibv_query_gid_table(ibv_context* context, ibv_gid_entry* en
 }
 
 FABRIC_HOOK ibv_ah* ibv_create_ah(ibv_pd* pd, ibv_ah_attr* attr) {
+  if (check::uses_destroyed("ibv_create_ah", pd)) return nullptr;
   const OnDevice on_device(pd->context);
   const InsideCm inside = inside_cm_if_caller();
   return create_object("ibv_create_ah", Object::kAh, [&]() -> ibv_ah* {

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "interposer/calls.h"
+#include "interposer/check/graveyard.h"
 #include "interposer/inventory.h"
 #include "interposer/memlock.h"
 #include "interposer/verbs/limits.h"
@@ -42,12 +43,16 @@ int resize_object(Object kind, const void* object, std::uint64_t pinned, Resize 
 
 template <typename Destroy>
 int destroy_object(const CallInfo& call, Object kind, const void* object, Destroy destroy) {
+  if (check::uses_destroyed(rules::name_of(call.id), object)) return failure<int>(call, EINVAL);
+  const auto checked_destroy = [&] {
+    return check::destroy_and_bury(kObjectNames[static_cast<std::size_t>(kind)], object, destroy);
+  };
   return intercept(call, [&] {
     std::optional<Waiting> for_acknowledgements;
     if (kind == Object::kCq || kind == Object::kQp || kind == Object::kSrq) {
       for_acknowledgements.emplace(call, object);
     }
-    return free_item(kind, handle_of(object), destroy);
+    return free_item(kind, handle_of(object), checked_destroy);
   });
 }
 

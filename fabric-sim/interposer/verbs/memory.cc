@@ -29,22 +29,34 @@ std::uint64_t pinned_by(const void* address, size_t length, unsigned access) {
   return (access & IBV_ACCESS_ON_DEMAND) == 0 ? pages_spanned(address, length) : 0;
 }
 
+// --check follows these forms alone. The others need not be memory of the program's.
+ibv_mr* checked_region(ibv_mr* mr, std::uint64_t iova, unsigned access) {
+  if (mr != nullptr && check::checking()) check::registered(*mr, iova, access);
+  return mr;
+}
+
 ibv_mr* register_region(ibv_pd* pd, void* address, size_t length, std::uint64_t iova,
                         unsigned access) {
   if ((access & IBV_ACCESS_RELAXED_ORDERING) != 0 && current_run() != nullptr && !on_kernel()) {
     access |= board::kAccessRelaxed;
   }
-  return register_with(FABRIC_NEXT(ibv_reg_mr_iova2), pinned_by(address, length, access), pd,
-                       address, length, iova, access);
+  if (check::uses_destroyed("ibv_reg_mr", pd)) return nullptr;
+  return checked_region(
+      register_with(FABRIC_NEXT(ibv_reg_mr_iova2), pinned_by(address, length, access), pd, address,
+                    length, iova, access),
+      iova, access);
 }
 
 }  // namespace
 
 FABRIC_HOOK ibv_pd* ibv_alloc_pd(ibv_context* context) {
+  if (check::uses_destroyed("ibv_alloc_pd", context)) return nullptr;
   const OnDevice on_device(context);
   const InsideCm inside = inside_cm_if_caller();
-  return create_object("ibv_alloc_pd", Object::kPd,
-                       [&] { return FABRIC_NEXT(ibv_alloc_pd)(context); });
+  ibv_pd* pd = create_object("ibv_alloc_pd", Object::kPd,
+                             [&] { return FABRIC_NEXT(ibv_alloc_pd)(context); });
+  if (pd != nullptr && check::checking()) check::made_pd(pd);
+  return pd;
 }
 
 FABRIC_HOOK int ibv_dealloc_pd(ibv_pd* pd) {
@@ -95,6 +107,7 @@ FABRIC_HOOK ibv_mr* ibv_reg_buf_mr(ibv_pd* pd, ibv_buf* buffer, void* address, s
 
 FABRIC_HOOK int ibv_rereg_mr(ibv_mr* mr, int flags, ibv_pd* pd, void* address, size_t length,
                              int access) {
+  if (check::uses_destroyed("ibv_rereg_mr", mr, pd)) return IBV_REREG_MR_ERR_INPUT;
   const OnDevice on_device(mr->context);
   return intercept("ibv_rereg_mr", [&] {
     const bool moves = (flags & IBV_REREG_MR_CHANGE_TRANSLATION) != 0;
@@ -103,6 +116,7 @@ FABRIC_HOOK int ibv_rereg_mr(ibv_mr* mr, int flags, ibv_pd* pd, void* address, s
       return int{IBV_REREG_MR_ERR_INPUT};
     }
     std::optional<Item> item = remove_item(Object::kMr, handle_of(mr));
+    if (check::checking()) check::deregistered(*mr, /*for_good=*/false);
     const int result = FABRIC_NEXT(ibv_rereg_mr)(mr, flags, pd, address, length, access);
     if (item) {
       item->pinned = pages_spanned(mr->addr, mr->length);
@@ -113,16 +127,23 @@ FABRIC_HOOK int ibv_rereg_mr(ibv_mr* mr, int flags, ibv_pd* pd, void* address, s
 }
 
 FABRIC_HOOK int ibv_dereg_mr(ibv_mr* mr) {
-  return destroy_object("ibv_dereg_mr", Object::kMr, mr,
-                        [&] { return FABRIC_NEXT(ibv_dereg_mr)(mr); });
+  return destroy_object("ibv_dereg_mr", Object::kMr, mr, [&] {
+    if (!check::checking()) return FABRIC_NEXT(ibv_dereg_mr)(mr);
+    const ibv_mr before = *mr;
+    const int code = FABRIC_NEXT(ibv_dereg_mr)(mr);
+    if (code == 0) check::deregistered(before);
+    return code;
+  });
 }
 
 FABRIC_HOOK int ibv_attach_mcast(ibv_qp* qp, const ibv_gid* gid, std::uint16_t lid) {
+  if (check::uses_destroyed("ibv_attach_mcast", qp)) return EINVAL;
   const OnDevice on_device(qp->context);
   return intercept("ibv_attach_mcast", [&] { return FABRIC_NEXT(ibv_attach_mcast)(qp, gid, lid); });
 }
 
 FABRIC_HOOK int ibv_detach_mcast(ibv_qp* qp, const ibv_gid* gid, std::uint16_t lid) {
+  if (check::uses_destroyed("ibv_detach_mcast", qp)) return EINVAL;
   return intercept("ibv_detach_mcast", [&] { return FABRIC_NEXT(ibv_detach_mcast)(qp, gid, lid); });
 }
 

@@ -21,6 +21,10 @@
 
 namespace fabric::interposer {
 
+namespace check {
+class Batch;
+}
+
 // Events of ours that the program has taken and not acknowledged. The library must not see those
 // acknowledgements, and destroying the object waits for them as it does for the device's.
 using Unacknowledged = int;
@@ -128,7 +132,8 @@ struct QpRecord {
   std::uint32_t number = 0;
   bool signals_all = false;
   std::unique_ptr<ExtendedQp> extended;
-  std::uint32_t batch = 0;  // signalled requests since wr_start
+  std::shared_ptr<check::Batch> checked_batch;  // with --check
+  std::uint32_t batch = 0;                      // signalled requests since wr_start
   bool batch_counts_slots = false;
   std::vector<std::uint32_t>
       batch_unsignalled;  // if so: the value of `batch` at each of the others

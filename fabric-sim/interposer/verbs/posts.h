@@ -9,6 +9,7 @@ namespace fabric::interposer {
 int post_send(ibv_qp* raw, ibv_send_wr* requests, ibv_send_wr** refused);
 int post_recv(ibv_qp* raw, ibv_recv_wr* requests, ibv_recv_wr** refused);
 int post_srq_recv(ibv_srq* raw, ibv_recv_wr* requests, ibv_recv_wr** refused);
+int bind_mw(ibv_qp* raw, ibv_mw* mw, ibv_mw_bind* bind);
 
 // Replaces the ibv_wr_* functions of an extended QP with ours. Gives those that it found.
 std::unique_ptr<ExtendedQp> wrap_extended_qp(ibv_qp_ex& raw, std::uint64_t send_ops);

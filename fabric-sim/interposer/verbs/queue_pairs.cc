@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "interposer/addresses.h"
+#include "interposer/check/verbs_work.h"
 #include "interposer/loader/callers.h"
 #include "interposer/loader/next.h"
 #include "interposer/verbs/async_events.h"
@@ -54,6 +55,7 @@ void track_qp(ibv_qp* raw, const ibv_qp_cap& cap, bool signals_all,
     if (SrqRecord* srq = srqs.find(raw->srq)) qp.receives_from = &srq->receives;
     // The extended QP begins with the plain one.
     if (send_ops) qp.extended = wrap_extended_qp(*reinterpret_cast<ibv_qp_ex*>(raw), *send_ops);
+    if (send_ops && check::checking()) qp.checked_batch = check::follow_batches(*raw);
   });
   attach(tracked);
   run().board().connections().forget(endpoint_of(raw->qp_num));
@@ -76,6 +78,7 @@ ibv_qp* create_qp(const Attr* attr, std::optional<std::uint64_t> send_ops, Make 
     }
     ibv_qp* raw = make();
     if (raw != nullptr) track_qp(raw, cap, attr->sq_sig_all != 0, send_ops);
+    if (const QpRecord* qp = check::checking() ? qps.find(raw) : nullptr) check::made_qp(*qp);
     return raw;
   };
   return create_object("ibv_create_qp", Object::kQp, create, qp_bytes(cap, attr->srq != nullptr));
@@ -154,6 +157,7 @@ int modify_tracked(QpRecord& qp, ibv_qp_attr attr, int mask) {
   if (moves && attr.qp_state == IBV_QPS_ERR) note_closing(qp);
   const int code = FABRIC_NEXT(ibv_modify_qp)(qp.raw, &attr, mask);
   if (code == 0 && moves) enter_state(qp, attr, mask);
+  if (code == 0 && check::checking()) check::modified_qp(qp, attr, mask);
   return code;
 }
 
@@ -207,6 +211,8 @@ void break_qp(const Lock& lock, QpRecord& qp, ibv_event_type cause) {
 }
 
 ibv_qp* create_qp_ex(ibv_context* context, ibv_qp_init_attr_ex* attr) {
+  if (check::uses_destroyed("ibv_create_qp_ex", context, attr->send_cq, attr->recv_cq, attr->srq))
+    return nullptr;
   const OnDevice on_device(context);
   const bool extended = (attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) != 0;
   return create_qp(attr, extended ? std::optional(attr->send_ops_flags) : std::nullopt,
@@ -214,11 +220,14 @@ ibv_qp* create_qp_ex(ibv_context* context, ibv_qp_init_attr_ex* attr) {
 }
 
 FABRIC_HOOK ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* attr) {
+  if (check::uses_destroyed("ibv_create_qp", pd, attr->send_cq, attr->recv_cq, attr->srq))
+    return nullptr;
   const OnDevice on_device(pd->context);
   return create_qp(attr, std::nullopt, [&] { return FABRIC_NEXT(ibv_create_qp)(pd, attr); });
 }
 
 FABRIC_HOOK int ibv_modify_qp(ibv_qp* raw, ibv_qp_attr* attr, int mask) {
+  if (check::uses_destroyed("ibv_modify_qp", raw)) return EINVAL;
   const OnDevice on_device(raw->context);
   const InsideCm inside = inside_cm_if_caller();
   QpRecord* qp = qps.find(raw);
@@ -231,6 +240,7 @@ FABRIC_HOOK int ibv_modify_qp(ibv_qp* raw, ibv_qp_attr* attr, int mask) {
 }
 
 FABRIC_HOOK int ibv_query_qp(ibv_qp* raw, ibv_qp_attr* attr, int mask, ibv_qp_init_attr* init) {
+  if (check::uses_destroyed("ibv_query_qp", raw)) return EINVAL;
   const OnDevice on_device(raw->context);
   const auto query = [&] { return FABRIC_NEXT(ibv_query_qp)(raw, attr, mask, init); };
   return intercept("ibv_query_qp", query, link_of(qps.find(raw)));

@@ -61,6 +61,7 @@ auto create_cq(ibv_comp_channel* shown, std::uint64_t entries, Make make) {
     ContextRecord* context = made != nullptr ? contexts.find(made->context) : nullptr;
     if (context == nullptr) return made;
 
+    if (check::checking()) check::made_cq(*reinterpret_cast<ibv_cq*>(made));
     const Lock lock;
     adopt(lock, *context, channel);
     cqs.insert(handle_of(made), [&](CqRecord& cq) {
@@ -107,6 +108,7 @@ ibv_srq* create_srq(const Attr* attr, Make make) {
     ibv_srq* raw = make();
     ContextRecord* context = raw != nullptr ? contexts.find(raw->context) : nullptr;
     if (context == nullptr) return raw;
+    if (check::checking()) check::made_srq(*raw, attr->attr.max_wr);
     const Lock lock;
     srqs.insert(handle_of(raw), [&](SrqRecord& srq) {
       srq.raw = raw;
@@ -135,6 +137,7 @@ int destroy_srq(ibv_srq* raw) {
 }  // namespace
 
 ibv_cq_ex* create_cq_ex(ibv_context* context, ibv_cq_init_attr_ex* attr) {
+  if (check::uses_destroyed("ibv_create_cq_ex", context)) return nullptr;
   const OnDevice on_device(context);
   return create_cq(attr->channel, attr->cqe, [&](ibv_comp_channel* channel) {
     // The structure may be longer than we know, so it is lent rather than copied.
@@ -149,6 +152,7 @@ ibv_cq_ex* create_cq_ex(ibv_context* context, ibv_cq_init_attr_ex* attr) {
 }
 
 ibv_srq* create_srq_ex(ibv_context* context, ibv_srq_init_attr_ex* attr) {
+  if (check::uses_destroyed("ibv_create_srq_ex", context)) return nullptr;
   const OnDevice on_device(context);
   return create_srq(attr, [&] { return contexts.find(context)->create_srq_ex(context, attr); });
 }
@@ -159,6 +163,7 @@ void forget_cq(const CqRecord& cq) {
 }
 
 FABRIC_HOOK ibv_comp_channel* ibv_create_comp_channel(ibv_context* context) {
+  if (check::uses_destroyed("ibv_create_comp_channel", context)) return nullptr;
   const OnDevice on_device(context);
   return create_object("ibv_create_comp_channel", Object::kChannel, [&] {
     ibv_comp_channel* raw = FABRIC_NEXT(ibv_create_comp_channel)(context);
@@ -180,7 +185,7 @@ FABRIC_HOOK int ibv_destroy_comp_channel(ibv_comp_channel* shown) {
 }
 
 FABRIC_HOOK int ibv_get_cq_event(ibv_comp_channel* shown, ibv_cq** cq, void** cq_context) {
-  return intercept("ibv_get_cq_event", [&] {
+  const int result = intercept("ibv_get_cq_event", [&] {
     if (channels.find(shown) == nullptr)
       return FABRIC_NEXT(ibv_get_cq_event)(shown, cq, cq_context);
     const int fd = shown->fd;
@@ -200,9 +205,13 @@ FABRIC_HOOK int ibv_get_cq_event(ibv_comp_channel* shown, ibv_cq** cq, void** cq
     } while (errno == EAGAIN && Relay::wait(fd));
     return -1;
   });
+  if (result == 0 && check::checking()) check::got_event(*cq);
+  return result;
 }
 
 FABRIC_HOOK void ibv_ack_cq_events(ibv_cq* raw, unsigned count) {
+  if (check::uses_destroyed("ibv_ack_cq_events", raw)) return;
+  if (check::checking()) check::acknowledged(raw, count);
   if (CqRecord* cq = cqs.find(raw); cq != nullptr && cq->diverted) {
     Lock lock;
     const int ours = static_cast<int>(std::min<unsigned>(count, cq->notifications));
@@ -216,6 +225,7 @@ FABRIC_HOOK void ibv_ack_cq_events(ibv_cq* raw, unsigned count) {
 
 FABRIC_HOOK ibv_cq* ibv_create_cq(ibv_context* context, int entries, void* cq_context,
                                   ibv_comp_channel* shown, int vector) {
+  if (check::uses_destroyed("ibv_create_cq", context)) return nullptr;
   const OnDevice on_device(context);
   return create_cq(shown, std::max(entries, 0), [&](ibv_comp_channel* channel) {
     return FABRIC_NEXT(ibv_create_cq)(context, entries, cq_context, channel, vector);
@@ -223,11 +233,14 @@ FABRIC_HOOK ibv_cq* ibv_create_cq(ibv_context* context, int entries, void* cq_co
 }
 
 FABRIC_HOOK int ibv_resize_cq(ibv_cq* cq, int entries) {
+  if (check::uses_destroyed("ibv_resize_cq", cq)) return EINVAL;
   const OnDevice on_device(cq->context);
   return intercept("ibv_resize_cq", [&] {
     if (exceeds(rules::Key::kMaxCqe, std::max(entries, 0))) return EINVAL;
-    return resize_object(Object::kCq, cq, cq_bytes(std::max(entries, 0)),
-                         [&] { return FABRIC_NEXT(ibv_resize_cq)(cq, entries); });
+    const int code = resize_object(Object::kCq, cq, cq_bytes(std::max(entries, 0)),
+                                   [&] { return FABRIC_NEXT(ibv_resize_cq)(cq, entries); });
+    if (code == 0 && check::checking()) check::made_cq(*cq);
+    return code;
   });
 }
 
@@ -236,11 +249,13 @@ FABRIC_HOOK int ibv_destroy_cq(ibv_cq* cq) {
 }
 
 FABRIC_HOOK ibv_srq* ibv_create_srq(ibv_pd* pd, ibv_srq_init_attr* attr) {
+  if (check::uses_destroyed("ibv_create_srq", pd)) return nullptr;
   const OnDevice on_device(pd->context);
   return create_srq(attr, [&] { return FABRIC_NEXT(ibv_create_srq)(pd, attr); });
 }
 
 FABRIC_HOOK int ibv_modify_srq(ibv_srq* raw, ibv_srq_attr* attr, int mask) {
+  if (check::uses_destroyed("ibv_modify_srq", raw)) return EINVAL;
   const OnDevice on_device(raw->context);
   return intercept("ibv_modify_srq", [&] {
     const auto modify = [&] { return FABRIC_NEXT(ibv_modify_srq)(raw, attr, mask); };
@@ -249,11 +264,13 @@ FABRIC_HOOK int ibv_modify_srq(ibv_srq* raw, ibv_srq_attr* attr, int mask) {
     const int code =
         resize_object(Object::kSrq, raw, srq_bytes(attr->max_wr, srq->segments), modify);
     if (code == 0) srq->receives.capacity = attr->max_wr;
+    if (code == 0 && check::checking()) check::made_srq(*raw, attr->max_wr);
     return code;
   });
 }
 
 FABRIC_HOOK int ibv_query_srq(ibv_srq* srq, ibv_srq_attr* attr) {
+  if (check::uses_destroyed("ibv_query_srq", srq)) return EINVAL;
   const OnDevice on_device(srq->context);
   return intercept("ibv_query_srq", [&] { return FABRIC_NEXT(ibv_query_srq)(srq, attr); });
 }

@@ -5,7 +5,8 @@
 
 #include "base/hints.h"
 #include "interposer/calls.h"
-#include "interposer/check/report.h"
+#include "interposer/check/graveyard.h"
+#include "interposer/check/verbs_work.h"
 #include "interposer/verbs/causes.h"
 #include "interposer/verbs/posts.h"
 #include "interposer/verbs/queue_pairs.h"
@@ -81,13 +82,6 @@ int post_and_count(QpRecord& qp, ibv_send_wr* requests, ibv_send_wr** refused) {
     qp.sends.posted.add(count);
   } else if (refused != nullptr && *refused != nullptr) {  // a driver may refuse all, and name none
     qp.sends.posted.add(count - completions_of(qp, *refused));
-    if (code == ENOMEM && run().settings().check && !qp.failed && qp.state == IBV_QPS_RTS &&
-        qp.sends.outstanding() == 0) {
-      check::report({.misuse = trace::Misuse::kNeverDrains,
-                     .certain = true,
-                     .message = "the send queue is full, and none of its requests is signalled",
-                     .places = {{"posted", check::current_stack()}}});
-    }
   }
   return code;
 }
@@ -154,28 +148,29 @@ FABRIC_RARE int complete_counting_slots(QpRecord& qp, ibv_qp_ex* raw) {
 }
 
 // Stands in for one of the calls that start a request. Where there is a remote key, it is first.
-template <auto builder, Op op, typename... Rest>
-void wrap_remote(void (*&slot)(ibv_qp_ex*, std::uint32_t, Rest...)) {
+template <auto builder, Op op, check::Op checked_op, typename... Rest>
+void wrap_remote(void (*&slot)(ibv_qp_ex*, std::uint32_t, std::uint64_t, Rest...)) {
   if (slot == nullptr) return;
-  slot = [](ibv_qp_ex* raw, std::uint32_t rkey, Rest... rest) {
+  slot = [](ibv_qp_ex* raw, std::uint32_t rkey, std::uint64_t remote, Rest... rest) {
     QpRecord& qp = *qps.find(raw);
     add_to_batch(qp, raw->wr_flags);
-    ((*qp.extended).*builder)(raw, key_to_use(qp, op, rkey), rest...);
+    if (qp.checked_batch) qp.checked_batch->add(qp, checked_op, rkey, remote);
+    ((*qp.extended).*builder)(raw, key_to_use(qp, op, rkey), remote, rest...);
   };
 }
 
-template <auto builder, typename... Rest>
+template <auto builder, check::Op checked_op, typename... Rest>
 void wrap_local(void (*&slot)(ibv_qp_ex*, Rest...)) {
   if (slot == nullptr) return;
   slot = [](ibv_qp_ex* raw, Rest... rest) {
     QpRecord& qp = *qps.find(raw);
     add_to_batch(qp, raw->wr_flags);
+    if (qp.checked_batch) qp.checked_batch->add(qp, checked_op);
     ((*qp.extended).*builder)(raw, rest...);
   };
 }
 
-int wr_complete(ibv_qp_ex* raw) {
-  QpRecord& qp = *qps.find(raw);
+int complete_batch(QpRecord& qp, ibv_qp_ex* raw) {
   bool reached = false;
   const auto complete = [&] {
     if (overfills(qp, qp.batch)) return ENOMEM;
@@ -201,9 +196,26 @@ int wr_complete(ibv_qp_ex* raw) {
   return code;
 }
 
-void wr_start(ibv_qp_ex* raw) {
+FABRIC_RARE int complete_checked_batch(QpRecord& qp, ibv_qp_ex* raw) {
+  check::Post post;
+  qp.checked_batch->enter(*qp.raw, post);
+  const int code = complete_batch(qp, raw);
+  post.end(code == 0 ? check::Post::kAll : 0);
+  return code;
+}
+
+int wr_complete(ibv_qp_ex* raw) {
   QpRecord& qp = *qps.find(raw);
+  return qp.checked_batch ? complete_checked_batch(qp, raw) : complete_batch(qp, raw);
+}
+
+void wr_start(ibv_qp_ex* raw) {
+  QpRecord* found = qps.find(raw);
+  // This call cannot fail, and those that follow it would write to a queue that is gone.
+  if (found == nullptr && check::uses_destroyed("ibv_wr_start", raw)) std::abort();
+  QpRecord& qp = *found;
   qp.extended->wr_start(raw);
+  if (qp.checked_batch) qp.checked_batch->clear();
   // mlx5 sets this one afresh when the QP changes state.
   if (raw->wr_complete != wr_complete) [[unlikely]] {
     qp.extended->wr_complete = std::exchange(raw->wr_complete, wr_complete);
@@ -231,31 +243,45 @@ FABRIC_HOT int post_send(ibv_qp* raw, ibv_send_wr* requests, ibv_send_wr** refus
   });
 }
 
+int bind_mw(ibv_qp* raw, ibv_mw* mw, ibv_mw_bind* bind) {
+  QpRecord* qp = qps.find(raw);
+  const auto post = [&] {
+    const int code = contexts.find(raw->context)->ops.bind_mw(raw, mw, bind);
+    if (code == 0 && qp != nullptr) qp->sends.posted.add(qp->completions_of(bind->send_flags));
+    return code;
+  };
+  return intercept("ibv_bind_mw", post, link_of(qp));
+}
+
 std::unique_ptr<ExtendedQp> wrap_extended_qp(ibv_qp_ex& raw, std::uint64_t send_ops) {
   auto found = std::make_unique<ExtendedQp>(ExtendedQp{raw, {}});
   raw.wr_start = wr_start;
   raw.wr_complete = wr_complete;
-  wrap_remote<&ibv_qp_ex::wr_rdma_write, Op::kWrite>(raw.wr_rdma_write);
-  wrap_remote<&ibv_qp_ex::wr_rdma_write_imm, Op::kWrite>(raw.wr_rdma_write_imm);
-  wrap_remote<&ibv_qp_ex::wr_rdma_read, Op::kRead>(raw.wr_rdma_read);
-  wrap_remote<&ibv_qp_ex::wr_atomic_cmp_swp, Op::kAtomic>(raw.wr_atomic_cmp_swp);
-  wrap_remote<&ibv_qp_ex::wr_atomic_fetch_add, Op::kAtomic>(raw.wr_atomic_fetch_add);
-  wrap_local<&ibv_qp_ex::wr_send>(raw.wr_send);
-  wrap_local<&ibv_qp_ex::wr_send_imm>(raw.wr_send_imm);
-  wrap_local<&ibv_qp_ex::wr_send_inv>(raw.wr_send_inv);
-  wrap_local<&ibv_qp_ex::wr_bind_mw>(raw.wr_bind_mw);
-  wrap_local<&ibv_qp_ex::wr_local_inv>(raw.wr_local_inv);
-  wrap_local<&ibv_qp_ex::wr_send_tso>(raw.wr_send_tso);
+  wrap_remote<&ibv_qp_ex::wr_rdma_write, Op::kWrite, check::Op::kWrite>(raw.wr_rdma_write);
+  wrap_remote<&ibv_qp_ex::wr_rdma_write_imm, Op::kWrite, check::Op::kWriteImmediate>(
+      raw.wr_rdma_write_imm);
+  wrap_remote<&ibv_qp_ex::wr_rdma_read, Op::kRead, check::Op::kRead>(raw.wr_rdma_read);
+  wrap_remote<&ibv_qp_ex::wr_atomic_cmp_swp, Op::kAtomic, check::Op::kAtomic>(
+      raw.wr_atomic_cmp_swp);
+  wrap_remote<&ibv_qp_ex::wr_atomic_fetch_add, Op::kAtomic, check::Op::kAtomic>(
+      raw.wr_atomic_fetch_add);
+  wrap_local<&ibv_qp_ex::wr_send, check::Op::kSend>(raw.wr_send);
+  wrap_local<&ibv_qp_ex::wr_send_imm, check::Op::kSend>(raw.wr_send_imm);
+  wrap_local<&ibv_qp_ex::wr_send_inv, check::Op::kSend>(raw.wr_send_inv);
+  wrap_local<&ibv_qp_ex::wr_bind_mw, check::Op::kOther>(raw.wr_bind_mw);
+  wrap_local<&ibv_qp_ex::wr_local_inv, check::Op::kOther>(raw.wr_local_inv);
+  wrap_local<&ibv_qp_ex::wr_send_tso, check::Op::kOther>(raw.wr_send_tso);
 
   // A driver that has agreed to one of these has a structure long enough for it.
   NewerSendOps& newer = newer_send_ops(raw);
   if ((send_ops & kWithAtomicWrite) != 0) {
     found->atomic_write = newer.atomic_write;
-    wrap_remote<&NewerSendOps::atomic_write, Op::kWrite>(newer.atomic_write);
+    wrap_remote<&NewerSendOps::atomic_write, Op::kWrite, check::Op::kAtomicWrite>(
+        newer.atomic_write);
   }
   if ((send_ops & kWithFlush) != 0) {
     found->flush = newer.flush;
-    wrap_remote<&NewerSendOps::flush, Op::kWrite>(newer.flush);
+    wrap_remote<&NewerSendOps::flush, Op::kWrite, check::Op::kOther>(newer.flush);
   }
   return found;
 }

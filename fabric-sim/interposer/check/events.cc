@@ -1,0 +1,159 @@
+#include "interposer/check/events.h"
+
+#include <unistd.h>
+
+#include <csignal>
+#include <thread>
+
+#include "base/clock.h"
+#include "interposer/check/checking.h"
+#include "interposer/check/state.h"
+
+namespace fabric::interposer::check {
+namespace {
+
+using namespace std::chrono_literals;
+
+// For another thread that has been handed the event.
+constexpr auto kTimeToAcknowledge = 2s;
+
+pid_t own_thread() {
+  static constinit thread_local pid_t id = 0;
+  static constinit thread_local std::uint32_t epoch = 0;
+  if (std::exchange(epoch, fork_epoch) != fork_epoch) id = gettid();
+  return id;
+}
+
+void owe(const void* object, EventSource source, int type = 0, void* event = nullptr) {
+  const CallStack* stack = current_stack();
+  const Session session;
+  if (!session) return;
+  Debt& debt = session->debts[{object, source}];
+  ++debt.count;
+  debt.stack = stack;
+  debt.thread = own_thread();
+  debt.type = type;
+  if (event == nullptr) return;
+  debt.events.push_back(event);
+  session->cm_events[event] = object;
+}
+
+Debt* pay(const Session& session, const void* object, EventSource source, unsigned count) {
+  const auto found = session->debts.find({object, source});
+  if (found == session->debts.end()) return nullptr;
+  found->second.count -= std::min(count, found->second.count);
+  found->second.ever_paid = true;
+  return &found->second;
+}
+
+std::string debt_in_words(EventSource source, const Debt& debt) {
+  return std::to_string(debt.count) +
+         (source == EventSource::kCompletion ? " completion event"
+          : source == EventSource::kAsync    ? " async event"
+                                             : " rdma_cm event") +
+         (debt.count == 1 ? " was" : "s were") + " got and not acknowledged";
+}
+
+// Nothing if there is none, and then the object's record is dropped.
+std::optional<Debt> debt_of(const void* object, EventSource source) {
+  const Session session;
+  if (!session) return std::nullopt;
+  const auto found = session->debts.find({object, source});
+  if (found == session->debts.end()) return std::nullopt;
+  if (found->second.count != 0) return found->second;
+  session->debts.erase(found);
+  return std::nullopt;
+}
+
+void acknowledge_all(const void* object, EventSource source, const Debt& debt) {
+  auto* cq = static_cast<ibv_cq*>(const_cast<void*>(object));
+  if (source == EventSource::kCompletion) ibv_ack_cq_events(cq, debt.count);
+  for (unsigned i = 0; source == EventSource::kAsync && i < debt.count; ++i) {
+    ibv_async_event event{{.cq = cq}, static_cast<ibv_event_type>(debt.type)};
+    ibv_ack_async_event(&event);
+  }
+  for (void* event : debt.events) rdma_ack_cm_event(static_cast<rdma_cm_event*>(event));
+  debt_of(object, source);
+}
+
+void settle(const void* object, EventSource source) {
+  std::optional<Debt> debt = debt_of(object, source);
+  if (!debt) return;
+  for (const Instant end = Clock::now() + kTimeToAcknowledge; debt && Clock::now() < end;) {
+    std::this_thread::sleep_for(1ms);
+    debt = debt_of(object, source);
+  }
+  if (!debt) return;
+  // A thread that is alive may only be slow, and then the call is right to wait for it.
+  const bool certain = debt->thread == own_thread() || tgkill(getpid(), debt->thread, 0) != 0;
+  const CallStack* stack = current_stack();
+  if (Session session; session) {
+    session.report(
+        {Misuse::kUnacknowledgedEvent, certain, {{{"got", debt->stack}, {"destroyed", stack}}}},
+        [&] {
+          return debt_in_words(source, *debt) + ", so destroying the object waits " +
+                 (certain ? "for ever" : "for another thread, perhaps for ever");
+        });
+  }
+  if (certain) acknowledge_all(object, source, *debt);
+}
+
+// Events may be acknowledged in batches, and the last may be in hand. But some should have been.
+[[gnu::destructor]] void report_unpaid_debts() {
+  if (!has_state()) return;
+  Session session;
+  for (const auto& entry : session->debts) {
+    const Debt& debt = entry.second;
+    if (debt.ever_paid || debt.count < 2) continue;
+    session.report({Misuse::kUnacknowledgedEvent, false, {{{"got", debt.stack}}}}, [&] {
+      return debt_in_words(entry.first.second, debt) +
+             " when the program ended; had it destroyed the object, that would have waited for "
+             "ever";
+    });
+  }
+}
+
+}  // namespace
+
+void got_event(ibv_cq* cq) { owe(cq, EventSource::kCompletion); }
+
+void got_event(const void* object, const ibv_async_event& event) {
+  if (object == nullptr) return;
+  owe(object, EventSource::kAsync, event.event_type);
+  if (event.event_type != IBV_EVENT_QP_LAST_WQE_REACHED) return;
+  if (const Session session; session) {
+    if (Endpoint* endpoint = record_in(session->endpoints, object)) endpoint->saw_last_wqe = true;
+  }
+}
+
+// librdmacm charges a request to its listener.
+void got_event(rdma_cm_event* event) {
+  const bool request = event->event == RDMA_CM_EVENT_CONNECT_REQUEST;
+  owe(request ? event->listen_id : event->id, EventSource::kCm, 0, event);
+}
+
+void acknowledged(ibv_cq* cq, unsigned count) {
+  if (const Session session; session) pay(session, cq, EventSource::kCompletion, count);
+}
+
+void acknowledged(const void* object, const ibv_async_event& /*event*/) {
+  if (const Session session; session) pay(session, object, EventSource::kAsync, 1);
+}
+
+void acknowledged(rdma_cm_event* event) {
+  const Session session;
+  if (!session) return;
+  const auto owed = session->cm_events.extract(event);
+  if (owed.empty()) return;
+  if (Debt* debt = pay(session, owed.mapped(), EventSource::kCm, 1))
+    std::erase(debt->events, event);
+}
+
+void settle_events(const void* object) {
+  for (const EventSource source :
+       {EventSource::kCompletion, EventSource::kAsync, EventSource::kCm}) {
+    settle(object, source);
+  }
+}
+
+}  // namespace fabric::interposer::check

@@ -1,0 +1,187 @@
+/* What looks like misuse and is not. --check must find nothing in any of these. */
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "cases.h"
+
+static void inline_reused(struct pair p) {
+  struct ibv_mr* message = new_region(8, 0);
+  for (int i = 0; i < 4; ++i) {
+    expect(p.responder, new_region(8, 0));
+    memset(message->addr, 'A' + i, 8);
+    post(p.requester, IBV_WR_SEND, message, NULL,
+         IBV_SEND_INLINE | (i == 3 ? IBV_SEND_SIGNALED : 0));
+  }
+  NEED(!ibv_dereg_mr(message));
+  await(p.requests);
+  for (int i = 0; i < 4; ++i) await(p.receives);
+}
+
+static void one_source_for_many(struct pair p) {
+  struct ibv_mr* source = new_region(kSize, 'A');
+  struct ibv_mr* target = new_region(kSize, 0);
+  for (int i = 1; i <= kSlots; ++i) {
+    post(p.requester, IBV_WR_RDMA_WRITE, source, target, i == kSlots ? IBV_SEND_SIGNALED : 0);
+  }
+  await(p.requests);
+  memset(source->addr, 'B', kSize);
+  use(p, source);
+}
+
+static void reads_into_one_buffer(struct pair p) {
+  struct ibv_mr* buffer = new_region(kSize, 'X');
+  post(p.requester, IBV_WR_RDMA_WRITE, buffer, new_region(kSize, 0), 0);
+  post(p.requester, IBV_WR_RDMA_READ, buffer, new_region(kSize, 'A'), 0);
+  post(p.requester, IBV_WR_RDMA_READ, buffer, new_region(kSize, 'B'), IBV_SEND_SIGNALED);
+  await(p.requests);
+}
+
+static void reply_in_the_requests_buffer(struct pair p) {
+  struct ibv_mr* buffer = new_region(kSize, 'Q');
+  expect(p.requester, buffer);
+  expect(p.responder, new_region(kSize, 0));
+  post(p.requester, IBV_WR_SEND, buffer, NULL, IBV_SEND_SIGNALED);
+  await(p.receives);
+  post(p.responder, IBV_WR_SEND, new_region(kSize, 'R'), NULL, 0);
+  await(p.requests);
+  await(p.requests);
+}
+
+static void write_into_a_receive(struct pair p) {
+  struct ibv_mr* buffer = new_region(kSize, 0);
+  expect(p.responder, buffer);
+  expect(p.responder, buffer);
+  for (int i = 0; i < 2; ++i) {
+    post(p.requester, IBV_WR_RDMA_WRITE_WITH_IMM, new_region(kSize, 'A' + i), buffer,
+         IBV_SEND_SIGNALED);
+    await(p.requests);
+  }
+  await(p.receives);
+  await(p.receives);
+}
+
+static void peer_writes_a_source(struct pair p) {
+  struct ibv_mr* shared = new_region(kSize, 'A');
+  post(p.requester, IBV_WR_RDMA_WRITE, shared, new_region(kSize, 0), IBV_SEND_SIGNALED);
+  post(p.responder, IBV_WR_RDMA_WRITE, new_region(kSize, 'B'), shared, IBV_SEND_SIGNALED);
+  await(p.receives);
+  await(p.requests);
+}
+
+/* A small block keeps its pages, and libc gives it out again from within. */
+static void cache_outlives_a_block(struct pair p) {
+  char* block = malloc(40);
+  const uintptr_t address = (uintptr_t)block;
+  struct ibv_mr* cached = region_at(block, 40);
+  free(block);
+  char* again = strdup("a text of as many bytes as the block..");
+  NEED((uintptr_t)again == address);
+  use(p, cached);
+  free(again);
+}
+
+static void part_of_a_region_unmapped(struct pair p) {
+  const size_t half = 1 << 16;
+  struct ibv_mr* region = new_region(2 * half, 'A');
+  const struct ibv_mr kept = part_of(region, half, half);
+  NEED(!munmap(region->addr, half));
+  use(p, &kept);
+}
+
+static void a_mapping_that_fails(struct pair p) {
+  struct ibv_mr* region = new_region(kSize, 'A');
+  NEED(mmap(region->addr, kSize, PROT_READ, MAP_PRIVATE | MAP_FIXED, -1, 0) == MAP_FAILED);
+  use(p, region);
+}
+
+static void source_made_unreadable(struct pair p) {
+  struct ibv_mr* region = new_region(kSize, 'A');
+  post(p.requester, IBV_WR_RDMA_WRITE, region, new_region(kSize, 0), IBV_SEND_SIGNALED);
+  NEED(!mprotect(region->addr, kSize, PROT_NONE));
+  await(p.requests);
+  use(p, region);
+}
+
+static void refused_requests_hold_nothing(struct pair p) {
+  struct ibv_mr* target = new_region(8, 0);
+  struct ibv_mr* message = NULL;
+  int posted = -1;
+  do {
+    message = new_region(8, 'A');
+    ++posted;
+  } while (!ibv_post_send(
+      p.requester, request(IBV_WR_RDMA_WRITE, message, target, IBV_SEND_SIGNALED), &bad_request));
+  memset(message->addr, 'B', 8);
+  NEED(!ibv_dereg_mr(message));
+  while (posted-- > 0) await(p.requests);
+  use(p, target);
+}
+
+static void teardown_under_receives(struct pair p) {
+  void* block = malloc(kSize);
+  struct ibv_mr* inbox = region_at(block, kSize);
+  expect(p.responder, inbox);
+  expect(p.responder, inbox);
+  NEED(!ibv_dereg_mr(inbox));
+  free(block);
+  fail_qp(p.responder);
+  NEED(next_completion(p.receives).status == IBV_WC_WR_FLUSH_ERR);
+  NEED(!ibv_destroy_qp(p.responder));
+}
+
+enum { kThreads = 3, kEach = 200, kWindow = 4 };
+static struct pair crowded;
+static int arrived[kThreads];
+
+/* Whoever polls a completion tells its owner. */
+static void* send_and_poll(void* argument) {
+  const int me = (int)((int*)argument - arrived);
+  struct ibv_mr* message = new_region(64, 0);
+  for (int i = 0; i < kEach; ++i) {
+    memset(message->addr, me * kEach + i, 64);
+    struct ibv_send_wr* send = request(IBV_WR_SEND, message, NULL, IBV_SEND_SIGNALED);
+    send->wr_id = me;
+    NEED(!ibv_post_send(crowded.requester, send, &bad_request));
+    while (__atomic_load_n(&arrived[me], __ATOMIC_ACQUIRE) == i) {
+      struct ibv_wc wc;
+      if (ibv_poll_cq(crowded.requests, 1, &wc) == 1)
+        __atomic_add_fetch(&arrived[wc.wr_id], 1, __ATOMIC_RELEASE);
+    }
+  }
+  return NULL;
+}
+
+static void threads_share_a_qp(struct pair p) {
+  crowded = p;
+  struct ibv_mr* inboxes[kWindow];
+  for (int i = 0; i < kWindow; ++i) expect(p.responder, inboxes[i] = new_region(64, 0));
+  pthread_t threads[kThreads];
+  for (int i = 0; i < kThreads; ++i)
+    NEED(!pthread_create(&threads[i], NULL, send_and_poll, &arrived[i]));
+  for (int i = 0; i < kThreads * kEach; ++i) {
+    await(p.receives);
+    expect(p.responder, inboxes[i % kWindow]);
+  }
+  for (int i = 0; i < kThreads; ++i) NEED(!pthread_join(threads[i], NULL));
+}
+
+int main(int argc, char** argv) {
+  const struct named_case cases[] = {
+      CASE(inline_reused, ""),
+      CASE(one_source_for_many, ""),
+      CASE(reads_into_one_buffer, ""),
+      CASE(reply_in_the_requests_buffer, ""),
+      CASE(write_into_a_receive, ""),
+      CASE(peer_writes_a_source, ""),
+      CASE(cache_outlives_a_block, ""),
+      CASE(part_of_a_region_unmapped, ""),
+      CASE(a_mapping_that_fails, ""),
+      CASE(source_made_unreadable, ""),
+      CASE(refused_requests_hold_nothing, ""),
+      CASE(teardown_under_receives, ""),
+      CASE(threads_share_a_qp, ""),
+      {0},
+  };
+  return run_case(cases, argc, argv);
+}
