@@ -15,7 +15,7 @@ namespace {
 
 // By bare system calls, since the standby's keeper asks.
 int count_seccomp_filters() {
-  if (::syscall(SYS_prctl, PR_GET_SECCOMP) <= 0) return 0;
+  if (::syscall(SYS_prctl, PR_GET_SECCOMP, 0L, 0L, 0L, 0L) <= 0) return 0;
   const Fd status(static_cast<int>(
       ::syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/status", O_RDONLY | O_CLOEXEC)));
   std::array<char, 8192> text{};
