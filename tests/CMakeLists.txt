@@ -12,6 +12,7 @@ foreach(suite IN LISTS suites)
   endif()
 endforeach()
 
+fabric_test_program(waiter SOURCES programs/waiter.cc LINKS Threads::Threads)
 fabric_test_program(sudden_death SOURCES programs/sudden_death.cc ../examples/demo/session.cc
                     LINKS fabric_base dat2)
 target_include_directories(sudden_death PRIVATE ${PROJECT_SOURCE_DIR}/examples)

@@ -39,6 +39,7 @@ class OwnedLock {
   bool is_wanted() const { return waiting_.load(std::memory_order_relaxed) != 0; }
   // As this_thread() gives it, or null.
   const void* holder() const { return holder_.load(std::memory_order_relaxed); }
+  const void* holder_address() const { return &holder_; }
   bool is_mine() const { return holder() == this_thread(); }
 
  private:

@@ -7,6 +7,7 @@
 
 #include "interposer/verbs/device_faults.h"
 #include "shared/rules/names.h"
+#include "shared/schedule/calls.h"
 
 namespace fabric::interposer {
 namespace {
@@ -50,8 +51,15 @@ bool is_named(rules::Call call) {
     named = slot != nullptr && slot->live() && slot->point == rules::Point::kCall &&
             slot->rule.where.call.has(index) && slot->rule.where.node.has(run().node());
   }
-  (named ? named_in : unnamed_in)[index] = generation + 1;
+  if (named || !board.settings().exact) (named ? named_in : unnamed_in)[index] = generation + 1;
   return named;
+}
+
+// The device hands over after a poll, when it knows that there was nothing.
+void hand_over_before(CallInfo call) {
+  using enum schedule::Request;
+  if (call.convention == Convention::kNegated || call.id == rules::call_named("malloc")) return;
+  schedule::hand_over(call.acquires ? kWork : kCall, rules::name_of(call.id));
 }
 
 }  // namespace
@@ -61,6 +69,7 @@ rules::Site site_at(rules::Point point, const board::Connection& link) {
 }
 
 std::uint32_t provoke(CallInfo call, const board::Connection& link) {
+  if (run().settings().exact) hand_over_before(call);
   if (call.needs_device && device_lost()) {
     return rules::name_of(call.id).starts_with("rdma_") ? ENODEV : EIO;
   }

@@ -10,6 +10,8 @@
 #include "command/launch/node.h"
 #include "command/launch/status.h"
 #include "shared/board/process_notice.h"
+#include "shared/board/run.h"
+#include "shared/schedule/calls.h"
 
 namespace fabric::cli {
 namespace {
@@ -25,6 +27,8 @@ int become_command(const OnRequest& request) {
     throw launch::Refusal("name a command: fabric-sim on NODE -- CMD...");
   const std::string directory = launch::find_run(request.run);
   const launch::Node node = launch::load_node(directory, request.node);
+  if (board::Run::open(directory)->settings().exact && !schedule::ask(schedule::Request::kPresent))
+    throw launch::Refusal("an --exact run can be joined only by its own processes");
   launch::announce_visit(directory);
   if (const char* inside = std::getenv("FABRIC_RUN"); inside == nullptr || inside != directory) {
     ::setenv(board::kVisitorVariable, std::to_string(::getpid()).c_str(), 1);

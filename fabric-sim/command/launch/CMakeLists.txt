@@ -2,7 +2,7 @@ fabric_module(launch
   SOURCES adapter.cc adapter_keys.cc devinfo.cc directory.cc files.cc installation.cc likeness.cc
           launchers.cc linkage.cc members.cc node.cc options.cc process.cc role.cc
           ssh_request.cc steering.cc task_status.cc threads.cc words.cc
-  LINKS fabric_base fabric_rules fmt::fmt)
+  LINKS fabric_base fabric_rules fabric_schedule fmt::fmt)
 fabric_unit_test(adapter SOURCES adapter_test.cc LINKS fabric_launch)
 if(FABRIC_TESTS)
   target_compile_definitions(adapter_test PRIVATE SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")

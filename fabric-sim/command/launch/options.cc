@@ -14,6 +14,7 @@
 #include "shared/rules/names.h"
 #include "shared/rules/quantity.h"
 #include "shared/rules/spelling.h"
+#include "shared/schedule/preemption.h"
 
 namespace fabric::launch {
 namespace {
@@ -133,6 +134,14 @@ constexpr auto kOptionSpecs = std::to_array<OptionSpec>({
     {"time-scale", "F", "Run the fabric's timers F times faster",
      [](Options& o, Value v) { o.time_scale = time_scale_of(v); },
      unless_default<&Options::time_scale>},
+    {"exact", "", "Run one thread at a time, on a virtual clock, so that a seed repeats the run",
+     [](Options& o, Value v) { o.exact = one_of("value", "true|false", v) == "true"; },
+     unless_default<&Options::exact>},
+    {"preempt", "LIST", "With --exact: where threads wait, as shrink prints it (default: by seed)",
+     [](Options& o, Value v) {
+       o.preempt = schedule::format_preemptions(schedule::parse_preemptions(v));
+     },
+     unless_default<&Options::preempt>},
     {"expect", "EVENT", "An event or status, such as BROKEN, that must be seen",
      append<&Options::expect>, unless_default<&Options::expect>, true},
     {"until", "EVENT", "Stop, with success, once this is seen", append<&Options::until>,

@@ -34,6 +34,12 @@ struct Options {
   std::optional<std::uint64_t> seed;  // random when absent
   double time_scale = 1;
 
+  bool exact = false;
+  std::string preempt;  // in place of those that the seed would choose
+  // No flag sets these two: they are replay's.
+  std::string followed_schedule;
+  int debugged_node = 0;
+
   Words expect;  // events that must all be seen
   Words until;   // events, any of which ends the run with success
   std::optional<Duration> timeout;

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "command/sweep/symptom.h"
+#include "shared/rules/quantity.h"
 #include "shared/rules/spelling.h"
 #include "shared/trace/misuse.h"
 
@@ -74,6 +75,10 @@ std::optional<Line> line_of(const Entry& entry) {
     case Kind::kFinding:
       return line(entry.status == trace::kRisk ? Tone::kPlain : Tone::kTrouble,
                   fmt::format("{}: {}", entry.status, entry.name));
+    case Kind::kPreemption:
+      return line(Tone::kFault,
+                  fmt::format("{} waits {} at {}", entry.detail,
+                              rules::format_duration(Duration(entry.value)), entry.name));
     case Kind::kNote: return line(Tone::kPlain, entry.detail);
     case Kind::kTruncated: return line(Tone::kTrouble, "the trace is full: no more " + entry.name);
   }

@@ -1,5 +1,5 @@
 pkg_check_modules(dw REQUIRED IMPORTED_TARGET libdw)
-fabric_module(stacks SOURCES frame.cc live.cc resolver.cc system_call.cc thread_stack.cc
+fabric_module(stacks SOURCES frame.cc live.cc resolver.cc scheduled.cc system_call.cc thread_stack.cc
               LINKS fabric_launch fabric_trace)
 target_link_libraries(fabric_stacks PRIVATE PkgConfig::dw Threads::Threads)
 

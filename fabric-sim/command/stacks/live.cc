@@ -15,6 +15,7 @@
 #include "base/clock.h"
 #include "command/launch/files.h"
 #include "command/launch/task_status.h"
+#include "command/stacks/scheduled.h"
 #include "command/stacks/session.h"
 #include "shared/trace/stack.h"
 
@@ -67,7 +68,11 @@ class Unwinder {
       return int{DWARF_CB_OK};
     };
     dwfl_getmodules(session_.get(), give_root, &root_, 0);
-    dwfl_linux_proc_attach(session_.get(), thread, /*assume_ptrace_stopped=*/true);
+    if (is_scheduled()) {
+      attach_through_scheduler(session_.get(), thread);
+    } else {
+      dwfl_linux_proc_attach(session_.get(), thread, /*assume_ptrace_stopped=*/true);
+    }
   }
   Unwinder(const Unwinder&) = delete;
 
@@ -148,10 +153,23 @@ std::vector<LiveThread> read_stacks(std::span<const pid_t> processes) {
   return threads;
 }
 
+// They stand still for as long as we run.
+std::vector<LiveThread> read_scheduled_stacks(std::span<const pid_t> processes) {
+  std::vector<LiveThread> threads;
+  for (const pid_t pid : processes) {
+    const Unwinder unwinder(pid);
+    for (const std::string& name : launch::list_directory(fmt::format("/proc/{}/task", pid))) {
+      threads.push_back({pid, std::stoi(name), unwinder.stack_of(std::stoi(name))});
+    }
+  }
+  return threads;
+}
+
 }  // namespace
 
 // In a thread of its own, whose end lets go of any that never halted.
 std::vector<LiveThread> stacks_of(std::span<const pid_t> processes) {
+  if (is_scheduled()) return read_scheduled_stacks(processes);
   return std::async(std::launch::async, read_stacks, processes).get();
 }
 

@@ -129,9 +129,11 @@ void equip_nodes(std::vector<launch::Node>& nodes, const launch::Options& option
       {"FABRIC_RUN", directory},
       {"FABRIC_NODES", std::to_string(nodes.size())},
       // Without the first, a program built with ASan refuses to start under a preload. The second
-      // is for sanitizer builds of ours, which would report the leaks of every shell.
-      {"ASAN_OPTIONS",
-       preloads.empty() ? "verify_asan_link_order=0" : "verify_asan_link_order=0:detect_leaks=0"},
+      // is for sanitizer builds of ours, which would report the leaks of every shell, and for
+      // --exact, since the search for leaks needs ptrace.
+      {"ASAN_OPTIONS", preloads.empty() && !options.exact
+                           ? "verify_asan_link_order=0"
+                           : "verify_asan_link_order=0:detect_leaks=0"},
   };
   if (!options.verify.empty())
     launch::make_directories(common[kScratchVariable] = scratch_of(directory));
@@ -141,6 +143,9 @@ void equip_nodes(std::vector<launch::Node>& nodes, const launch::Options& option
   }
   offer_hosts(nodes, options, directory, common);
   preloads.push_back(libraries.name(launch::installed("lib/fabric-sim/libfabric-sim-inject.so")));
+  if (options.exact) {
+    preloads.push_back(libraries.name(launch::installed("lib/fabric-sim/libfabric-sim-locks.so")));
+  }
 
   for (launch::Node& node : nodes) {
     const std::string home = launch::node_directory(directory, node.number);

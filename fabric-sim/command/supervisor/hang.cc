@@ -75,7 +75,7 @@ void look_at_threads(const launch::Member& process, const std::string& program,
     if (stat.name().starts_with("fabric-") && id != process.pid) continue;
     Sighting& sighting = seen[id] = {{process.node, own_pid, own_id_of(id), program}};
     ThreadStack& thread = sighting.thread;
-    thread.state = stat.is_stopped() ? "stopped" : stat.state() == 'R' ? "running" : "waiting";
+    thread.state = stat.state() == 'R' || (exact && stat.is_stopped()) ? "running" : stat.is_stopped() ? "stopped" : "waiting";
     if (thread.state == "waiting") {
       thread.call = call.name;
       thread.awaited = call.awaited;

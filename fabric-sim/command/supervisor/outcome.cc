@@ -19,6 +19,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Exit, status, signal, injected)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Crash, node, pid, name, signal)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RuleResult, text, matched, fired, live)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EventResult, text, seen)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PreemptionResult, text, thread, call, stack)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Schedule, digest, hand_overs, deadlock, escaped, diverged,
+                                   preemptions)
 
 namespace {
 
@@ -106,6 +109,7 @@ Outcome outcome_from(const json& object) {
     object.at("findings").get_to(outcome.findings);
     object.at("suppressed").get_to(outcome.suppressed);
   }
+  if (outcome.options.exact) object.at("schedule").get_to(outcome.schedule);
   object.at("remarks").get_to(outcome.remarks);
   return outcome;
 }
@@ -138,6 +142,7 @@ std::string to_json(const Outcome& outcome) {
     object["findings"] = outcome.findings;
     object["suppressed"] = outcome.suppressed;
   }
+  if (outcome.options.exact) object["schedule"] = outcome.schedule;
   // An argument may be any bytes, and JSON holds only UTF-8.
   return object.dump(2, ' ', false, json::error_handler_t::replace) + '\n';
 }

@@ -10,13 +10,14 @@
 #include "command/check/finding.h"
 #include "command/launch/options.h"
 #include "command/stacks/thread_stack.h"
+#include "command/supervisor/schedule.h"
 
 namespace fabric::supervisor {
 
 enum class Ending {
   kFinished,     // CMD ended, and so did the roles that the run waits for
   kUntil,        // an --until event was seen
-  kTimeout,      // --timeout passed
+  kTimeout,      // --timeout passed, or an --exact run is in a deadlock
   kInterrupted,  // by a signal to fabric-sim, or by Run::stop()
   kNoServer,     // a role ended before it was ready
   kError,        // our own
@@ -86,6 +87,7 @@ struct Outcome {
   std::vector<EventResult> until;
   std::vector<check::Finding> findings;  // of --check, errors first
   std::size_t suppressed = 0;
+  Schedule schedule;                 // with --exact
   std::vector<std::string> remarks;  // for the summary: the back end's, who waited at a timeout
   Duration elapsed{};                // from the start of CMD
 };

@@ -5,10 +5,12 @@
 
 #include <algorithm>
 #include <fstream>
+#include <filesystem>
 
 #include "base/error.h"
 #include "command/launch/files.h"
 #include "command/launch/status.h"
+#include "command/supervisor/exact.h"
 #include "command/supervisor/outcome.h"
 #include "shared/board/run.h"
 #include "shared/rules/language.h"
@@ -69,6 +71,7 @@ board::Settings settings_of(const launch::Options& options) {
                  : options.profile == "strict" ? board::Profile::kStrict
                                                : board::Profile::kHardware,
       .pcap = !options.pcap.empty(),
+      .exact = options.exact,
       .check = options.check,
   };
 }
@@ -93,6 +96,7 @@ void prepare_output(const std::string& directory) {
   for (const std::string_view name : {trace::kFileName, std::string_view(kOutcomeFile)}) {
     launch::write_file(fmt::format("{}/{}", directory, name), "");
   }
+  std::filesystem::remove(directory + '/' + schedule::kJournalFile);
 }
 
 }  // namespace
@@ -127,6 +131,7 @@ Plan make_plan(launch::Options options) {
     for (const std::string& file : options.suppressions) plan.suppressions.load(file);
   });
   check_commands(options);
+  check_exactness(options);
   plan.roles = launch::roles_of(options);
 
   plan.delegate = backends::find_delegate(options);

@@ -26,6 +26,10 @@ std::unique_ptr<board::Run> make_board(const Plan& plan, const std::vector<launc
 void keep_files(const launch::Options& options, const board::Run& run, Outcome& outcome) {
   if (!options.out.empty()) {
     launch::copy_file(run.trace_path(), fmt::format("{}/{}", options.out, trace::kFileName));
+    if (options.exact) {
+      launch::copy_file(run.directory() + '/' + schedule::kJournalFile,
+                        options.out + '/' + schedule::kJournalFile);
+    }
   }
   if (!options.pcap.empty()) {
     // The first process to use the link makes the file.

@@ -45,20 +45,22 @@ void record_error(Outcome& outcome, const std::string& message) {
 }
 
 [[noreturn]] void be_supervisor(Plan& plan, launch::Directory& directory, launch::Streams streams,
-                                int channel) noexcept {
+                                int channel, const SchedulerProcess* scheduler) noexcept {
   // Nothing may end or stop us before we have cleaned up. Those that ask us to are read below.
   sigset_t all;
   sigfillset(&all);
   ::sigprocmask(SIG_SETMASK, &all, nullptr);
   std::signal(SIGCHLD, SIG_DFL);
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
-  close_callers_descriptors({channel, directory.lock(), streams.in, streams.out, streams.err});
-  const std::optional<pid_t> foreground = leave_process_group();
+  close_callers_descriptors({channel, directory.lock(), streams.in, streams.out, streams.err,
+                             scheduler != nullptr ? scheduler->socket() : -1});
+  std::optional<pid_t> foreground = leave_process_group();
+  if (plan.options.debugged_node != 0) foreground.reset();  // Ctrl-C is for gdb alone.
 
   Outcome outcome{.options = plan.options};
   try {
     Signals signals{SIGCHLD, SIGINT, SIGTERM, SIGHUP};
-    const Post post{directory.path(), streams, foreground, channel, signals};
+    const Post post{directory.path(), streams, foreground, channel, signals, scheduler};
     (plan.delegate != nullptr ? delegate : supervise)(plan, post, outcome);
   } catch (const std::exception& error) {
     record_error(outcome, error.what());
@@ -98,6 +100,7 @@ RunHandle::RunHandle(launch::Options options, launch::Streams streams) {
   Plan plan = make_plan(std::move(options));
   options_ = plan.options;
   directory_ = std::make_unique<launch::Directory>(launch::shell_join(options_.command));
+  if (options_.exact) scheduler_ = std::make_unique<SchedulerProcess>(options_, directory());
 
   std::array<int, 2> ends{};
   checked(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()),
@@ -107,7 +110,7 @@ RunHandle::RunHandle(launch::Options options, launch::Streams streams) {
   supervisor_ = checked(::fork(), "cannot start the supervisor");
   if (supervisor_ != 0) return;
   channel_.reset();
-  be_supervisor(plan, *directory_, streams, other_end.get());
+  be_supervisor(plan, *directory_, streams, other_end.get(), scheduler_.get());
 }
 
 RunHandle::~RunHandle() {
@@ -125,6 +128,7 @@ std::string RunHandle::collect() {
   while (::waitpid(supervisor_, nullptr, 0) < 0 && errno == EINTR) {
   }
   supervisor_ = -1;
+  scheduler_.reset();
   if (json.empty()) launch::kill_members(directory_->path());
   directory_.reset();
   return json;

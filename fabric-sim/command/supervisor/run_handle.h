@@ -9,6 +9,7 @@
 #include "command/launch/directory.h"
 #include "command/launch/options.h"
 #include "command/launch/process.h"
+#include "command/supervisor/exact.h"
 #include "command/supervisor/outcome.h"
 
 namespace fabric::supervisor {
@@ -27,6 +28,8 @@ class RunHandle {
   // Readable once the run has ended: poll it to wait for several runs.
   int fd() const { return channel_.get(); }
 
+  const std::string& directory() const { return directory_->path(); }
+
   // Asks the run to end now, as if `signal` had interrupted it.
   void stop(int signal);
 
@@ -42,6 +45,7 @@ class RunHandle {
 
   launch::Options options_;
   std::unique_ptr<launch::Directory> directory_;
+  std::unique_ptr<SchedulerProcess> scheduler_;
   Fd channel_;
   pid_t supervisor_ = -1;
 };

@@ -26,7 +26,10 @@ std::string ending_in_words(const Outcome& outcome) {
       return fmt::format("the command {} {}", exit_in_words(outcome.command.value_or(Exit{})),
                          after);
     case Ending::kUntil: return "stopped by --until " + after;
-    case Ending::kTimeout: return "timed out " + after;
+    case Ending::kTimeout:
+      return (outcome.schedule.deadlock ? "deadlock: no thread can run and no timer is set, "
+                                        : "timed out ") +
+             after;
     case Ending::kInterrupted:
       return fmt::format("interrupted by {} {}", signal_name(outcome.status - launch::kSignalled),
                          after);
@@ -176,12 +179,16 @@ std::string summary(const Outcome& outcome) {
   }
   add_crash_lines(outcome, lines);
   for (std::string& reason : shortfalls(outcome)) lines.push_back(std::move(reason));
+  if (outcome.options.exact) {
+    std::ranges::copy(schedule_lines(outcome.schedule, !outcome.options.preempt.empty()),
+                      std::back_inserter(lines));
+  }
 
   lines.push_back(fmt::format("{}; seed {}, exit status {}", ending_in_words(outcome),
                               outcome.options.seed.value_or(0), outcome.status));
   std::string text;
   for (const std::string& line : lines) text += "fabric-sim: " + rules::printable(line) + '\n';
-  if (outcome.status != 0 && !outcome.options.faults.empty()) {
+  if (outcome.status != 0 && (outcome.options.exact || !outcome.options.faults.empty())) {
     text += "fabric-sim: to repeat: " + launch::to_command_line(outcome.options) + '\n';
   }
   return text;

@@ -24,6 +24,7 @@
 #include "command/supervisor/run_files.h"
 #include "command/supervisor/trace_monitor.h"
 #include "command/supervisor/verify.h"
+#include "shared/schedule/calls.h"
 
 namespace fabric::supervisor {
 namespace {
@@ -51,9 +52,10 @@ class Supervisor {
   void conduct() {
     backend_due_ = update_backend();
     run_roles();
+    const bool stuck = outcome_.ending == Ending::kFinished && plan_.options.linger && outlast(*plan_.options.linger);
+    if (plan_.options.exact) end_schedule(run_, outcome_.schedule);
     if (outcome_.ending == Ending::kTimeout) remark_on_overdue_role();
-    if (outcome_.ending == Ending::kTimeout) record_hang(run_, processes_, outcome_);
-    if (outcome_.ending == Ending::kFinished && plan_.options.linger) linger(*plan_.options.linger);
+    if (outcome_.ending == Ending::kTimeout || stuck) record_hang(run_, processes_, outcome_);
     stop_processes();
     if (const auto& stacks = processes_.roster().crash_stacks(); !stacks.empty()) {
       record_crashes(run_, stacks, plan_.backend->root(), outcome_);
@@ -120,6 +122,7 @@ class Supervisor {
     roles_.start_no_more();
     monitor_.catch_up();
     const bool command_ended = roles_.finished();
+    if (plan_.options.exact) return settle_exactly(command_ended);
     Grace grace(monitor_.listeners(), !plan_.options.image.empty());
     // A search of /proc is dear, so it is made only to confirm that the known ones are all.
     std::vector<launch::Member> known = processes_.children();
@@ -148,12 +151,30 @@ class Supervisor {
     }
   }
 
-  void linger(Duration length) {
+  // Whether any process is still there after that time.
+  bool outlast(Duration length) {
     const Instant end = Clock::now() + length;
     while (processes_.may_have_any() && !monitor_.until_met()) {
-      if (Clock::now() >= end) return record_hang(run_, processes_, outcome_);
-      if (!serve(end)) return;
+      if (Clock::now() >= end) return true;
+      if (!serve(end)) break;
     }
+    return false;
+  }
+
+  // The scheduler knows when they are idle.
+  void settle_exactly(bool command_ended) {
+    for (const Instant end = Clock::now() + 2s; !schedule::ask(schedule::Request::kIdle);) {
+      monitor_.catch_up();
+      cut_short_ = Clock::now() >= end;
+      if (cut_short_ || (!command_ended && monitor_.expectations_met()) || !serve(end)) return;
+    }
+  }
+
+  // With nothing of ours to come either. News that we have not read may yet start a role.
+  bool is_deadlocked() {
+    using enum schedule::Request;
+    return plan_.options.exact && !behind_ && schedule::ask(kIdle) && !sleep_until(Clock::now()) &&
+           schedule::ask(kStuck);
   }
 
   // A crash that follows our SIGTERM may well come of it, so it is mentioned and is no finding.
@@ -203,8 +224,16 @@ class Supervisor {
     if (outcome_.ending == Ending::kNoServer) return false;
     const Instant node_due = node_faults_.perform(Clock::now());
     latest = std::min({latest, roles_.next_due(), pin_clock_.perform(Clock::now())});
-    latest = std::min(latest, Clock::now() + 1s);  // nothing wakes us for may_wait_in_vain()
-    sleep_until(behind_ ? Clock::now() : std::min({latest, deadline_, backend_due_, node_due}));
+    latest = std::min({latest, backend_due_, node_due});
+    if (latest == rules::kNever && is_deadlocked()) {
+      outcome_.ending = Ending::kTimeout;
+      outcome_.schedule.deadlock = true;
+      return false;
+    }
+    // Nothing wakes us for may_wait_in_vain(). A virtual clock passes many seconds in one.
+    latest = std::min({latest, deadline_, Clock::now() + (plan_.options.exact ? 60s : 1s)});
+    sleep_until(behind_ ? Clock::now() : latest);
+    output_.clear();
 
     if (!take_requests() || may_wait_in_vain()) return false;
     processes_.reap();
@@ -224,7 +253,8 @@ class Supervisor {
     return waiting && run_.board().trace_budget().error != 0;
   }
 
-  void sleep_until(Instant when) {
+  // True if there is news.
+  bool sleep_until(Instant when) {
     std::array<pollfd, 6> sources{{{post_.channel, POLLIN},
                                    {post_.signals.fd(), POLLIN},
                                    {monitor_.fd(), POLLIN},
@@ -232,7 +262,7 @@ class Supervisor {
                                    {output_.fd(), POLLIN},
                                    {processes_.roster().fd(), POLLIN}}};
     launch::await_any(sources, when);
-    output_.clear();
+    return std::ranges::any_of(sources, &pollfd::revents);
   }
 
   // False if one asks for the run to stop.
@@ -330,6 +360,7 @@ void supervise(const Plan& plan, const Post& post, Outcome& outcome) {
   check_programs(plan, nodes.at(0), outcome);
   const std::unique_ptr<board::Run> run = make_board(plan, nodes, post.directory);
   equip_nodes(nodes, plan.options, post.directory);
+  if (post.scheduler != nullptr) post.scheduler->join();
 
   Supervisor supervisor(plan, post, *run, nodes, outcome);
   supervisor.conduct();

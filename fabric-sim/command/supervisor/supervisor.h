@@ -7,6 +7,7 @@
 #include <string>
 
 #include "command/launch/process.h"
+#include "command/supervisor/exact.h"
 #include "command/supervisor/outcome.h"
 #include "command/supervisor/plan.h"
 #include "command/supervisor/signals.h"
@@ -20,6 +21,7 @@ struct Post {
   std::optional<pid_t> foreground;  // the process group that CMD joins, to share its terminal
   int channel = -1;
   Signals& signals;
+  const SchedulerProcess* scheduler = nullptr;  // with --exact
 };
 
 // Sets the nodes up, starts the roles, and waits for the run to end. On return or throw,

@@ -32,7 +32,8 @@ void TraceMonitor::follow_only_if_urgent() {
     return role.ready.sign == launch::Readiness::Sign::kListens &&
            (role.restart || !has_listened(role.name, 1, role.ready.port));
   });
-  if (!awaits_listener && until_names_.empty()) trace_.stop_following();
+  if (!awaits_listener && until_names_.empty() && outcome_.options.preempt.empty())
+    trace_.stop_following();
 }
 
 bool TraceMonitor::has_listened(const std::string& role, int start, int port) const {
@@ -80,6 +81,10 @@ void TraceMonitor::observe(const trace::Entry& entry) {
     lives_[entry.name] = {lives_[entry.name].start + 1};
   }
   if (entry.kind == trace::Kind::kListen) observe_listener(entry);
+  if (entry.kind == trace::Kind::kPreemption) {
+    outcome_.schedule.preemptions.push_back(
+        preemption_from(entry, !outcome_.options.preempt.empty()));
+  }
   if (entry.kind == trace::Kind::kNote) remark(entry.detail);
   if (entry.kind == trace::Kind::kLeak) remark_leak(entry);
   if (entry.kind == trace::Kind::kPlace || entry.kind == trace::Kind::kFinding) {

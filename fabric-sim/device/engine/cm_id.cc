@@ -22,10 +22,13 @@ std::size_t private_data_offset(const CmMessage& message) {
 }
 
 // The kernel's are random. These are spread as widely, so that they wrap in long tests.
-wire::Psn next_starting_psn(const Engine& engine) {
+wire::Psn next_starting_psn(Engine& engine) {
+  const link::ProcessId self = engine.link().self();
   static std::uint32_t count = 0;
   return wire::Psn(static_cast<std::uint32_t>(
-      (engine.run().settings().seed + ::getpid() + ++count) * 0x9e3779b1 >> 8));
+      (engine.run().settings().seed + (self.node << 20) + (self.slot << 12) + ++count) *
+          0x9e3779b1 >>
+      8));
 }
 
 }  // namespace

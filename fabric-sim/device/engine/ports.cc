@@ -172,6 +172,7 @@ link::HeadStart Connector::head_start_for(const wire::Gid& ip) {
     if (port ? port->node != node : !has_alias(node, ip)) continue;
     std::ranges::copy(engine_.link().registry().processes(node), std::back_inserter(processes));
   }
+  if (settings.exact) std::ranges::fill(processes, 0);  // What /proc says of them would not repeat.
   return {activities_, processes};
 }
 

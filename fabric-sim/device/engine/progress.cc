@@ -14,6 +14,7 @@
 #include "base/thread.h"
 #include "device/engine/qp.h"
 #include "device/link/complaint.h"
+#include "shared/schedule/calls.h"
 
 namespace fabric::engine {
 namespace {
@@ -47,11 +48,13 @@ constexpr Duration kLateReceiveScan = milliseconds(10);
 
 Progress::Progress(const board::Run& run)
     : run_(run),
+      exact_(run.settings().exact),
+      callers_batch_(exact_ ? 0 : link::Link::kBatch),
       alarm_(checked(::timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), "making a timer")),
       engine_(run, *this),
       standby_(sources(), [this] { run_round(POLLIN, POLLIN); }) {
   start_thread("fabric-sim", [this] { serve(); });
-  standby_.start();
+  if (!exact_) standby_.start();  // The scheduler spares our thread when it pauses the others.
 }
 
 Duration Progress::scaled(Duration wait) const {
@@ -86,7 +89,7 @@ bool Progress::step(std::size_t batch) noexcept {
 FABRIC_HOT void Progress::finish_turn() noexcept {
   engine_.link().flush();
   // Unattended, no wake-up is due for what this step leaves behind, so the thread is called in.
-  if (step() && !attended_ && step()) set_alarm(now());
+  if (step(callers_batch_) && !attended_ && step(callers_batch_)) set_alarm(now());
   if (!receive_hook_ && engine_.has_qps_in_error()) set_alarm(now() + kLateReceiveScan);
   if (!attended_) engine_.link().publish_counts();
   unlock();
@@ -99,6 +102,7 @@ void Progress::hand_over() {
 }
 
 FABRIC_RARE void Progress::attend() {
+  if (exact_) return;
   attended_ = true;
   engine_.link().set_asleep(false);
   tick_ = kTick;
@@ -121,6 +125,9 @@ bool Progress::on_empty_poll() {
     tell_tsan_acquire();
     tell_tsan_release();
     polls_.add();
+  } else if (exact_) {
+    schedule::hand_over(schedule::Request::kNothing, "ibv_poll_cq");
+    return false;
   } else if (poll_under_lock()) {
     busy_polls_.add();
     idle_polls_.set(0);
@@ -220,6 +227,7 @@ std::array<pollfd, 2> Progress::sources() {
 }
 
 void Progress::serve() {
+  if (exact_) schedule::ask(schedule::Request::kAdapter, lock_.holder_address());
   for (std::array<pollfd, 2> ready = sources();;) {
     ::syscall(SYS_ppoll, ready.data(), ready.size(), nullptr, nullptr, 0);
     standby_.on_round_start();
@@ -241,7 +249,9 @@ void Progress::run_round(short link_events, short alarm_events) {
     }
     const std::uint64_t writes = engine_.writes_landed();
     const bool served = link_events == 0 || engine_.link().serve();
-    work_until_idle();
+    exact_ ? work_packet_by_packet() : work_until_idle();
+    fire_due();
+    if (!receive_hook_) engine_.flush_late_receives();
     if (attended_ && link_events != 0 && engine_.writes_landed() == writes + 1) {
       lingers_ = kVainLingers;
     }
@@ -288,8 +298,15 @@ void Progress::work_until_idle() {
       if (!progressed) crowding_.on_yield(now() - time);
     }
   }
-  fire_due();
-  if (!receive_hook_) engine_.flush_late_receives();
+}
+
+void Progress::work_packet_by_packet() {
+  for (const Instant start = now(); step(1) && !engine_.link().is_quiet();) {
+    if (now() - start > kTick) return set_alarm(now());
+    unlock();
+    schedule::hand_over(schedule::Request::kWork, "packet");
+    lock();
+  }
 }
 
 void Progress::prepare_sleep() {

@@ -4,6 +4,9 @@
 // process is "attended". Otherwise one sleeping thread does it, and peers wake that thread. The
 // thread also runs the timers, and looks in once a tick to see whether the program still polls.
 // While the whole process is stopped, the standby does that thread's rounds.
+//
+// In an --exact run the thread delivers every packet, and hands over after each, so that the
+// scheduler can put the program's calls between any two.
 #pragma once
 
 #include "base/owned_lock.h"
@@ -58,7 +61,7 @@ class Progress final : TimerQueue {
   void abandon();
 
  private:
-  Instant now() const override { return Clock::now(); }
+  Instant now() const override { return run_.board().now(); }
   Duration scaled(Duration wait) const override;
   void on_earliest(Instant deadline) override { set_alarm(deadline); }
 
@@ -75,9 +78,12 @@ class Progress final : TimerQueue {
   [[noreturn]] void serve();
   void run_round(short link_events, short alarm_events);
   void work_until_idle();
+  void work_packet_by_packet();
   void prepare_sleep();
 
   const board::Run& run_;
+  const bool exact_;
+  const std::size_t callers_batch_;  // What a call of the program's delivers in passing.
   OwnedLock lock_;
   Fd alarm_;
   Instant alarm_time_ = Instant::max();

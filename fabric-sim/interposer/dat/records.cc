@@ -137,7 +137,9 @@ FABRIC_RARE void record_ep_state(Handle handle) {
        "PASSIVE_CONNECTION_PENDING", "UNCONFIGURED_PASSIVE", "ACTIVE_CONNECTION_PENDING",
        "TENTATIVE_CONNECTION_PENDING", "UNCONFIGURED_TENTATIVE", "CONNECTED", "DISCONNECT_PENDING",
        "DISCONNECTED", "COMPLETION_PENDING"});
-  if (!run().trace().detailed() || Lock::held_by_this_thread()) return;
+  // To ask takes the provider's lock, and the schedule of an exact run must not depend on --out.
+  const bool wanted = run().trace().detailed() || run().settings().exact;
+  if (!wanted || Lock::held_by_this_thread()) return;
   const Lock lock(Domain::kDat);
   Ep* ep = eps.find(handle);
   if (ep == nullptr || ep->freeing || ep->ia->closing || ep->ia->serial != ep->ia_serial) return;

@@ -11,6 +11,7 @@
 #include "shared/board/rule_table.h"
 #include "shared/board/settings.h"
 #include "shared/board/shared_map.h"
+#include "shared/schedule/state.h"
 
 namespace fabric::board {
 
@@ -39,6 +40,8 @@ class Board {
   Board() = delete;
 
   const Settings& settings() const { return settings_; }
+  // The run's time, also for an onlooker, whose own clock an exact run does not follow.
+  Instant now() const { return settings_.exact ? schedule_.now.load() : Clock::now(); }
   Instant created() const { return created_; }
   // rules::kNever until then.
   Instant command_started() const { return command_started_.load(); }
@@ -50,6 +53,7 @@ class Board {
   // How many flushed completions programs have polled, of which the trace has only the first.
   SharedMap<16>& flushes() { return flushes_; }
   RuleTable& rules() { return rules_; }
+  schedule::State& schedule() { return schedule_; }
   const trace::Budget& trace_budget() const { return trace_budget_; }
 
   rules::Window window(const RuleSlot& slot) const;
@@ -85,6 +89,7 @@ class Board {
   std::atomic<std::uint32_t> applied_;
   std::atomic<bool> may_cut_tcp_;
   std::atomic<bool> link_used_;
+  schedule::State schedule_;
   alignas(64) trace::Budget trace_budget_;
   std::array<NodeState, kMaxNodes + 1> nodes_;
   RuleTable rules_;

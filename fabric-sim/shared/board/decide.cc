@@ -59,7 +59,7 @@ class Run::Decision {
 
   bool in_window(const RuleSlot& slot) {
     if (!slot.rule.given.has_any({rules::Key::kAt, rules::Key::kFor})) return true;
-    if (now_ == rules::kNever) now_ = Clock::now();
+    if (now_ == rules::kNever) now_ = run_.board().now();
     return run_.board().window(slot).has(now_);
   }
 
@@ -174,7 +174,7 @@ void Run::announce(RuleId id, const rules::Site& site, std::uint64_t ordinal,
   }
   Instant never = rules::kNever;
   if (slot.first_fired.load() == never &&
-      slot.first_fired.compare_exchange_strong(never, Clock::now())) {
+      slot.first_fired.compare_exchange_strong(never, board().now())) {
     board().changed();
   }
   errno = callers_errno;

@@ -45,6 +45,8 @@ class RuleTable {
   // Live or removed; null for any other id.
   RuleSlot* find(RuleId id);
 
+  // For good, though no rule may.
+  void listen(rules::Point point) { ++listeners_[static_cast<std::size_t>(point)]; }
   bool listens(rules::Point point) const {
     return listeners_[static_cast<std::size_t>(point)].load(std::memory_order_relaxed) != 0;
   }

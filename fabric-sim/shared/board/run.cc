@@ -69,7 +69,8 @@ Run::Run(std::string directory, Mapping mapping, std::uint32_t node)
     : directory_(std::move(directory)),
       mapping_(std::move(mapping)),
       node_(node),
-      trace_(trace_path(), board().trace_budget_, settings().trace_level, board().created(), node) {
+      trace_(trace_path(), board().trace_budget_, settings().trace_level, board().created(), node,
+             settings().exact ? &board().schedule().now : nullptr) {
   map_pins();
 }
 
@@ -87,7 +88,9 @@ std::unique_ptr<Run> Run::create(const std::string& directory, const Settings& s
   board.settings_ = settings;
   // The bare system call: within another run, getrlimit() would give that run's limit.
   ::syscall(SYS_prlimit64, 0, RLIMIT_MEMLOCK, nullptr, &board.settings_.host_memlock);
-  board.created_ = Clock::now();
+  board.schedule_.now = schedule::kOrigin;
+  board.created_ = board.now();
+  if (settings.exact) board.rules_.listen(rules::Point::kCall);  // Each is a hand-over.
   board.command_started_ = rules::kNever;
   board.trace_budget_.limit = settings.trace_limit;
   board.magic_ = kMagic;
@@ -148,7 +151,7 @@ RuleId Run::add_rule(const rules::Rule& rule) const {
   check_rule(rule, settings());
   if (settings().backend == rules::Backend::kRxe) check_room(board().rules(), rule);
   if (rule.tcp || rule.action == rules::Action::kCrash) board().may_cut_tcp_ = true;
-  const RuleId id = board().rules().add(rule, Clock::now());
+  const RuleId id = board().rules().add(rule, board().now());
   board().changed();  // At once, for those who remember that no rule selects them.
   record_change(id, "added");
   return id;
@@ -219,6 +222,11 @@ void Run::record_change(RuleId id, std::string_view change) const {
                 .rule = id,
                 .detail = describe(id)});
   board().changed();
+  schedule::State& state = board().schedule();
+  if (!outside || state.hand_overs == 0) return;
+  state.escaped = true;
+  trace_.write({.kind = trace::Kind::kNote,
+                .detail = "this run may not repeat: a rule was changed from outside it"});
 }
 
 Instant Run::holds_until(const Firing& firing) const {

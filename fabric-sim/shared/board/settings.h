@@ -28,6 +28,7 @@ struct Settings {
   Profile profile = Profile::kHardware;
   Adapter adapter;
   bool pcap = false;
+  bool exact = false;
   bool check = false;  // look for misuse
   trace::Level trace_level = trace::Level::kRare;
   std::uint64_t trace_limit = std::uint64_t{512} << 20;  // bytes

@@ -2,18 +2,11 @@
 
 #include <algorithm>
 
+#include "base/mix.h"
 #include "shared/rules/actions.h"
 
 namespace fabric::rules {
 namespace {
-
-// One step of SplitMix64. Saved seeds depend on it, and on the order of what is mixed in.
-constexpr std::uint64_t mix(std::uint64_t hash, std::uint64_t word) {
-  hash = (hash ^ word) + 0x9e3779b97f4a7c15;
-  hash = (hash ^ (hash >> 30)) * 0xbf58476d1ce4e5b9;
-  hash = (hash ^ (hash >> 27)) * 0x94d049bb133111eb;
-  return hash ^ (hash >> 31);
-}
 
 template <typename... Fields>
 constexpr std::uint64_t mix_all(Fields... fields) {

@@ -35,10 +35,12 @@ enum class Kind : std::uint8_t {
   kCause,       // The command's verdict on the error or clue with the same time and pid
   kPlace,       // name: what was done there; from: on which node; stack; object: as its finding's
   kFinding,     // name: a kind of misuse (misuse.h); status: "error" or "risk"; detail; object
+  kPreemption,  // name: the thread's next call; value: nanoseconds; pin; detail: which thread
 };
 inline constexpr auto kKindNames = std::to_array<std::string_view>(
-    {"run", "start", "exit", "rule", "fault", "listen", "call", "event", "completion", "message",
-     "state", "wait", "leak", "note", "truncated", "clue", "cause", "place", "finding"});
+    {"run",       "start",      "exit",    "rule",  "fault",   "listen",    "call",
+     "event",     "completion", "message", "state", "wait",    "leak",      "note",
+     "truncated", "clue",       "cause",   "place", "finding", "preemption"});
 constexpr std::string_view name_of(Kind kind) { return kKindNames[static_cast<std::size_t>(kind)]; }
 
 // Fields that are zero or empty are left out of the line. Events, statuses and errors go by their

@@ -56,8 +56,14 @@ void Writer::create(const std::string& path) {
     throw_errno("making " + path, error);
 }
 
-Writer::Writer(std::string path, Budget& budget, Level level, Instant origin, std::uint32_t node)
-    : path_(std::move(path)), budget_(budget), level_(level), origin_(origin), node_(node) {}
+Writer::Writer(std::string path, Budget& budget, Level level, Instant origin, std::uint32_t node,
+               const std::atomic<Instant>* clock)
+    : path_(std::move(path)),
+      budget_(budget),
+      level_(level),
+      origin_(origin),
+      node_(node),
+      clock_(clock) {}
 
 void Writer::write(const Record& record) const noexcept {
   const bool floods = record.kind == Kind::kFault || record.kind == Kind::kCall ||
@@ -83,7 +89,8 @@ void Writer::admit(const Record& record, unsigned quarters) const noexcept {
 
 void Writer::append(Record record) const noexcept {
   const int callers_errno = errno;
-  if (record.time == Duration::zero()) record.time = Clock::now() - origin_;
+  if (record.time == Duration::zero())
+    record.time = (clock_ != nullptr ? clock_->load() : Clock::now()) - origin_;
   if (record.node == 0) record.node = node_;
   if (record.pid == 0) record.pid = on_behalf_of != 0 ? on_behalf_of : ::getpid();
   if (record.kind == Kind::kCall || record.kind == Kind::kClue) record.thread = ::gettid();

@@ -31,7 +31,9 @@ class Writer {
   // Makes the file, with its header line. Throws std::system_error.
   static void create(const std::string& path);
 
-  Writer(std::string path, Budget& budget, Level level, Instant origin, std::uint32_t node);
+  // `clock` stands in for the real one.
+  Writer(std::string path, Budget& budget, Level level, Instant origin, std::uint32_t node,
+         const std::atomic<Instant>* clock = nullptr);
 
   bool detailed() const { return level_ == Level::kDetail; }
 
@@ -50,6 +52,7 @@ class Writer {
   Level level_;
   Instant origin_;
   std::uint32_t node_;
+  const std::atomic<Instant>* clock_;
 };
 
 }  // namespace fabric::trace

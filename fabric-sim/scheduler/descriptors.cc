@@ -1,0 +1,81 @@
+#include "scheduler/descriptors.h"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include <climits>
+#include <filesystem>
+
+namespace fabric::scheduler {
+namespace {
+
+int first_descriptor(const Task& task) { return static_cast<int>(task.registers.argument(0)); }
+
+}  // namespace
+
+Descriptors::Descriptors(const Task& supervisor) {
+  for (const auto& entry : std::filesystem::directory_iterator(supervisor.tracee.proc("fd"))) {
+    struct stat file {};
+    if (::stat(entry.path().c_str(), &file) != 0) continue;
+    if (S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode))
+      outside_.emplace(file.st_dev, file.st_ino);
+  }
+}
+
+Descriptors::Kind Descriptors::kind_of(const Task& task) const {
+  struct stat file {};
+  const std::string path = task.tracee.proc("fd/" + std::to_string(first_descriptor(task)));
+  // A process that has changed its user may be closed to us, and then anything may block.
+  if (::stat(path.c_str(), &file) != 0) return errno == ENOENT ? Kind::kFile : Kind::kChannel;
+  if (outside_.contains({file.st_dev, file.st_ino})) return Kind::kOutside;
+  switch (file.st_mode & S_IFMT) {
+    case S_IFSOCK: return Kind::kSocket;
+    case S_IFIFO:
+    case 0: return Kind::kChannel;
+    case S_IFCHR: break;
+    default: return Kind::kFile;
+  }
+  constexpr unsigned kMemoryDevices = 1;
+  if (file.st_rdev == makedev(kMemoryDevices, 8) || file.st_rdev == makedev(kMemoryDevices, 9))
+    return Kind::kRandom;
+  if (major(file.st_rdev) == kMemoryDevices) return Kind::kFile;
+  // A launcher may give its ranks terminals of their own.
+  return file.st_rdev == makedev(5, 2) ? Kind::kChannel : Kind::kOutside;
+}
+
+Fd borrow(const Process& process, int fd) {
+  const Fd handle(static_cast<int>(::syscall(SYS_pidfd_open, process.id, 0)));
+  return Fd(static_cast<int>(::syscall(SYS_pidfd_getfd, handle.get(), fd, 0)));
+}
+
+void send_at_once(const Task& task) {
+  const int on = 1;
+  ::setsockopt(borrow(*task.process, first_descriptor(task)).get(), IPPROTO_TCP, TCP_NODELAY, &on,
+               sizeof on);
+}
+
+std::optional<timespec> socket_limit(const Task& task) {
+  timeval limit{};
+  socklen_t size = sizeof limit;
+  ::getsockopt(borrow(*task.process, first_descriptor(task)).get(), SOL_SOCKET,
+               task.call().kind == SystemCall::Kind::kRead ? SO_RCVTIMEO : SO_SNDTIMEO, &limit,
+               &size);
+  if (limit.tv_sec == 0 && limit.tv_usec == 0) return std::nullopt;
+  return timespec{limit.tv_sec, limit.tv_usec * 1000};
+}
+
+bool opens_pipe(const Task& task) {
+  const Registers& call = task.registers;
+  if (call.call() != SYS_open && call.call() != SYS_openat) return false;
+  const std::string bytes =
+      task.memory().read(call.argument(call.call() == SYS_open ? 0 : 1), PATH_MAX);
+  const std::string path = bytes.substr(0, bytes.find('\0'));
+  std::error_code ignored;
+  return std::filesystem::is_fifo(task.tracee.proc(path.starts_with('/') ? "root" : "cwd/") + path,
+                                  ignored);
+}
+
+}  // namespace fabric::scheduler

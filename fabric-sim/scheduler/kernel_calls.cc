@@ -1,0 +1,263 @@
+#include "scheduler/kernel_calls.h"
+
+#include <sys/time.h>
+
+#include <algorithm>
+
+namespace fabric::scheduler {
+namespace {
+
+using namespace std::chrono_literals;
+using CallKind = SystemCall::Kind;
+
+// Results that the kernel turns into EINTR or into the same call again, before a program sees them.
+constexpr long kRestartAlways = -513;
+constexpr long kRestartUnlessHandled = -514;
+constexpr long kRestartIfAsked = -512;
+constexpr long kRestartFromBlock = -516;
+
+// Linux's usual slack. It also keeps a loop around the shortest sleep from holding the clock back.
+constexpr Duration kShortestSleep = 50us;
+// In real time, before the run goes on without a thread that waits for the world outside.
+constexpr Duration kOutsideWait = 100ms;
+
+std::optional<timespec> time_given(const Task& task, const Limit& limit) {
+  const std::uint64_t value = task.registers.argument(limit.argument);
+  switch (limit.unit) {
+    case Limit::Unit::kMilliseconds:
+      if (static_cast<int>(value) < 0) return std::nullopt;
+      return to_timespec(std::chrono::milliseconds(static_cast<int>(value)));
+    case Limit::Unit::kTimeval:
+      if (const auto time = task.memory().load<timeval>(value))
+        return timespec{time->tv_sec + time->tv_usec / 1'000'000, time->tv_usec % 1'000'000 * 1000};
+      return std::nullopt;
+    case Limit::Unit::kTimespec: return task.memory().load<timespec>(value);
+    default: return std::nullopt;
+  }
+}
+
+// Gives the time at which the call is to end. The kernel keeps a limit that is zero or not valid.
+Instant take_limit_away(const World& world, Task& task) {
+  const std::optional<Instant> earlier = std::exchange(task.restart_limit, std::nullopt);
+  const Limit limit = limit_of(task.registers);
+  const std::optional<timespec> given = time_given(task, limit);
+  const bool sleeps = task.call().kind == CallKind::kSleep;
+  if (!given || (!sleeps && given->tv_sec == 0 && given->tv_nsec == 0)) return kNever;
+  std::optional<Instant> end = world.time.end_of(*given, limit.absolute);
+  if (!end) return kNever;
+
+  Registers changed = task.registers;
+  if (sleeps) {
+    changed.set_call(SYS_pause);
+    end = std::max(*end, world.time.now() + kShortestSleep);
+  } else {
+    changed.set_argument(limit.argument, limit.unit == Limit::Unit::kMilliseconds ? -1 : 0);
+  }
+  task.tracee.set_registers(changed);
+  return earlier.value_or(*end);
+}
+
+// What the kernel would have written, had it kept the time.
+void report_time_left(const World& world, const Task& task, bool interrupted) {
+  const Registers& call = task.registers;
+  const Limit limit = limit_of(call);
+  const timespec left = to_timespec(std::max(task.wakes - world.time.now(), Duration()));
+  if (task.call().kind == CallKind::kSleep) {
+    if (interrupted && !limit.absolute)
+      task.memory().store(call.argument(limit.argument + 1), left);
+  } else if (limit.unit == Limit::Unit::kTimeval) {
+    task.memory().store(call.argument(limit.argument), timeval{left.tv_sec, left.tv_nsec / 1000});
+  } else if (call.call() == SYS_ppoll || call.call() == SYS_pselect6) {
+    task.memory().store(call.argument(limit.argument), left);
+  }
+}
+
+long result_at_limit(const Task& task) {
+  const Registers& call = task.registers;
+  if (task.call().kind == CallKind::kSelect) {
+    const std::string none((static_cast<unsigned>(call.argument(0)) + 63) / 64 * 8, '\0');
+    for (const int set : {1, 2, 3}) task.memory().write(call.argument(set), none);
+  }
+  const Limit limit = limit_of(call);
+  return limit.unit != Limit::Unit::kNone ? limit.result : -EAGAIN;  // a socket's own
+}
+
+bool found_nothing(const Task& task, long result) {
+  const CallKind kind = task.call().kind;
+  return result == -EAGAIN ||
+         (result == 0 && (kind == CallKind::kPoll || kind == CallKind::kSelect ||
+                          task.registers.call() == SYS_wait4));
+}
+
+bool reads_same(const Task& one, const Task& other) {
+  return one.process == other.process && one.registers.call() == SYS_read &&
+         other.registers.call() == SYS_read &&
+         static_cast<int>(one.registers.argument(0)) ==
+             static_cast<int>(other.registers.argument(0));
+}
+
+// At the call's exit.
+void finish_call(World& world, Task& task) {
+  Registers after = task.tracee.registers();
+  const bool at_limit = std::exchange(task.at_limit, false) && was_interrupted(after.result());
+  const bool interrupted = !at_limit && was_interrupted(after.result());
+  const bool timed = task.wakes != kNever;
+  const long result = after.result();
+  if (timed) report_time_left(world, task, interrupted);
+  if (timed && interrupted) task.restart_limit = task.wakes;
+
+  if (at_limit) {
+    after.set_result(result_at_limit(task));
+  } else if (interrupted) {
+    // A traced thread is interrupted even by signals that it ignores, and by us.
+    if (timed || result == -EINTR || result == kRestartFromBlock)
+      after.set_result(kRestartUnlessHandled);
+  } else if (found_nothing(task, result)) {
+    task.looked_in_vain = task.call().kind != CallKind::kFutex && !task.is_inside_device();
+  } else if (result >= 0 && !task.is_supervisors()) {
+    world.note_work();
+    if (task.call().kind == CallKind::kNewTimer) world.timers.note_creation(task);
+  }
+  if (const Limit limit = limit_of(task.registers); limit.unit != Limit::Unit::kNone)
+    after.set_argument(limit.argument, task.registers.argument(limit.argument));
+  after.set_call(task.registers.call());
+  task.tracee.set_registers(after);
+  task.waits_for_outside = false;
+
+  for (Task& other : world.tasks) {
+    if (other.state == Task::State::kQueued && reads_same(task, other))
+      world.tasks.make_ready(other);
+  }
+}
+
+// Until the task is at the exit, is dying, or has been asleep for that real time.
+bool await_exit(World& world, Task& task, Duration asleep) {
+  for (Duration wait = std::max<Duration>(asleep, 15us); !world.tasks.await(task, wait);) {
+    if (task.tracee.is_asleep()) {
+      task.state = Task::State::kBlocked;
+      if (task.waits_for_outside)
+        world.journal.escape(task.in_words() + " waited for something outside the run");
+      return false;
+    }
+    wait = std::min<Duration>(2 * wait, 1ms);
+  }
+  if (!task.stop) return false;
+  // Any other is the event of an exec or a fork, which the turn deals with.
+  if (task.stop->is_call_boundary()) {
+    task.stop.reset();
+    finish_call(world, task);
+  }
+  return true;
+}
+
+// The kernel would wake both readers of an eventfd, and let them race.
+bool queue_behind_reader(World& world, Task& task) {
+  const auto is_ahead = [&](const Task& other) {
+    return other.state == Task::State::kBlocked && reads_same(task, other);
+  };
+  if (std::ranges::none_of(world.tasks, is_ahead)) return false;
+  Registers again = task.registers;
+  again.rewind();
+  task.tracee.set_registers(again);
+  task.state = Task::State::kQueued;
+  return true;
+}
+
+void prepare_for(World& world, Task& task) {
+  switch (task.call().kind) {
+    case CallKind::kSocket: return send_at_once(task);
+    case CallKind::kClose: return world.timers.note_closing(task);
+    case CallKind::kKill:
+    case CallKind::kExec: world.tasks.interrupt_polls(); return;
+    default: return;
+  }
+}
+
+}  // namespace
+
+bool was_interrupted(long result) {
+  return result == -EINTR || result == kRestartIfAsked || result == kRestartAlways ||
+         result == kRestartUnlessHandled || result == kRestartFromBlock;
+}
+
+bool make_call(World& world, Task& task) {
+  const CallKind kind = task.call().kind;
+  if (queue_behind_reader(world, task)) return false;
+  prepare_for(world, task);
+  task.wakes = take_limit_away(world, task);
+  task.tracee.resume(PTRACE_SYSCALL);
+  const bool runs_on = await_exit(world, task, kind == CallKind::kExec ? Duration(24h) : 0s);
+
+  if (task.state == Task::State::kBlocked &&
+      (kind == CallKind::kRead || kind == CallKind::kWrite)) {
+    if (const auto limit = socket_limit(task)) task.wakes = *world.time.end_of(*limit, false);
+  }
+  if (kind == CallKind::kKill) {
+    take_signalled(world);
+  } else if (kind != CallKind::kPoll && kind != CallKind::kSelect && kind != CallKind::kSleep) {
+    take_woken(world, [&](const Task& other) {
+      return (other.call().kind == CallKind::kFutex) == (kind == CallKind::kFutex);
+    });
+  }
+  return runs_on && task.state == Task::State::kRunning;
+}
+
+bool make_outside_call(World& world, Task& task) {
+  task.wakes = kNever;
+  task.tracee.resume(PTRACE_SYSCALL);
+  const bool gives = task.call().kind == CallKind::kWrite;
+  if (world.tasks.await(task, gives ? Duration(24h) : kOutsideWait) && task.stop) {
+    task.stop.reset();  // It is no work: output must not change the schedule.
+    return true;
+  }
+  task.waits_for_outside = true;
+  return await_exit(world, task, 0s);
+}
+
+bool remake_unseen_call(World& world, Task& task) {
+  Registers again = task.registers;
+  again.rewind();
+  task.tracee.set_registers(again);
+  task.tracee.resume(PTRACE_SYSCALL);
+  world.tasks.await(task);
+  if (!task.stop || !task.stop->is_call_boundary()) return task.stop.has_value();
+  task.stop.reset();
+  task.wakes = kNever;
+  task.waits_for_outside = !opens_pipe(task);
+  task.tracee.resume(PTRACE_SYSCALL);
+  return await_exit(world, task, task.waits_for_outside ? kOutsideWait : 0s);
+}
+
+void end_wait(World& world, Task& task) {
+  task.at_limit = true;
+  task.tracee.interrupt();
+  world.tasks.await(task);
+  take_woken(world, [](const Task&) { return false; });
+}
+
+bool take_woken(World& world, const std::function<bool(const Task&)>& concerns) {
+  world.tasks.await_rest(concerns);
+  bool any = false;
+  for (Task& task : world.tasks) {
+    if (!task.stop || (task.state != Task::State::kBlocked && task.state != Task::State::kHalted))
+      continue;
+    if (task.stop->is_call_boundary()) {
+      task.stop.reset();
+      finish_call(world, task);
+    }
+    world.tasks.make_ready(task);
+    any |= !task.is_supervisors();
+  }
+  return any;
+}
+
+void take_signalled(World& world) {
+  world.tasks.suspect_all();
+  take_woken(world, [](const Task&) { return true; });
+  world.tell_spinners();
+  for (Task& task : world.tasks) {
+    if (task.state == Task::State::kQueued) world.tasks.make_ready(task);
+  }
+}
+
+}  // namespace fabric::scheduler

@@ -1,0 +1,88 @@
+#include "scheduler/tracee.h"
+
+#include <fcntl.h>
+
+#include <fstream>
+#include <sstream>
+
+namespace fabric::scheduler {
+namespace {
+
+Fd open_file(const std::string& path, int access) {
+  return Fd(::open(path.c_str(), access | O_CLOEXEC));
+}
+
+template <typename Object>
+Object fetch(__ptrace_request request, pid_t thread) {
+  Object object{};
+  ::ptrace(request, thread, nullptr, &object);
+  return object;
+}
+
+}  // namespace
+
+Tracee::Tracee(pid_t id)
+    : id_(id),
+      stat_(open_file(proc("stat"), O_RDONLY)),
+      call_(open_file(proc("syscall"), O_RDONLY)) {}
+
+std::string Tracee::proc(std::string_view file) const {
+  const std::string id = std::to_string(id_);
+  return "/proc/" + id + "/task/" + id + '/' + std::string(file);
+}
+
+Registers Tracee::registers() const { return fetch<Registers>(PTRACE_GETREGS, id_); }
+
+void Tracee::set_registers(const Registers& registers) const {
+  ::ptrace(PTRACE_SETREGS, id_, nullptr, &registers);
+}
+
+user_fpregs_struct Tracee::floating_point() const {
+  return fetch<user_fpregs_struct>(PTRACE_GETFPREGS, id_);
+}
+
+pid_t Tracee::event_message() const {
+  return static_cast<pid_t>(fetch<unsigned long>(PTRACE_GETEVENTMSG, id_));
+}
+
+int Tracee::signal_code() const { return fetch<siginfo_t>(PTRACE_GETSIGINFO, id_).si_code; }
+
+void Tracee::resume(__ptrace_request how, int signal) const {
+  ::ptrace(how, id_, nullptr, static_cast<long>(signal));
+}
+
+char Tracee::state() const {
+  std::array<char, 48> start{};
+  if (::pread(stat_.get(), start.data(), start.size(), 0) <= 0) return 'X';
+  const std::string_view text(start.data(), start.size());
+  return text.at(text.rfind(')') + 2);  // The name before it may hold anything.
+}
+
+// To read the second file waits until the thread is off its run queue.
+bool Tracee::is_asleep() const {
+  char first = 0;
+  if (state() != 'S') return false;
+  const bool runs = ::pread(call_.get(), &first, 1, 0) == 1 && first == 'r';
+  return !runs && state() == 'S';
+}
+
+Memory::Memory(pid_t process)
+    : file_(open_file("/proc/" + std::to_string(process) + "/mem", O_RDWR)) {}
+
+std::string Memory::read(Address from, std::size_t size) const {
+  std::string bytes(size, '\0');
+  bytes.resize(std::max<ssize_t>(::pread(file_.get(), bytes.data(), size, from), 0));
+  return bytes;
+}
+
+bool Memory::write(Address to, std::string_view bytes) const {
+  return ::pwrite(file_.get(), bytes.data(), bytes.size(), to) == std::ssize(bytes);
+}
+
+std::string contents_of(const std::string& path) {
+  std::ostringstream text;
+  text << std::ifstream(path, std::ios::binary).rdbuf();
+  return text.str();
+}
+
+}  // namespace fabric::scheduler

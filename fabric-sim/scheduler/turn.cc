@@ -1,0 +1,332 @@
+#include "scheduler/turn.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "base/mix.h"
+#include "scheduler/kernel_calls.h"
+#include "scheduler/spin.h"
+#include "shared/board/mark.h"
+#include "shared/schedule/calls.h"
+
+namespace fabric::scheduler {
+namespace {
+
+using std::chrono::microseconds;
+using std::chrono::milliseconds;
+
+// In real time: how long a thread runs without a word before we look at it, if it has been seen to
+// spin and if not. Each look doubles the time until the next.
+constexpr Duration kFirstLookAtSpinner = microseconds(30);
+constexpr Duration kFirstLook = milliseconds(4);
+constexpr Duration kLongestBetweenLooks = milliseconds(64);
+// Of processor time. A loop that counts as it waits cannot be told from one that computes.
+constexpr Duration kLongestTurn = std::chrono::seconds(2);
+
+// A thread that polls in vain sleeps for this part of the time that it has done so. So its wait
+// takes few turns, and it is late by little.
+constexpr int kDozeShare = 64;
+constexpr Duration kLongestDoze = milliseconds(10);
+// So many readings of the clock in a row are a wait for it. The same holds, more gently, since
+// programs calibrate one clock against another in such loops.
+constexpr std::uint64_t kReadingsInARow = 64;
+constexpr Duration kLongestClockDoze = microseconds(50);
+
+// Longer than a delayed ACK of TCP's, in real time.
+constexpr Duration kKernelsDelay = milliseconds(50);
+
+bool answer(Task& task, std::optional<long> result) {
+  if (!result) return true;
+  Registers changed = task.registers;
+  changed.set_call(Registers::kNoCall);
+  changed.set_result(*result);
+  task.tracee.set_registers(changed);
+  return true;
+}
+
+std::string printable(std::string text) {
+  if (text.ends_with('\n')) text.pop_back();
+  std::ranges::replace_if(
+      text, [](unsigned char byte) { return std::isprint(byte) == 0; }, '?');
+  return text;
+}
+
+Duration cpu_time(const Task& task) {
+  clockid_t clock{};
+  timespec used{};
+  if (::clock_getcpuclockid(task.process->id, &clock) == 0) ::clock_gettime(clock, &used);
+  return std::chrono::seconds(used.tv_sec) + Duration(used.tv_nsec);
+}
+
+}  // namespace
+
+void Turns::run(Task& task) {
+  task.state = Task::State::kRunning;
+  task.dozing = false;
+  for (bool more = true; more && task.state == Task::State::kRunning;) {
+    if (task.stop) {
+      more = deal_with(task, *std::exchange(task.stop, std::nullopt));
+    } else {
+      more = std::exchange(task.at_entry, false) ? make_call(world_, task) : go_on(task);
+    }
+  }
+}
+
+// Under gdb a thread may stand at a breakpoint for any time, so the recording says when it spins.
+bool Turns::may_interrupt(const Task& task) const {
+  return !task.is_supervisors() && (!debugger_.has(task) || world_.journal.expects(task, "spin"));
+}
+
+// Runs the program's own code until the task has a stop.
+bool Turns::go_on(Task& task) {
+  if (task.stepping && may_interrupt(task) && debugger_.steps_in_circles() &&
+      !examine(task, kFirstLook, cpu_time(task)))
+    return false;
+  Duration silence = task.process->spins.empty() ? kFirstLook : kFirstLookAtSpinner;
+  std::optional<Duration> cpu_at_first;
+  while (!task.stop) {
+    task.tracee.resume(task.stepping ? PTRACE_SINGLESTEP : PTRACE_CONT,
+                       std::exchange(task.signal, 0));
+    if (!may_interrupt(task)) world_.tasks.await(task);
+    if (world_.tasks.await(task, silence)) break;
+
+    task.tracee.interrupt();
+    world_.tasks.await(task);
+    if (!task.stop) break;
+    task.registers = task.tracee.registers();
+    if (task.stop->event() == PTRACE_EVENT_SECCOMP) {
+      // We may have been too late, and would now interrupt the call.
+      task.stop.reset();
+      task.registers.rewind();
+      task.tracee.set_registers(task.registers);
+    } else if (task.stop->is_interruption()) {
+      task.stop.reset();
+      if (!cpu_at_first) cpu_at_first = cpu_time(task);
+      if (!examine(task, silence, *cpu_at_first)) return false;
+    }
+    silence = std::min(2 * silence, kLongestBetweenLooks);
+  }
+  return task.stop.has_value();
+}
+
+bool Turns::examine(Task& task, Duration silence, Duration cpu_at_first) {
+  const Registers& where = task.registers;
+  if (where.call() != Registers::kNoCall && was_interrupted(where.result())) {
+    return task.call().number != Registers::kNoCall || remake_unseen_call(world_, task);
+  }
+  if (silence < kFirstLook && !task.process->spins.contains(where.instruction())) return true;
+  if (find_spin(world_.tasks, task)) {
+    hand_over(task, "spin");
+    task.state = Task::State::kSpinning;
+    task.news = Task::News::kNone;
+    return false;
+  }
+  if (task.state != Task::State::kRunning) return false;
+  if (task.stop || cpu_time(task) - cpu_at_first < kLongestTurn) return true;
+  world_.journal.escape(task.in_words() +
+                        " computed for 2 s without a call, and was interrupted where it stood");
+  hand_over(task, "compute");
+  task.wakes = world_.time.now() + kLongestTurn;
+  task.dozing = true;
+  return false;
+}
+
+bool Turns::deal_with(Task& task, Stop stop) {
+  task.registers = task.tracee.registers();
+  switch (stop.event()) {
+    case PTRACE_EVENT_SECCOMP: return on_entry(task);
+    case PTRACE_EVENT_EXEC: return on_exec(task);
+    case PTRACE_EVENT_CLONE:
+    case PTRACE_EVENT_FORK:
+    case PTRACE_EVENT_VFORK: return on_birth(task, stop.event() == PTRACE_EVENT_VFORK);
+    case PTRACE_EVENT_STOP:
+      if (stop.is_interruption()) return true;
+      task.tracee.resume(PTRACE_LISTEN);
+      task.state = Task::State::kHalted;
+      take_signalled(world_);  // Its parent is told.
+      return false;
+    default: return on_signal(task, stop.signal());
+  }
+}
+
+bool Turns::on_signal(Task& task, int signal) {
+  if (signal == SIGSEGV && task.tracee.signal_code() == SI_KERNEL) {
+    const std::string code = task.memory().read(task.registers.instruction(), 3);
+    if (task.registers.emulate_cycle_counter(code, world_.time.cycles(task))) {
+      task.tracee.set_registers(task.registers);
+      return on_clock(task);
+    }
+  }
+  if (!debugger_.takes_signal(task, signal)) task.signal = signal;
+  return true;
+}
+
+bool Turns::on_entry(Task& task) {
+  using enum SystemCall::Kind;
+  const Registers& call = task.registers;
+  switch (task.call().kind) {
+    case kRequest: return on_request(task);
+    case kClock: answer(task, world_.time.read_clock(task)); return on_clock(task);
+    case kTimer: return answer(task, world_.timers.answer(task));
+    case kRandom:
+      if (task.is_supervisors()) return true;
+      return answer(task, world_.time.randomise(task, call.argument(0), call.argument(1)));
+    case kReturn: task.restart_limit.reset(); return true;
+    case kYield:
+      answer(task, 0);
+      task.looked_in_vain = true;
+      return hand_over(task, "sched_yield");
+    case kRead:
+    case kWrite:
+    case kClose: return on_descriptor(task);
+    case kExec: return make_call(world_, task);  // How often it fails depends on the PATH.
+    case kKill:
+      if (task.is_supervisors() && call.call() == SYS_kill) {
+        const int signal = static_cast<int>(call.argument(1));
+        Task* const target = world_.tasks.find(static_cast<pid_t>(call.argument(0)));
+        if (target != nullptr && signal == SIGCONT) target->process->paused = false;
+        if (target != nullptr && signal == SIGSTOP) {
+          target->process->paused = true;
+          return answer(task, 0);
+        }
+      }
+      [[fallthrough]];
+    default: return hand_over_and_call(task);
+  }
+}
+
+// How much a program prints, and whether it is traced in detail, must not change the schedule.
+bool Turns::on_descriptor(Task& task) {
+  using enum Descriptors::Kind;
+  const Registers& call = task.registers;
+  const Descriptors::Kind kind = world_.descriptors.kind_of(task);
+  if (kind == kSocket || kind == kChannel) return hand_over_and_call(task);
+  if (task.call().kind == SystemCall::Kind::kClose) return true;
+  if (kind == kOutside) return make_outside_call(world_, task);
+  if (kind == kRandom && call.call() == SYS_read)
+    return answer(task, world_.time.randomise(task, call.argument(1), call.argument(2)));
+  world_.wrote_file |= task.call().kind == SystemCall::Kind::kWrite;
+  return true;
+}
+
+bool Turns::hand_over_and_call(Task& task) {
+  task.at_entry = true;
+  return task.is_supervisors() || task.is_inside_device() || hand_over(task, task.call().name);
+}
+
+bool Turns::on_clock(Task& task) {
+  if (task.is_supervisors() || ++task.clock_readings < kReadingsInARow || task.is_inside_device())
+    return true;
+  const std::uint64_t readings = task.clock_readings;
+  hand_over(task, "clock");
+  task.clock_readings = readings;
+  const Duration doze = std::min<Duration>(microseconds(readings / 8), kLongestClockDoze);
+  task.wakes = std::max(task.wakes, world_.time.now() + doze);
+  return false;
+}
+
+bool Turns::on_request(Task& task) {
+  using enum schedule::Request;
+  const Registers& call = task.registers;
+  const auto request = static_cast<schedule::Request>(call.argument(0));
+  if (task.is_supervisors()) return answer(task, serve_supervisor(task));
+  if (request == kPresent) return answer(task, 1);
+  if (request == kAdapter) {
+    task.is_adapter = true;
+    task.process->device_lock = call.argument(1);
+  }
+  if (request > kNothing || task.is_inside_device()) return true;
+  if (request == kWork) world_.note_work();
+  task.looked_in_vain |= request == kNothing;
+  constexpr std::uint64_t kLongestName = 64;
+  return hand_over(
+      task,
+      printable(task.memory().read(call.argument(1), std::min(call.argument(2), kLongestName))),
+      call.argument(3));
+}
+
+long Turns::serve_supervisor(Task& task) {
+  using enum schedule::Request;
+  const Registers& call = task.registers;
+  switch (static_cast<schedule::Request>(call.argument(0))) {
+    case kRegisters: {
+      const Task* const other = world_.tasks.find(static_cast<pid_t>(call.argument(1)));
+      return other != nullptr && task.memory().store(call.argument(2), other->registers) ? 1 : 0;
+    }
+    case kStuck:
+      if (!world_.is_idle()) return 0;
+      ::usleep(kKernelsDelay / microseconds(1));
+      if (take_woken(world_, [](const Task&) { return true; }))
+        world_.journal.escape("a thread was woken late by the kernel, or from outside the run");
+      [[fallthrough]];
+    case kIdle: return world_.is_idle() ? 1 : 0;
+    case kEnd:
+      debugger_.stop_at_end();
+      world_.journal.close();
+      [[fallthrough]];
+    case kPresent: return 1;
+    default: return 0;
+  }
+}
+
+bool Turns::on_exec(Task& task) {
+  Process& process = *task.process;
+  process.memory = Memory(process.id);
+  process.program = printable(contents_of(task.tracee.proc("comm")));
+  process.node = board::marked_node(process.id, world_.run.directory());
+  process.device_lock = 0;
+  process.spins.clear();
+  world_.time.take_over(task);
+  world_.timers.note_exec(process);
+  world_.tasks.release_vfork_parent(task);
+  debugger_.note_exec(task);
+  take_signalled(world_);  // It has closed descriptors.
+  return hand_over(task, "start " + process.program);
+}
+
+bool Turns::on_birth(Task& task, bool vfork) {
+  Task* const child = world_.tasks.adopt_child(task);
+  if (task.state != Task::State::kRunning) return false;
+  if (!vfork || child == nullptr) return task.is_inside_device() || hand_over(task, "clone");
+  child->vfork_parent = &task;
+  task.state = Task::State::kVforked;
+  return false;
+}
+
+bool Turns::hand_over(Task& task, std::string_view what, Address place) {
+  if (task.state != Task::State::kRunning) return false;
+  world_.tasks.make_ready(task);
+  if (task.is_supervisors()) return false;
+  world_.journal.add(*task.process, task.name, what);
+  debugger_.note_hand_over(task);
+  const Instant now = world_.time.now() + VirtualTime::kTick;
+  world_.time.advance_to(now);
+  task.clock_readings = 0;
+  if (std::exchange(task.looked_in_vain, false)) {
+    if (!task.idle_since) task.idle_since = now;
+    const Duration doze = std::min((now - *task.idle_since) / kDozeShare, kLongestDoze);
+    task.wakes = now + std::chrono::floor<microseconds>(doze);
+    task.dozing = true;
+  }
+
+  ++task.hand_overs;
+  if (world_.journal.is_closed() || what == "spin") return false;
+  const Duration length =
+      preempter_.length(task.name, task.hand_overs, ++task.visits[mix_text(place, what)]);
+  if (length == Duration()) return false;
+  task.wakes = now + length;
+  task.dozing = false;
+  const std::array one{schedule::Preemption{task.name, task.hand_overs, length}};
+  world_.run.trace().write({.kind = trace::Kind::kPreemption,
+                            .node = static_cast<std::uint32_t>(task.process->node),
+                            .pid = static_cast<std::uint32_t>(task.process->id),
+                            .name = what,
+                            .value = length.count(),
+                            .pin = schedule::format_preemptions(one),
+                            .detail = task.in_words(),
+                            .thread = static_cast<std::uint32_t>(task.tracee.id())});
+  world_.wrote_file = true;
+  return false;
+}
+
+}  // namespace fabric::scheduler

@@ -1,0 +1,40 @@
+// One thread's turn: from one hand-over until its next, or until it blocks or ends.
+#pragma once
+
+#include "scheduler/debugger.h"
+#include "scheduler/preempter.h"
+#include "scheduler/world.h"
+
+namespace fabric::scheduler {
+
+class Turns {
+ public:
+  Turns(World& world, Preempter preempter, Debugger& debugger)
+      : world_(world), preempter_(std::move(preempter)), debugger_(debugger) {}
+
+  void run(Task& task);
+
+ private:
+  // Each of these is true if the turn goes on.
+  bool go_on(Task& task);
+  bool examine(Task& task, Duration silence, Duration cpu_at_first);
+  bool deal_with(Task& task, Stop stop);
+  bool on_signal(Task& task, int signal);
+  bool on_entry(Task& task);
+  bool on_descriptor(Task& task);
+  bool on_request(Task& task);
+  bool on_clock(Task& task);
+  bool on_exec(Task& task);
+  bool on_birth(Task& task, bool vfork);
+  bool hand_over(Task& task, std::string_view what, Address place = 0);
+  bool hand_over_and_call(Task& task);
+
+  long serve_supervisor(Task& task);
+  bool may_interrupt(const Task& task) const;
+
+  World& world_;
+  Preempter preempter_;
+  Debugger& debugger_;
+};
+
+}  // namespace fabric::scheduler

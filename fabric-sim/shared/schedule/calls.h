@@ -1,0 +1,44 @@
+// All that a process of an --exact run can say to the scheduler. Each is a system call by a number
+// that Linux does not have, so it fails harmlessly in a process that no scheduler runs.
+#pragma once
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <string_view>
+
+namespace fabric::schedule {
+
+inline constexpr long kSystemCall = 0xfab5;
+
+enum class Request : long {
+  // Hand-overs: other threads may run before they return.
+  kCall,     // The thread is about to make a call of this name.
+  kWork,     // The same, and the call gives others something to do.
+  kNothing,  // It has looked for something, in vain.
+
+  kAdapter,  // This is the device's thread, and there is the word that names its lock's holder.
+  kPresent,  // Is this process scheduled?
+
+  // The supervisor's.
+  kRegisters,  // Copy out that thread's user_regs_struct.
+  kIdle,   // Can no thread of the nodes run, now or at any timer? If so, its ppoll is cut short.
+  kStuck,  // The same, once the kernel has had time to deliver what it still holds.
+  kEnd,    // What follows is cleaning up, and no part of the schedule.
+};
+
+// True for yes, or for done. It keeps errno.
+template <typename... Arguments>
+bool ask(Request request, Arguments... arguments) {
+  const int error = errno;
+  const long answer = ::syscall(kSystemCall, request, arguments...);
+  errno = error;
+  return answer == 1;
+}
+
+// Calls of one name are told apart by `place`, when choosing where to preempt.
+inline void hand_over(Request kind, std::string_view name, const void* place = nullptr) {
+  ask(kind, name.data(), name.size(), place);
+}
+
+}  // namespace fabric::schedule

@@ -1,0 +1,216 @@
+// usage: waiter WAY
+//
+// Waits, in one of the ways that programs do, and prints how many whole seconds passed by each clock.
+// Those that end in a time limit all wait for an hour.
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/time.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <condition_variable>
+#include <csignal>
+#include <cstdio>
+#include <functional>
+#include <map>
+#include <thread>
+#include <vector>
+
+namespace {
+
+using namespace std::chrono_literals;
+using std::chrono::steady_clock;
+using std::chrono::system_clock;
+
+constexpr int kHour = 3600;
+
+// It is readable only if somebody writes to it.
+int quiet() { return ::eventfd(0, 0); }
+
+bool pause_for(int signal) {
+  struct sigaction action {};
+  action.sa_handler = [](int) {};
+  ::sigaction(signal, &action, nullptr);
+  return ::pause() < 0 && errno == EINTR;
+}
+
+template <typename Wait>
+bool after_a_thread_has_slept(std::chrono::seconds time, Wait wait) {
+  std::atomic<bool> done = false;
+  const std::jthread sleeper([&] {
+    std::this_thread::sleep_for(time);
+    done = true;
+  });
+  wait(done);
+  return true;
+}
+
+bool select_nothing() {
+  const int fd = quiet();
+  fd_set set;
+  FD_ZERO(&set);
+  FD_SET(fd, &set);
+  timeval left{kHour, 0};
+  return ::select(fd + 1, &set, nullptr, nullptr, &left) == 0 && !FD_ISSET(fd, &set) &&
+         left.tv_sec == 0;
+}
+
+bool sleep_until_a_signal() {
+  struct sigaction action {};
+  action.sa_handler = [](int) {};
+  ::sigaction(SIGALRM, &action, nullptr);
+  ::alarm(kHour);
+  timespec left{3 * kHour, 0};
+  return ::nanosleep(&left, &left) < 0 && errno == EINTR && std::abs(left.tv_sec - 2 * kHour) <= 1;
+}
+
+// Its SIGCHLD is ignored, and must neither end the wait nor start it afresh.
+bool outwait_a_child() {
+  if (::fork() == 0) ::_exit(static_cast<int>(::sleep(kHour / 2)));
+  epoll_event event{};
+  return ::epoll_wait(::epoll_create1(0), &event, 1, kHour * 1000) == 0;
+}
+
+bool spin_on_a_child() {
+  auto* const flag = static_cast<volatile int*>(
+      ::mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+  if (::fork() == 0) {
+    ::sleep(kHour);
+    *flag = 1;
+    ::_exit(0);
+  }
+  while (*flag == 0) {
+  }
+  return true;
+}
+
+// More than a pipe holds, so that both ends block in the middle.
+bool fill_a_pipe() {
+  std::array<int, 2> ends{};
+  if (::pipe(ends.data()) != 0) return false;
+  std::vector<char> bytes(1 << 20);
+  std::size_t total = 0;
+  std::thread reader([&] {
+    std::this_thread::sleep_for(1h);
+    std::array<char, 50'000> part{};
+    while (const ssize_t size = ::read(ends[0], part.data(), part.size())) total += size;
+  });
+  const ssize_t written = ::write(ends[1], bytes.data(), bytes.size());
+  ::close(ends[1]);
+  reader.join();
+  return written == std::ssize(bytes) && total == bytes.size();
+}
+
+// The one that began to wait first is served first.
+bool share_an_eventfd() {
+  const int fd = ::eventfd(0, EFD_SEMAPHORE);
+  std::vector<int> order;
+  std::vector<std::jthread> readers;
+  for (int number = 0; number < 3; ++number) {
+    readers.emplace_back([&, number] {
+      eventfd_t token = 0;
+      if (::eventfd_read(fd, &token) == 0) order.push_back(number);
+    });
+    std::this_thread::sleep_for(10min);
+  }
+  for (int i = 0; i < 3; ++i) {
+    ::eventfd_write(fd, 1);
+    std::this_thread::sleep_for(10min);
+  }
+  return order == std::vector{0, 1, 2};
+}
+
+const std::map<std::string, std::function<bool()>> kWays{
+    {"sleep", [] { return ::sleep(kHour) == 0; }},
+    {"signal", sleep_until_a_signal},
+    {"poll",
+     [] {
+       pollfd source{quiet(), POLLIN};
+       return ::poll(&source, 1, kHour * 1000) == 0 && source.revents == 0;
+     }},
+    {"select", select_nothing},
+    {"epoll", outwait_a_child},
+    {"condition",
+     [] {
+       std::mutex mutex;
+       std::unique_lock lock(mutex);
+       return std::condition_variable().wait_until(lock, system_clock::now() + 1h) ==
+              std::cv_status::timeout;
+     }},
+    {"timerfd",
+     [] {
+       const int fd = ::timerfd_create(CLOCK_MONOTONIC, 0);
+       const itimerspec halves{{kHour / 2, 0}, {kHour / 2, 0}};
+       ::timerfd_settime(fd, 0, &halves, nullptr);
+       eventfd_t count = 0;
+       return ::eventfd_read(fd, &count) == 0 && ::eventfd_read(fd, &count) == 0 && count == 1;
+     }},
+    {"itimer",
+     [] {
+       const itimerval once{{}, {kHour, 0}};
+       return ::setitimer(ITIMER_REAL, &once, nullptr) == 0 && pause_for(SIGALRM);
+     }},
+    {"posix-timer",
+     [] {
+       timer_t timer{};
+       const itimerspec once{{}, {kHour, 0}};
+       return ::timer_create(CLOCK_REALTIME, nullptr, &timer) == 0 &&
+              ::timer_settime(timer, 0, &once, nullptr) == 0 && pause_for(SIGALRM);
+     }},
+    {"socket",
+     [] {
+       std::array<int, 2> ends{};
+       const timeval limit{kHour, 0};
+       char byte = 0;
+       ::socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data());
+       ::setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
+       return ::recv(ends[0], &byte, 1, 0) < 0 && errno == EAGAIN;
+     }},
+    {"pipe", fill_a_pipe},
+    {"eventfd", share_an_eventfd},
+    {"spin",
+     [] {
+       return after_a_thread_has_slept(1h, [](const std::atomic<bool>& done) {
+         while (!done) {
+         }
+       });
+     }},
+    {"spin-on-child", spin_on_a_child},
+    // These two never end.
+    {"spin-for-ever",
+     [] {
+       static volatile bool done = false;
+       while (!done) {
+       }
+       return true;
+     }},
+    {"poll-for-ever",
+     [] {
+       while (::poll(nullptr, 0, 0) == 0) {
+       }
+       return true;
+     }},
+    // Its laps differ, so it cannot be told from work.
+    {"count",
+     [] {
+       return after_a_thread_has_slept(1s, [](const std::atomic<bool>& done) {
+         for (volatile long laps = 0; !done;) laps = laps + 1;
+       });
+     }},
+};
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc != 2 || !kWays.contains(argv[1])) return 2;
+  const auto steady = steady_clock::now();
+  const auto calendar = system_clock::now();
+  if (!kWays.at(argv[1])()) return 1;
+  std::printf("%ld %ld\n", (steady_clock::now() - steady) / 1s, (system_clock::now() - calendar) / 1s);
+  return 0;
+}
