@@ -93,17 +93,15 @@ void Journal::follow(const std::string& line, const std::string& program) {
     return;
   }
   followed_.close();
-  state_.diverged = true;
   const std::string cause =
       !escapes_.empty() ? escapes_.back()
                         : (program.empty() ? "a program" : program) +
                               " has changed, or acts on what the seed does not decide: a file, a "
                               "variable, a process ID, a port number or a data race";
-  run_.trace().write({.kind = trace::Kind::kNote,
-                      .detail = "the replay diverged at hand-over " +
-                                std::to_string(state_.hand_overs) + ": it has " +
-                                line_in_words(line) + ", and the recording " +
-                                line_in_words(expected_) + ". The likely cause: " + cause});
+  const std::string account = "at hand-over " + std::to_string(state_.hand_overs) + " it has " +
+                              line_in_words(line) + ", and the recording " +
+                              line_in_words(expected_) + ". The likely cause: " + cause;
+  account.copy(state_.divergence.data(), state_.divergence.size() - 1);
 }
 
 void Journal::escape(const std::string& what) {

@@ -1,7 +1,7 @@
 // usage: waiter WAY
 //
-// Waits, in one of the ways that programs do, and prints how many whole seconds passed by each clock.
-// Those that end in a time limit all wait for an hour.
+// Waits, in one of the ways that programs do, and prints how many whole seconds passed by each
+// clock. Those that end in a time limit all wait for an hour.
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -211,6 +211,7 @@ int main(int argc, char** argv) {
   const auto steady = steady_clock::now();
   const auto calendar = system_clock::now();
   if (!kWays.at(argv[1])()) return 1;
-  std::printf("%ld %ld\n", (steady_clock::now() - steady) / 1s, (system_clock::now() - calendar) / 1s);
+  std::printf("%ld %ld\n", (steady_clock::now() - steady) / 1s,
+              (system_clock::now() - calendar) / 1s);
   return 0;
 }

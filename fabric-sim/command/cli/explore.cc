@@ -13,7 +13,7 @@
 namespace fabric::cli {
 namespace {
 
-constexpr std::uint64_t kMostTrials = 1'000'000;
+using sweep::kMostTrials;
 
 // By then the runs are stopped, and their files gone.
 template <typename Request>
@@ -60,8 +60,11 @@ std::vector<Option> sweep_options(sweep::SweepRequest& request) {
        [&](Value n) {
          request.each = n == "all" ? kMostTrials : rules::parse_number(n, 1, kMostTrials);
        }},
-      {"--random", "N", "Try N random schedules of several faults instead",
+      {"--random", "N", "Try N random sets of several faults instead",
        [&](Value n) { request.random = rules::parse_number(n, 1, kMostTrials); }},
+      {"--schedules", "N",
+       "Try N orders of the threads, with --exact. With --points or --random: N for each fault",
+       [&](Value n) { request.schedules = rules::parse_number(n, 1, kMostTrials); }},
       {"--no-check", "", "Do not look for misuse", store(request.no_check)},
       {"--all-leaks", "", "Count the leaks of a process that exits with an error too",
        store(request.all_leaks)},
@@ -118,12 +121,16 @@ another way, or if a variable such as UCX_TLS differs. The exit status is that o
 
   fabric-sim run --out bad --fault 'drop rate=5%' --server ./server -- ./client {server}
   fabric-sim replay bad)",
-      .options = {recording_argument(request->path),
-                  {"--times", "N", "Repeat it N times", store(request->times, 1, 1'000'000)},
-                  {"--timeout", "DUR", "In place of the recorded one",
-                   store_length(request->timeout)},
-                  {"--out", "DIR", "Record the new run there", store(request->out)},
-                  {"--pcap", "FILE", "Capture its packets", store(request->pcap)}},
+      .options =
+          {recording_argument(request->path),
+           {"--times", "N", "Repeat it N times", store(request->times, 1, 1'000'000)},
+           {"--timeout", "DUR", "In place of the recorded one", store_length(request->timeout)},
+           {"--out", "DIR", "Record the new run there", store(request->out)},
+           {"--pcap", "FILE", "Capture its packets", store(request->pcap)},
+           {"--debug", "NODE",
+            "Of an --exact run: give that node's program to gdb, with any arguments after --",
+            store(request->debugged_node, 1, launch::kMostNodes)}},
+      .command = [request](const launch::Words& words) { request->debugger_arguments = words; },
       .action = [request] { return sweep::replay(*request); },
   };
 }
@@ -132,7 +139,7 @@ Subcommand shrink_subcommand() {
   const auto request = std::make_shared<sweep::ShrinkRequest>();
   return {
       .name = "shrink",
-      .summary = "Find the fewest faults of a recorded run that keep its failure",
+      .summary = "Find the fewest faults and preemptions of a recorded run that keep its failure",
       .details = R"(Runs the recorded command many times, from the present directory, and prints one
 `fabric-sim run` command. The exit status is 123 if the failure does not repeat.
 

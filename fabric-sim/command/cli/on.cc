@@ -27,7 +27,7 @@ int become_command(const OnRequest& request) {
     throw launch::Refusal("name a command: fabric-sim on NODE -- CMD...");
   const std::string directory = launch::find_run(request.run);
   const launch::Node node = launch::load_node(directory, request.node);
-  if (board::Run::open(directory)->settings().exact && !schedule::ask(schedule::Request::kPresent))
+  if (board::Run::open(directory)->settings().exact && !schedule::is_scheduled())
     throw launch::Refusal("an --exact run can be joined only by its own processes");
   launch::announce_visit(directory);
   if (const char* inside = std::getenv("FABRIC_RUN"); inside == nullptr || inside != directory) {

@@ -17,6 +17,7 @@
 #include "command/launch/task_status.h"
 #include "command/stacks/scheduled.h"
 #include "command/stacks/session.h"
+#include "shared/schedule/calls.h"
 #include "shared/trace/stack.h"
 
 namespace fabric::stacks {
@@ -68,7 +69,7 @@ class Unwinder {
       return int{DWARF_CB_OK};
     };
     dwfl_getmodules(session_.get(), give_root, &root_, 0);
-    if (is_scheduled()) {
+    if (schedule::is_scheduled()) {
       attach_through_scheduler(session_.get(), thread);
     } else {
       dwfl_linux_proc_attach(session_.get(), thread, /*assume_ptrace_stopped=*/true);
@@ -169,7 +170,7 @@ std::vector<LiveThread> read_scheduled_stacks(std::span<const pid_t> processes) 
 
 // In a thread of its own, whose end lets go of any that never halted.
 std::vector<LiveThread> stacks_of(std::span<const pid_t> processes) {
-  if (is_scheduled()) return read_scheduled_stacks(processes);
+  if (schedule::is_scheduled()) return read_scheduled_stacks(processes);
   return std::async(std::launch::async, read_stacks, processes).get();
 }
 

@@ -32,8 +32,6 @@ bool give_registers([[maybe_unused]] Dwfl_Thread* thread, void* /*data*/) {
 
 }  // namespace
 
-bool is_scheduled() { return schedule::ask(schedule::Request::kPresent); }
-
 void attach_through_scheduler(Dwfl* session, pid_t process) {
   static constexpr Dwfl_Thread_Callbacks kCallbacks{
       .next_thread = [](Dwfl*, void*, void**) { return 0; },

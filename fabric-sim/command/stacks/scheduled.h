@@ -7,8 +7,6 @@
 
 namespace fabric::stacks {
 
-bool is_scheduled();
-
 // In place of dwfl_linux_proc_attach().
 void attach_through_scheduler(Dwfl* session, pid_t process);
 

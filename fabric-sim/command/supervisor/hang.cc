@@ -12,6 +12,7 @@
 #include "command/stacks/live.h"
 #include "command/stacks/resolver.h"
 #include "command/stacks/system_call.h"
+#include "shared/schedule/calls.h"
 #include "shared/snapshot/survey.h"
 
 namespace fabric::supervisor {
@@ -75,7 +76,9 @@ void look_at_threads(const launch::Member& process, const std::string& program,
     if (stat.name().starts_with("fabric-") && id != process.pid) continue;
     Sighting& sighting = seen[id] = {{process.node, own_pid, own_id_of(id), program}};
     ThreadStack& thread = sighting.thread;
-    thread.state = stat.state() == 'R' || (exact && stat.is_stopped()) ? "running" : stat.is_stopped() ? "stopped" : "waiting";
+    // In an exact run, a thread that could go on stands waiting for its turn.
+    const bool runs = stat.state() == 'R' || (stat.is_stopped() && schedule::is_scheduled());
+    thread.state = runs ? "running" : stat.is_stopped() ? "stopped" : "waiting";
     if (thread.state == "waiting") {
       thread.call = call.name;
       thread.awaited = call.awaited;

@@ -20,7 +20,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Crash, node, pid, name, signal)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RuleResult, text, matched, fired, live)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EventResult, text, seen)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PreemptionResult, text, thread, call, stack)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Schedule, digest, hand_overs, deadlock, escaped, diverged,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Schedule, digest, hand_overs, deadlock, escaped, divergence,
                                    preemptions)
 
 namespace {

@@ -4,8 +4,8 @@
 #include <sys/random.h>
 
 #include <algorithm>
-#include <fstream>
 #include <filesystem>
+#include <fstream>
 
 #include "base/error.h"
 #include "command/launch/files.h"

@@ -6,6 +6,7 @@
 #include "command/stacks/resolver.h"
 #include "shared/board/run.h"
 #include "shared/schedule/calls.h"
+#include "shared/schedule/preemption.h"
 
 namespace fabric::supervisor {
 
@@ -15,7 +16,14 @@ void end_schedule(const board::Run& run, Schedule& schedule) {
   schedule.digest = fmt::format("{:016x}", state.digest.load());
   schedule.hand_overs = state.hand_overs;
   schedule.escaped = state.escaped;
-  schedule.diverged = state.diverged;
+  schedule.divergence = state.divergence.data();
+}
+
+bool explains_preemptions(const launch::Options& options) {
+  constexpr std::size_t kMost = 8;
+  if (options.preempt.empty()) return false;
+  const std::size_t count = schedule::parse_preemptions(options.preempt).size();
+  return count != 0 && count <= kMost;
 }
 
 PreemptionResult preemption_from(const trace::Entry& entry, bool with_stack) {
@@ -38,11 +46,10 @@ std::string preemption_in_words(const PreemptionResult& preemption) {
                      place != nullptr ? ", in " + stacks::in_words(*place) : "");
 }
 
-launch::Words schedule_lines(const Schedule& schedule, bool listed) {
-  constexpr std::size_t kMostShown = 8;
+launch::Words schedule_lines(const Schedule& schedule, const launch::Options& options) {
   const std::size_t count = schedule.preemptions.size();
   launch::Words lines;
-  if (listed && count <= kMostShown) {
+  if (explains_preemptions(options)) {
     for (const PreemptionResult& one : schedule.preemptions)
       lines.push_back(preemption_in_words(one));
   }

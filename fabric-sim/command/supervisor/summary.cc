@@ -180,8 +180,7 @@ std::string summary(const Outcome& outcome) {
   add_crash_lines(outcome, lines);
   for (std::string& reason : shortfalls(outcome)) lines.push_back(std::move(reason));
   if (outcome.options.exact) {
-    std::ranges::copy(schedule_lines(outcome.schedule, !outcome.options.preempt.empty()),
-                      std::back_inserter(lines));
+    std::ranges::copy(schedule_lines(outcome.schedule, outcome.options), std::back_inserter(lines));
   }
 
   lines.push_back(fmt::format("{}; seed {}, exit status {}", ending_in_words(outcome),

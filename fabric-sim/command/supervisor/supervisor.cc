@@ -52,7 +52,8 @@ class Supervisor {
   void conduct() {
     backend_due_ = update_backend();
     run_roles();
-    const bool stuck = outcome_.ending == Ending::kFinished && plan_.options.linger && outlast(*plan_.options.linger);
+    const bool stuck = outcome_.ending == Ending::kFinished && plan_.options.linger &&
+                       outlast(*plan_.options.linger);
     if (plan_.options.exact) end_schedule(run_, outcome_.schedule);
     if (outcome_.ending == Ending::kTimeout) remark_on_overdue_role();
     if (outcome_.ending == Ending::kTimeout || stuck) record_hang(run_, processes_, outcome_);

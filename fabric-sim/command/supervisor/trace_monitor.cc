@@ -32,7 +32,7 @@ void TraceMonitor::follow_only_if_urgent() {
     return role.ready.sign == launch::Readiness::Sign::kListens &&
            (role.restart || !has_listened(role.name, 1, role.ready.port));
   });
-  if (!awaits_listener && until_names_.empty() && outcome_.options.preempt.empty())
+  if (!awaits_listener && until_names_.empty() && !explains_preemptions(outcome_.options))
     trace_.stop_following();
 }
 
@@ -83,7 +83,7 @@ void TraceMonitor::observe(const trace::Entry& entry) {
   if (entry.kind == trace::Kind::kListen) observe_listener(entry);
   if (entry.kind == trace::Kind::kPreemption) {
     outcome_.schedule.preemptions.push_back(
-        preemption_from(entry, !outcome_.options.preempt.empty()));
+        preemption_from(entry, explains_preemptions(outcome_.options)));
   }
   if (entry.kind == trace::Kind::kNote) remark(entry.detail);
   if (entry.kind == trace::Kind::kLeak) remark_leak(entry);

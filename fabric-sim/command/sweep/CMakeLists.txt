@@ -1,5 +1,5 @@
 fabric_module(sweep
-  SOURCES baseline.cc diagnosis.cc pins.cc points.cc pool.cc progress_bar.cc recording.cc reduce.cc
+  SOURCES baseline.cc diagnosis.cc gdb.cc pins.cc points.cc pool.cc progress_bar.cc recording.cc reduce.cc
           replay.cc results.cc shrink.cc sweep.cc symptom.cc
   LINKS fabric_supervisor)
 target_link_libraries(fabric_sweep PRIVATE nlohmann_json::nlohmann_json)

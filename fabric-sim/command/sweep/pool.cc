@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "command/launch/files.h"
 #include "command/launch/status.h"
+#include "shared/schedule/state.h"
 
 namespace fabric::sweep {
 namespace {
@@ -29,6 +30,10 @@ void Finished::keep(const std::string& destination) const {
   outcome.options.out.clear();
   const std::string trace = '/' + std::string(trace::kFileName);
   launch::copy_file(directory + trace, destination + trace);
+  if (outcome.options.exact) {
+    const std::string journal = '/' + std::string(schedule::kJournalFile);
+    launch::copy_file(directory + journal, destination + journal);
+  }
   launch::write_file(destination + '/' + supervisor::kOutcomeFile, to_json(outcome));
   launch::write_file(destination + '/' + kOutputFile, output);
 }

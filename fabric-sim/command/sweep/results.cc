@@ -57,6 +57,8 @@ Sweep sweep_in(const json& object) {
          {verdict_named(trial.at("outcome")), trial.at("what"), trial.at("after"),
           trial.value("stacks", launch::Words{}), trial.value("by_stack", false)},
          trial.at("milliseconds")});
+    if (trial.contains("schedule"))
+      sweep.trials.back().schedule = trial.at("schedule").get<std::uint64_t>();
   }
   return sweep;
 }
@@ -86,6 +88,12 @@ std::string describe(const Sweep& sweep, const Finding& finding, const std::stri
 
 }  // namespace
 
+std::string Trial::name() const {
+  launch::Words parts = rules;
+  if (schedule) parts.push_back(fmt::format("schedule {}", *schedule));
+  return parts.empty() ? "no fault" : launch::join(parts, " + ");
+}
+
 std::size_t Sweep::count(Verdict verdict) const {
   return std::ranges::count(trials, verdict, [](const Trial& t) { return t.symptom.verdict; });
 }
@@ -94,6 +102,10 @@ launch::Options Sweep::options_of(std::size_t trial) const {
   launch::Words rules = options.faults;
   rules.insert(rules.end(), trials.at(trial).rules.begin(), trials.at(trial).rules.end());
   launch::Options own = with_faults(options, std::move(rules));
+  if (const auto seed = trials.at(trial).schedule) {
+    own.seed = seed;
+    own.preempt.clear();
+  }
   if (trials.at(trial).symptom.verdict == Verdict::kStuck)
     own.linger = own.linger.value_or(own.timeout.value_or(Duration{}));
   return own;
@@ -151,6 +163,7 @@ std::string to_json(const Sweep& sweep) {
                                 {"what", trial.symptom.what},
                                 {"after", trial.symptom.after},
                                 {"milliseconds", trial.milliseconds}});
+    if (trial.schedule) object["trials"].back()["schedule"] = *trial.schedule;
     if (trial.symptom.stacks.empty()) continue;
     object["trials"].back().update(
         {{"stacks", trial.symptom.stacks}, {"by_stack", trial.symptom.by_stack}});

@@ -12,8 +12,9 @@ struct Trial {
   launch::Words rules;  // none in the one that shows what --check finds with no fault
   Symptom symptom;
   std::int64_t milliseconds = 0;
+  std::optional<std::uint64_t> schedule;  // its own seed
 
-  std::string name() const { return rules.empty() ? "no fault" : launch::join(rules, " + "); }
+  std::string name() const;
 };
 
 struct Sweep {

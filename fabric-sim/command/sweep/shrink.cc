@@ -9,6 +9,7 @@
 #include "command/sweep/baseline.h"
 #include "command/sweep/pins.h"
 #include "command/sweep/reduce.h"
+#include "shared/rules/quantity.h"
 #include "shared/rules/spelling.h"
 
 namespace fabric::sweep {
@@ -18,8 +19,16 @@ void tell(const std::string& text) {
   fmt::print(stderr, "fabric-sim: {}\n", rules::printable(text));
 }
 
-std::string faults_in_words(std::size_t count) {
-  return fmt::format("{} fault{}", count, count == 1 ? "" : "s");
+// What is shrunk is one list, of pins and preemptions. Only the latter begin with a digit.
+bool is_preemption(const std::string& item) { return rules::is_numeric(item); }
+
+std::string faults_in_words(const launch::Words& items) {
+  const auto counted = [](std::size_t count, const char* noun) {
+    return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+  };
+  const std::size_t preemptions = std::ranges::count_if(items, is_preemption);
+  const std::string faults = counted(items.size() - preemptions, "fault");
+  return preemptions == 0 ? faults : faults + " and " + counted(preemptions, "preemption");
 }
 
 class Shrinker {
@@ -52,8 +61,15 @@ class Shrinker {
     return request_.seen.empty() ? target_.text() : request_.seen + " is seen";
   }
 
-  launch::Options options_with(const launch::Words& pins, const std::string& file = "") const {
-    return with_pins(options_, pins, file.empty() ? scratch_.path() + "/pins.txt" : file);
+  launch::Options options_with(const launch::Words& items, const std::string& file = "") const {
+    launch::Words preemptions;
+    launch::Words pins;
+    for (const std::string& item : items)
+      (is_preemption(item) ? preemptions : pins).push_back(item);
+    launch::Options options = options_;
+    if (options.exact)
+      options.preempt = preemptions.empty() ? "none" : launch::join(preemptions, ",");
+    return with_pins(options, pins, file.empty() ? scratch_.path() + "/pins.txt" : file);
   }
 
   // In how many of the trials the rules bring the failure. Keeps the last of those, if asked to.
@@ -63,10 +79,14 @@ class Shrinker {
       const Finished finished = pool_.run(options);
       if (!shows_failure(finished.recording)) continue;
       ++failures;
+      preemptions_ = finished.recording.outcome.schedule.preemptions;
       if (!out.empty()) finished.keep(out);
     }
     return failures;
   }
+
+  // Of the last of those.
+  const std::vector<supervisor::PreemptionResult>& preemptions() const { return preemptions_; }
 
   // A failure that comes every time must stay so. One that needs a race need only come once.
   bool keeps_failure(const launch::Words& rules, bool every_time) {
@@ -93,18 +113,23 @@ class Shrinker {
   Scratch scratch_;
   Usual usual_;
   Symptom target_;
+  std::vector<supervisor::PreemptionResult> preemptions_;
 };
 
 }  // namespace
 
-int shrink(const ShrinkRequest& request) {
+int shrink(const ShrinkRequest& asked) {
+  ShrinkRequest request = asked;
   const std::string directory = results_directory(request.path);
   const Recording recorded = load_recording(directory);
   if (recorded.outcome.ending == supervisor::Ending::kInterrupted && request.seen.empty()) {
     throw launch::Refusal(
         "the recorded run was interrupted; to shrink a hang, record it with --timeout");
   }
-  const launch::Words pins = pinned_faults(recorded);
+  launch::Words pins = pinned_faults(recorded);
+  for (const auto& preemption : recorded.outcome.schedule.preemptions)
+    pins.push_back(preemption.text);
+  if (recorded.outcome.options.exact && !recorded.outcome.schedule.escaped) request.trials = 1;
   if (pins.empty()) throw launch::Refusal("there is nothing to shrink: no fault fired in that run");
   if (!request.out.empty()) launch::make_directories(request.out);
 
@@ -115,7 +140,7 @@ int shrink(const ShrinkRequest& request) {
   Shrinker shrinker(request, recorded);
   tell("the failure: " + shrinker.failure());
   const int before = shrinker.failures_in_trials(shrinker.options_with(pins));
-  tell(fmt::format("with {}, it came in {} of {} trials", faults_in_words(pins.size()), before,
+  tell(fmt::format("with {}, it came in {} of {} trials", faults_in_words(pins), before,
                    request.trials));
   if (before == 0) {
     tell("it does not repeat; if it needs a race, raise --trials");
@@ -124,14 +149,17 @@ int shrink(const ShrinkRequest& request) {
 
   const launch::Words fewest = reduce(pins, [&](const launch::Words& rules) {
     const bool kept = shrinker.keeps_failure(rules, before == request.trials);
-    if (kept) tell("down to " + faults_in_words(rules.size()));
+    if (kept) tell("down to " + faults_in_words(rules));
     return kept;
   });
   const launch::Options result = shrinker.options_with(
       fewest, (request.out.empty() ? directory : request.out) + "/fewest-pins.txt");
   const int after = shrinker.failures_in_trials(result, request.out);
-  tell(fmt::format("with {}, it came in {} of {} trials", faults_in_words(fewest.size()), after,
+  tell(fmt::format("with {}, it came in {} of {} trials", faults_in_words(fewest), after,
                    request.trials));
+  if (supervisor::explains_preemptions(result)) {
+    for (const auto& one : shrinker.preemptions()) tell(supervisor::preemption_in_words(one));
+  }
   command.push_back(launch::to_command_line(result));
   fmt::print("{}\n", launch::join(command, " "));
   return after != 0 ? 0 : launch::kUnmet;

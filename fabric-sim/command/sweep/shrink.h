@@ -17,6 +17,6 @@ struct ShrinkRequest {
 };
 
 // Prints the command that shows the failure, and returns the exit status. Throws launch::Refusal.
-int shrink(const ShrinkRequest& request);
+int shrink(const ShrinkRequest& asked);
 
 }  // namespace fabric::sweep

@@ -25,26 +25,31 @@ using namespace std::chrono_literals;
 constexpr Duration kCleanRunTimeout = 5min;
 constexpr int kSecondChance = 3;  // times the timeout, before a new kind of hang is believed
 
-// Trials that hang use no processor, so more can run than there are processors. Kernel devices
-// share their ports, and a guest is a machine to itself. What a verifier reads, trials would share.
+// Trials that hang use no processor, so unless they are exact, more can run than there are
+// processors. Kernel devices share their ports, and a guest is a machine to itself. What a verifier
+// reads, trials would share.
 int usual_jobs(const launch::Options& options) {
   if (!options.verify.empty() && !mentions(options.verify, {supervisor::kScratchVariable}))
     return 1;
   cpu_set_t usable;
   if (options.backend != "sim" || ::sched_getaffinity(0, sizeof usable, &usable) != 0) return 1;
-  return std::min(4 * CPU_COUNT(&usable), 32);
+  return std::min((options.exact ? 1 : 4) * CPU_COUNT(&usable), 32);
 }
 
 // Leaves out what may differ when a sweep is resumed: --jobs, --budget and --out.
 std::string fingerprint(const SweepRequest& request) {
   launch::Words areas;
   for (std::size_t i = 0; i < kAreaNames.size(); ++i) {
-    if (request.areas.has(static_cast<Area>(i))) areas.emplace_back(kAreaNames.at(i));
+    if (request.areas.value_or(kUsualAreas).has(static_cast<Area>(i)))
+      areas.emplace_back(kAreaNames.at(i));
   }
   const launch::Options options = with_faults(request.options, request.options.faults);
   return rules::printable(fmt::format(
-      "--points {} --each {} --random {} --shard {}/{} {}{}{}", launch::join(areas, ","),
+      "--points {} --each {} --random {} --shard {}/{} {}{}{}{}", launch::join(areas, ","),
       request.each, request.random, request.shard.index, request.shard.count,
+      request.schedules != 0
+          ? fmt::format("--schedules {}{} ", request.schedules, request.areas ? " with faults" : "")
+          : "",
       request.no_check ? "--no-check " : "", request.all_leaks ? "--all-leaks " : "",
       launch::shell_join(launch::to_arguments(options))));
 }
@@ -58,6 +63,9 @@ void check_request(const SweepRequest& request) {
   }
   if (!request.options.pins.empty()) {
     throw launch::Refusal("--pins is for one run: give a sweep its rules with --fault");
+  }
+  if (request.schedules != 0 && !request.options.preempt.empty()) {
+    throw launch::Refusal("--preempt is one schedule, and --schedules asks for others");
   }
   if (request.resume && request.options.out.empty()) {
     throw launch::Refusal("--resume needs the --out of the sweep to go on with");
@@ -84,14 +92,41 @@ Finished run_clean(Pool& pool, launch::Options options, std::vector<Place>& plac
   return clean;
 }
 
+bool adds_faults(const SweepRequest& request) {
+  return request.schedules == 0 || request.areas || request.random != 0;
+}
+
+// No two trials share a seed, in this shard or another. Every set of faults is tried once before
+// any is tried again.
+void add_schedules(const std::vector<launch::Words>& faults, const SweepRequest& request,
+                   Sweep& plan) {
+  if (faults.size() * request.schedules > kMostTrials) {
+    throw launch::Refusal(fmt::format("{} schedules for each of {} faults are more than {} trials",
+                                      request.schedules, faults.size(), kMostTrials));
+  }
+  const Shard& shard = request.shard;
+  std::uint64_t seed = plan.options.seed.value_or(0) + shard.index - 1;
+  const std::uint64_t own = adds_faults(request)
+                                ? request.schedules
+                                : (request.schedules + shard.count - shard.index) / shard.count;
+  for (std::uint64_t round = 0; round < own; ++round) {
+    for (const launch::Words& rules : faults) {
+      plan.trials.push_back({.rules = rules, .schedule = seed});
+      seed += shard.count;
+    }
+  }
+}
+
 Sweep plan_sweep(Pool& pool, const SweepRequest& request) {
   Sweep plan{fingerprint(request), with_faults(request.options, request.options.faults)};
   if (!plan.options.seed && request.random == 0) plan.options.seed = 1;
   plan.options.check = !request.no_check;
-  std::vector<Place> places = possible_places(plan.options);
+  if (plan.options.exact && plan.options.preempt.empty()) plan.options.preempt = "none";
+  std::vector<Place> places;
+  if (adds_faults(request)) places = possible_places(plan.options);
   const Finished clean = run_clean(pool, plan.options, places);
-  places = chosen_places(std::move(places), request.areas);
-  if (places.empty()) {
+  places = chosen_places(std::move(places), request.areas.value_or(kUsualAreas));
+  if (places.empty() && adds_faults(request)) {
     throw launch::Refusal(
         "the command reached no fault point of the kinds wanted, so there is "
         "nothing to sweep");
@@ -99,16 +134,23 @@ Sweep plan_sweep(Pool& pool, const SweepRequest& request) {
 
   plan.options.seed = clean.recording.outcome.options.seed;
   if (!plan.options.timeout) {
-    plan.options.timeout = std::chrono::ceil<std::chrono::seconds>(1500ms + 5 * clean.length);
+    // A virtual wait is cheap, so there is time for a connection request to be given up.
+    plan.options.timeout = std::chrono::ceil<std::chrono::seconds>(
+        plan.options.exact ? 15s + 5 * clean.recording.outcome.elapsed : 1500ms + 5 * clean.length);
   }
   plan.usual = learn_usual(pool, clean.recording);
   if (!plan.usual.misuses.empty() && request.shard.index == 1) plan.trials.emplace_back();
   for (const Place& place : places) plan.points += place.count;
-  for (launch::Words& rules :
-       request.random == 0
-           ? systematic_trials(places, request.each, request.shard)
-           : random_trials(places, request.random, plan.options.seed.value_or(0), request.shard)) {
-    plan.trials.push_back({std::move(rules)});
+  std::vector<launch::Words> faults(1);
+  if (request.random != 0) {
+    faults = random_trials(places, request.random, plan.options.seed.value_or(0), request.shard);
+  } else if (adds_faults(request)) {
+    faults = systematic_trials(places, request.each, request.shard);
+  }
+  if (request.schedules != 0) {
+    add_schedules(faults, request, plan);
+  } else {
+    for (launch::Words& rules : faults) plan.trials.push_back({std::move(rules)});
   }
   return plan;
 }
@@ -227,12 +269,18 @@ class Sweeper {
 
   void take(const Finished& finished) {
     const std::size_t index = finished.ticket;
-    const bool faultless = sweep_.trials[index].rules.empty();
+    const Trial& trial = sweep_.trials[index];
+    const bool faultless = trial.rules.empty() && !trial.schedule;
     Symptom symptom = judge(finished, faultless ? Usual{sweep_.usual.leaks} : sweep_.usual, leaks_);
     const Duration lingered = finished.recording.outcome.options.linger.value_or(Duration{});
     if (symptom.verdict == Verdict::kHang && retries_hang(index, symptom)) return;
     if (symptom.verdict == Verdict::kStuck && retries_stuck(index, lingered)) return;
-    if (!is_finding(symptom.verdict) && !reached(finished)) symptom = {Verdict::kNotReached};
+    if (trial.schedule && trial.rules.empty()) {
+      // It passes in another order, and has no added fault to excuse it.
+      if (symptom.verdict == Verdict::kHandled) symptom.verdict = Verdict::kWrong;
+    } else if (!is_finding(symptom.verdict) && !reached(finished)) {
+      symptom = {Verdict::kNotReached};
+    }
     sweep_.trials[index].symptom = symptom;
     sweep_.trials[index].milliseconds = finished.length / 1ms;
     ++done_;
@@ -297,7 +345,9 @@ int carry_out(Pool& pool, Sweep& plan, const SweepRequest& request, Instant bega
 
 }  // namespace
 
-int sweep(const SweepRequest& request) {
+int sweep(const SweepRequest& asked) {
+  SweepRequest request = asked;
+  request.options.exact |= request.schedules != 0;
   check_request(request);
   const Instant began = Clock::now();
   const std::string& out = request.options.out;

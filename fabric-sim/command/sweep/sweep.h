@@ -9,13 +9,16 @@
 
 namespace fabric::sweep {
 
+inline constexpr std::uint64_t kMostTrials = 1'000'000;
 inline constexpr int kFound = 1;  // the exit status when there are findings
 
 struct SweepRequest {
-  launch::Options options;  // `out` is for the sweep's results
-  Areas areas = kUsualAreas;
+  launch::Options options;     // `out` is for the sweep's results
+  std::optional<Areas> areas;  // kUsualAreas if absent
   std::uint64_t each = 8;
-  std::uint64_t random = 0;  // how many random schedules to try instead
+  std::uint64_t random = 0;  // how many random sets of faults to try instead
+  std::uint64_t schedules =
+      0;  // how many to try with each; with no faults unless they are asked for
   Shard shard;
   int jobs = 0;  // zero leaves it to us
   std::optional<Duration> budget;
@@ -26,6 +29,6 @@ struct SweepRequest {
 };
 
 // Prints the findings, and returns the exit status. Throws launch::Refusal.
-int sweep(const SweepRequest& request);
+int sweep(const SweepRequest& asked);
 
 }  // namespace fabric::sweep

@@ -36,6 +36,8 @@ bool ask(Request request, Arguments... arguments) {
   return answer == 1;
 }
 
+inline bool is_scheduled() { return ask(Request::kPresent); }
+
 // Calls of one name are told apart by `place`, when choosing where to preempt.
 inline void hand_over(Request kind, std::string_view name, const void* place = nullptr) {
   ask(kind, name.data(), name.size(), place);

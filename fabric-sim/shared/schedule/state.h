@@ -1,6 +1,7 @@
 // What the scheduler of an --exact run publishes on the board, and the files that it uses.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 
@@ -16,7 +17,7 @@ struct State {
   std::atomic<std::uint64_t> hand_overs;
   std::atomic<std::uint64_t> digest;  // of the journal
   std::atomic<bool> escaped;          // something happened that the seed does not decide
-  std::atomic<bool> diverged;         // from the journal that is followed
+  std::array<char, 1024> divergence;  // from the journal that is followed, in words
 };
 
 // In the run's directory, and in that of --out: a line for each hand-over.
