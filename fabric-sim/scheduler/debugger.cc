@@ -228,8 +228,7 @@ void Debugger::leave() {
     process_->memory.write(place, originals_[place]);
   }
   for (Task& task : world_.tasks) task.stepping = false;
-  process_.reset();
-  socket_.reset();
+  process_.reset();  // The socket stays open, for gdb's last acknowledgement.
 }
 
 }  // namespace fabric::scheduler

@@ -92,6 +92,8 @@ repeats() {
 @test "a deadlock ends the run at once, with its stacks" {
   run -124 fabric-sim run --exact --server 'rping -s' -- waiter spin-for-ever
   contains "$output" 'deadlock: no thread can run and no timer is set'
+  contains "$output" 'waits in rdma_get_cm_event'
+  contains "$output" 'main at waiter.cc:'
 }
 
 @test "a thread that polls is no deadlock, and meets --timeout" {

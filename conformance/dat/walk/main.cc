@@ -1,10 +1,13 @@
 // A random walk of the DAT API, by several threads on one IA and under faults, against a model.
 //
 //   fabric-sim run --time-scale 100 -- dat_walk                              RapidCheck's walks
-//   fabric-sim run --time-scale 100 -- dat_walk SEED THREADS STEPS RULE...   one walk, many times
+//   fabric-sim run --time-scale 100 --exact -- dat_walk short                shorter ones, each in
+//   a new order fabric-sim run --time-scale 100 -- dat_walk SEED THREADS STEPS RULE...   one walk,
+//   many times
 //
-// RC_PARAMS="max_success=5000 seed=1" makes the first longer, and the same each time. A seed
-// repeats the plans but not how their threads interleave, which is why the second tries many times.
+// RC_PARAMS="max_success=5000 seed=1" makes more walks, and the same each time. Without --exact,
+// that repeats the plans but not how their threads interleave, which is why the last tries many
+// times.
 #include <rapidcheck.h>
 
 #include <iostream>
@@ -93,25 +96,26 @@ class Walks {
   std::map<std::string, int> walks_with_;
 };
 
-Plan any_plan() {
+// A short one spends most of its steps on connecting and closing, where the races are.
+Plan any_plan(bool is_short) {
   const auto from = [](int least, int most) {
     return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(least, most + 1));
   };
   Plan plan{
       .seed = *rc::gen::noShrink(rc::gen::resize(rc::kNominalSize, rc::gen::inRange(0U, 1U << 29))),
-      .threads = from(2, 4),
-      .steps = from(100, 500)};
-  for (int rules = from(0, 3); rules > 0; --rules) {
+      .threads = from(2, is_short ? 3 : 4),
+      .steps = is_short ? from(8, 30) : from(100, 500)};
+  for (int rules = from(is_short ? 1 : 0, 3); rules > 0; --rules) {
     const Hazard& hazard = hazards()[from(0, static_cast<int>(hazards().size()) - 1)];
     plan.rules.push_back(hazard.rule(from(1, hazard.strongest)));
   }
   return plan;
 }
 
-bool explore(Walks& walks) {
+bool explore(Walks& walks, bool is_short) {
   auto stop_at = std::chrono::steady_clock::time_point::max();
   return rc::check("the provider keeps to the model", [&] {
-    const Plan plan = *rc::gen::exec(any_plan);
+    const Plan plan = *rc::gen::exec([&] { return any_plan(is_short); });
     if (std::chrono::steady_clock::now() > stop_at || walks.passes(plan)) return true;
     stop_at = std::min(stop_at, std::chrono::steady_clock::now() + kShrinkingTime);
     return false;
@@ -136,8 +140,9 @@ int main(int argc, char** argv) try {
   conformance::end_at_first_failure();
   tune_the_provider();
   Walks walks(argv[0]);
-  if (argc == 1) {
-    const bool held = explore(walks);
+  if (const bool is_short = argc == 2 && std::string_view(argv[1]) == "short";
+      argc == 1 || is_short) {
+    const bool held = explore(walks, is_short);
     return walks.report() | !held;
   }
   const Plan plan = Plan::parse(std::vector<std::string>(argv + 1, argv + argc));

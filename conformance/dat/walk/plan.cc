@@ -73,7 +73,8 @@ Plan Plan::parse(std::span<const std::string> words) {
   const auto number = [&](size_t at) {
     if (at >= words.size() || words[at].empty() || words[at].size() > 9 ||
         words[at].find_first_not_of("0123456789") != std::string::npos) {
-      throw std::invalid_argument("the arguments are none, or SEED THREADS STEPS [RULE...]");
+      throw std::invalid_argument(
+          "the arguments are none, 'short', or SEED THREADS STEPS [RULE...]");
     }
     return std::stoi(words[at]);
   };

@@ -28,7 +28,8 @@ std::string faults_in_words(const launch::Words& items) {
   };
   const std::size_t preemptions = std::ranges::count_if(items, is_preemption);
   const std::string faults = counted(items.size() - preemptions, "fault");
-  return preemptions == 0 ? faults : faults + " and " + counted(preemptions, "preemption");
+  if (preemptions == 0) return faults;
+  return (preemptions == items.size() ? "" : faults + " and ") + counted(preemptions, "preemption");
 }
 
 class Shrinker {

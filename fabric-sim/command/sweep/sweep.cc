@@ -243,7 +243,8 @@ class Sweeper {
 
   // A busy machine, or a program's own long timeout, must not pass for a hang.
   bool retries_hang(std::size_t trial, const Symptom& symptom) {
-    if (firsts_.contains(symptom) || !retried_.insert(trial).second) return false;
+    if (sweep_.options.exact || firsts_.contains(symptom) || !retried_.insert(trial).second)
+      return false;
     launch::Options patient = options_of(trial);
     patient.timeout = patient.timeout.value_or(kCleanRunTimeout) * kSecondChance;
     pool_.start(trial, patient);
@@ -256,7 +257,7 @@ class Sweeper {
     launch::Options patient = options_of(trial);
     const Duration longest = sweep_.options.linger.value_or(patient.timeout.value_or(Duration{}));
     if (lingered >= longest) return false;
-    patient.linger = lingered < 1s && longest > 5s ? 1s : longest;
+    patient.linger = lingered < 1s && longest > 5s && !patient.exact ? 1s : longest;
     pool_.start(trial, patient);
     return true;
   }
@@ -311,8 +312,9 @@ class Sweeper {
 };
 
 void introduce(const Sweep& plan) {
-  fmt::print(stderr, "fabric-sim: {} fault points, {} trials; seed {}, and a hang is {:.3g} s\n",
-             plan.points, plan.trials.size(), plan.options.seed.value_or(0),
+  fmt::print(stderr, "fabric-sim: {}{} trials; seed {}, and a hang is {:.3g} s\n",
+             plan.points != 0 ? fmt::format("{} fault points, ", plan.points) : "",
+             plan.trials.size(), plan.options.seed.value_or(0),
              std::chrono::duration<double>(plan.options.timeout.value_or(Duration{})).count());
   launch::Words leaks;
   for (const auto& [key, count] : plan.usual.leaks) {
