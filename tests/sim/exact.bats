@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # --exact: one seed, one run; virtual time; deadlocks.
+# shellcheck disable=SC2016  # scripts for the shell inside a run
 
 load ../lib/fabric
 

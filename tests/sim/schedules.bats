@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Schedules: explored, replayed, shrunk and debugged.
+# shellcheck disable=SC2016  # scripts for the shell inside a run
 
 export FABRIC_TEST_LIMIT=600
 load ../lib/fabric
