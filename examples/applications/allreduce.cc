@@ -8,34 +8,8 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <cstdlib>
 #include <vector>
-
-namespace {
-
-// Gloo's algorithms return with their last send under way, and abort if they are destroyed before
-// it completes. Sends complete in order, so this waits for one more to each peer. A rank then stays
-// until all have got that far, since it may have to acknowledge a send again.
-void finish(gloo::Context& context, gloo::rendezvous::Store& store) {
-  const int slot = context.nextSlot();
-  std::vector<std::unique_ptr<gloo::transport::Buffer>> sends;
-  std::vector<std::unique_ptr<gloo::transport::Buffer>> receives;
-  std::vector<int> words(2 * context.size);
-  std::vector<std::string> others;
-  for (int peer = 0; peer < context.size; ++peer) {
-    if (peer == context.rank) continue;
-    auto& pair = context.getPair(peer);
-    sends.push_back(pair->createSendBuffer(slot, &words[2 * peer], sizeof(int)));
-    receives.push_back(pair->createRecvBuffer(slot, &words[2 * peer + 1], sizeof(int)));
-    others.push_back("done-" + std::to_string(peer));
-  }
-  for (const auto& buffer : sends) buffer->send();
-  for (const auto& buffer : sends) buffer->waitSend();
-  for (const auto& buffer : receives) buffer->waitRecv();
-  store.set("done-" + std::to_string(context.rank), {'1'});
-  store.wait(others);
-}
-
-}  // namespace
 
 int main(int argc, char** argv) try {
   constexpr int kRounds = 10;
@@ -59,8 +33,14 @@ int main(int argc, char** argv) try {
       throw std::runtime_error("a sum is wrong");
     }
   }
-  finish(*context, store);
   std::printf("rank %d: all %d sums are right\n", rank, kRounds);
+  std::fflush(stdout);
+
+  // A rank stays until all have finished, since it may have to send something again.
+  store.set("done-" + std::to_string(rank), {'1'});
+  for (int peer = 0; peer < ranks; ++peer) store.wait({"done-" + std::to_string(peer)});
+  // Gloo's destructors race with its own thread, and crash now and then.
+  std::_Exit(0);
 } catch (const std::exception& error) {
   std::fprintf(stderr, "allreduce: %s\n", error.what());
   return 1;
