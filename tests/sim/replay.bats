@@ -159,3 +159,17 @@ END
   run -0 --separate-stderr fabric-sim shrink out --trials 1 --timeout 100s
   run -1 as_user sh -c "$output"
 }
+
+@test "shrink keeps a scenario's roles and restarts, in a command that repeats its failure" {
+  cp "$BATS_TEST_DIRNAME"/../../examples/cluster/{mirror.c,restart.toml} .
+  cc -o mirror mirror.c -lrdmacm -libverbs
+  run -0 fabric-sim run --scenario restart.toml --fault 'duplicate every=8' --out out
+  (($(pins out | wc -l) > 20))
+  run -0 --separate-stderr fabric-sim shrink out --trials 1 --seen RETRY_EXC_ERR --out small
+  contains "$output" "run --fault 'crash node=2 after=40' --seed"
+  for again in "$output" 'fabric-sim replay small'; do
+    run -0 as_user sh -c "$again"
+    contains "$output" 'role east was restarted once'
+    contains "$output" 'east | has all 100 records'
+  done
+}

@@ -93,8 +93,9 @@ sweep_pair() { fabric-sim sweep "${@:2}" --server "$1 server" -- "$1" '{server}'
   sed 's|/\* The adapter sends.*|return 1;|' "$BATS_TEST_DIRNAME/../../examples/tutorial/upload.c" >upload.c
   sed -i '/rdma_disconnect/d' upload.c
   cc -g -o upload upload.c -lrdmacm -libverbs
-  run -1 fabric-sim sweep --points calls --each 1 --out out --server ./upload -- ./upload '{server}'
-  [[ $(findings) == 'stuck: the server has lost its client, and waits in ibv_get_cq_event'* ]]
+  run -1 fabric-sim sweep --points calls --each 1 --out out \
+    --role 'store restart=10ms -- ./upload' -- ./upload '{store}'
+  [[ $(findings) == 'stuck: role store has lost its client, and waits in ibv_get_cq_event'* ]]
   equals "$(findings | wc -l)" 1
   contains "$output" "  at:      rdma_get_recv_comp < receive_blocks at upload.c:"
   equals "$(jq -r '.trials[] | select(.rules[0] == "fail call=rdma_connect node=1 nth=1") | .outcome' out/sweep.json)" handled
