@@ -42,15 +42,16 @@ static int receive_blocks(struct rdma_cm_id* id, struct ibv_mr* mr) {
     if (rdma_post_recv(id, NULL, blocks[i], kBlockSize, mr)) return fail("post", strerror(errno));
   }
   if (rdma_accept(id, NULL)) return fail("accept", strerror(errno));
-  /* The adapter takes the blocks in by itself. Waits until the client hangs up. */
-  struct rdma_cm_event* event = NULL;
-  if (rdma_get_cm_event(id->channel, &event)) return fail("wait", strerror(errno));
-  rdma_ack_cm_event(event);
-  /* If it left early, this fails the receives that are still waiting. */
-  if (rdma_disconnect(id)) return fail("disconnect", strerror(errno));
+  /* The adapter takes the blocks in by itself, so all there is to wait for is that the client hangs
+   * up. A quick one has done so already. */
+  if (id->event->event != RDMA_CM_EVENT_DISCONNECTED) {
+    struct rdma_cm_event* event = NULL;
+    if (rdma_get_cm_event(id->channel, &event)) return fail("wait", strerror(errno));
+    rdma_ack_cm_event(event);
+  }
   for (int i = 0; i < kBlocks; ++i) {
     struct ibv_wc wc;
-    if (rdma_get_recv_comp(id, &wc) < 0) return fail("wait", strerror(errno));
+    if (ibv_poll_cq(id->recv_cq, 1, &wc) != 1) return fail("receive", "the client left early");
     if (wc.status != IBV_WC_SUCCESS) return fail("receive", ibv_wc_status_str(wc.status));
   }
   return 0;

@@ -166,7 +166,7 @@ END
   run -0 fabric-sim run --scenario restart.toml --fault 'duplicate every=8' --out out
   (($(pins out | wc -l) > 20))
   run -0 --separate-stderr fabric-sim shrink out --trials 1 --seen RETRY_EXC_ERR --out small
-  contains "$output" "run --fault 'crash node=2 after=40' --seed"
+  contains "$output" "run --nodes 3 --fault 'crash node=2 after=40' --seed"
   for again in "$output" 'fabric-sim replay small'; do
     run -0 as_user sh -c "$again"
     contains "$output" 'role east was restarted once'

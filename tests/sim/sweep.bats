@@ -89,9 +89,9 @@ sweep_pair() { fabric-sim sweep "${@:2}" --server "$1 server" -- "$1" '{server}'
 }
 
 @test "a server that is stuck after its client has gone is found, and one that awaits a client is not" {
-  # The tutorial's program with its client mended, and a server that flushes no receives.
+  # The tutorial's program with its client mended, and a server that waits for each block.
   sed 's|/\* The adapter sends.*|return 1;|' "$BATS_TEST_DIRNAME/../../examples/tutorial/upload.c" >upload.c
-  sed -i '/rdma_disconnect/d' upload.c
+  sed -i 's/ibv_poll_cq(id->recv_cq, 1,/rdma_get_recv_comp(id,/' upload.c
   cc -g -o upload upload.c -lrdmacm -libverbs
   run -1 fabric-sim sweep --points calls --each 1 --out out \
     --role 'store restart=10ms -- ./upload' -- ./upload '{store}'

@@ -65,6 +65,7 @@ std::optional<Line> line_of(const Entry& entry) {
                                             entry.status == "lost" ? " is lost" : ""));
     case Kind::kState: return line(Tone::kPlain, entry.name + " enters " + entry.status);
     case Kind::kWait:
+      if (entry.name == "waitpid") return std::nullopt;  // its child has a line
       return line(Tone::kTrouble, entry.name.empty()
                                       ? "is still " + entry.status
                                       : "still waits in " + entry.name +

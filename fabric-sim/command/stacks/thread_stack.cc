@@ -18,8 +18,7 @@ bool are_alike(const ThreadStack& one, const ThreadStack& other) {
          one.refusal == other.refusal && numbered_lines(one.frames) == numbered_lines(other.frames);
 }
 
-int rank_of(const Group& group) {
-  const ThreadStack& thread = *group.front();
+int rank_of(const ThreadStack& thread) {
   if (thread.crashed()) return 0;
   if (thread.is_in_rdma_call()) return 1;
   if (thread.is_a_librarys()) return 5;
@@ -35,7 +34,9 @@ std::vector<Group> groups_of(std::span<const ThreadStack> threads) {
         groups, [&](const Group& group) { return are_alike(*group.front(), thread); });
     (same != groups.end() ? *same : groups.emplace_back()).push_back(&thread);
   }
-  std::ranges::stable_sort(groups, {}, rank_of);
+  std::ranges::stable_sort(groups, {}, [](const Group& group) {
+    return std::pair(rank_of(*group.front()), group.front()->node);
+  });
   return groups;
 }
 
@@ -69,7 +70,6 @@ std::string who_is(const Group& group) {
 void add_group(const Group& group, Length length, std::vector<std::string>& lines) {
   const ThreadStack& thread = *group.front();
   lines.push_back(who_is(group) + ' ' + activity_of(thread));
-  if (length == Length::kShort && thread.awaits_child()) return;
   if (!thread.refusal.empty()) lines.push_back("    no stack: " + thread.refusal);
   const std::vector<std::string> frames = numbered_lines(thread.frames);
   const bool cut = length == Length::kShort && frames.size() > kFramesInShort + 1;
@@ -101,6 +101,7 @@ std::vector<std::string> stack_lines(std::span<const ThreadStack> threads, Lengt
   std::size_t shown = 0;
   std::size_t left_out = 0;
   for (const Group& group : groups_of(threads)) {
+    if (length == Length::kShort && group.front()->awaits_child()) continue;
     if (length == Length::kFull || (!group.front()->is_a_librarys() && ++shown <= kGroupsInShort)) {
       add_group(group, length, lines);
     } else {

@@ -34,7 +34,8 @@ struct ThreadStack {
 std::string activity_of(const ThreadStack& thread);
 
 // Threads that are alike are told of once, and those that matter most come first. The short form
-// has only the first of them, and none of a library's. The lines have no newlines.
+// has only the first of them, and neither a library's threads nor a waiting shell. The lines have
+// no newlines.
 enum class Length { kShort, kFull };
 std::vector<std::string> stack_lines(std::span<const ThreadStack> threads, Length length);
 

@@ -42,6 +42,7 @@ class Shrinker {
       options_.timeout = std::chrono::ceil<std::chrono::seconds>(std::chrono::seconds(10) +
                                                                  5 * recorded.outcome.elapsed);
     }
+    std::erase(options_.expect, request.seen);
     if (!request.seen.empty()) options_.expect.push_back(request.seen);
 
     const Finished clean = pool_.run(options_with({}));
