@@ -31,7 +31,8 @@ void Joiner::on_call(const Entry& error) {
   if (thread.clue && !thread.clue->status.empty() && thread.clue->status != error.status) {
     thread.clue.reset();
   }
-  MaybeIndex cause = error.forged ? std::nullopt : cause_beneath(error, thread);
+  MaybeIndex cause;
+  if (!error.forged) cause = cause_beneath(error, thread);
   std::optional<Reason> reason;
   if (error.forged) {
     // Calls fail without a firing once a rule has taken the device away.
