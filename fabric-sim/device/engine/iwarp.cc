@@ -10,6 +10,9 @@ constexpr std::byte kConnectionReset{1};
 
 // Not scaled: it is for a person, who sees a program that hangs.
 constexpr Duration kHeldSendPatience = std::chrono::seconds(1);
+constexpr std::string_view kHeldSendNote =
+    "a send is held back: on iWARP the end that connects must send first. For an adapter that "
+    "lifts this rule, use --adapter 'iwarp peer_to_peer=yes'";
 
 }  // namespace
 
@@ -19,7 +22,7 @@ void modify_iwarp_qp(Qp& qp, const ibv_qp_attr& wanted, unsigned mask) {
   const bool idle = from < IBV_QPS_RTS;
   switch (wanted.qp_state) {
     case IBV_QPS_RTS:
-      if (idle) throw Refusal{EINVAL, "on iWARP, only rdma_cm can connect a QP"};
+      if (idle) refuse(EINVAL, "unsupported", "on iWARP, only rdma_cm can connect a QP");
       break;
     case IBV_QPS_SQD:
       if (from == IBV_QPS_RTS) qp.end_stream(true);
@@ -38,23 +41,23 @@ void modify_iwarp_qp(Qp& qp, const ibv_qp_attr& wanted, unsigned mask) {
 IwarpId::IwarpId(Engine& engine, std::uint16_t port_space, wire::Service service)
     : CmId(engine, port_space, service), held_send_timer_(engine.timers(), [this] {
         if (qp_ == nullptr || !qp_->awaits_first_message()) return;
-        engine_.run().trace().write(
-            {.kind = trace::Kind::kNote,
-             .detail = "a send is held back: on iWARP the end that connects must send first. For "
-                       "an adapter "
-                       "that lifts this rule, use --adapter 'iwarp peer_to_peer=yes'"});
+        engine_.run().trace().write({.kind = trace::Kind::kNote, .detail = kHeldSendNote});
       }) {}
 
 IwarpId::~IwarpId() {
+  if (phase_ == Phase::kOpen) {
+    orderly_ = false;
+    explain_reset("had destroyed its rdma_cm id");
+  }
   stop_qp();
-  orderly_ &= phase_ != Phase::kOpen;
   if (phase_ != Phase::kOpening) tell_peer();
 }
 
 Qp& IwarpId::idle_qp(wire::QpNumber number) const {
   Qp* qp = engine_.find_qp(number);
   if (is_datagram() || qp == nullptr || qp->has_stream() || qp->transport().state() > IBV_QPS_RTR) {
-    throw Refusal{EINVAL, "on iWARP, connecting and accepting need a QP that is not yet in use"};
+    refuse(EINVAL, "wrong-state",
+           "on iWARP, connecting and accepting need a QP that is not yet in use");
   }
   return *qp;
 }
@@ -67,7 +70,9 @@ void IwarpId::connect(wire::CmMessage offer, wire::Bytes private_data) {
 }
 
 void IwarpId::accept(wire::CmMessage offer, wire::Bytes private_data) {
-  require(phase_ == Phase::kOpening && connection().state() == cm::State::kReqReceived);
+  if (phase_ != Phase::kOpening || connection().state() != cm::State::kReqReceived) {
+    refuse_step("a request that has not been answered");
+  }
   Qp& qp = idle_qp(offer.qp);
   // MPA settles the two depths, where InfiniBand leaves them to the programs.
   offer.initiator_depth = std::min(offer.initiator_depth, terms_.initiator_depth);
@@ -104,14 +109,14 @@ void IwarpId::open(bool passive) {
   qp_->apply(attributes, kMask, &path);
 }
 
-void IwarpId::confirm() { throw Refusal{EINVAL, "on iWARP there is no rdma_establish"}; }
+void IwarpId::confirm() { refuse(EINVAL, "unsupported", "on iWARP there is no rdma_establish"); }
 
 void IwarpId::give_up() {
   if (phase_ == Phase::kOpening) CmId::give_up();
 }
 
 void IwarpId::reject(wire::RejectReason /*reason*/, wire::Bytes private_data) {
-  require(phase_ == Phase::kOpening);
+  if (phase_ != Phase::kOpening) refuse_step("a connection that is still being made");
   CmId::reject(wire::RejectReason::kConsumer, private_data);
 }
 
@@ -120,7 +125,7 @@ void IwarpId::disconnect() { phase_ == Phase::kOpening ? CmId::disconnect() : cl
 void IwarpId::assume_established() { connection(); }
 
 unsigned IwarpId::qp_attributes(ibv_qp_state state, ibv_qp_attr& attributes) const {
-  require(local_port().has_value());
+  if (!local_port()) return CmId::qp_attributes(state, attributes);  // Which refuses.
   attributes = {.qp_state = state, .port_num = 1};
   if (connection_ == nullptr) return IBV_QP_STATE | IBV_QP_ACCESS_FLAGS | IBV_QP_PORT;
   if (state == IBV_QPS_RTS) return IBV_QP_PORT;
@@ -170,14 +175,22 @@ void IwarpId::on_reply(const wire::CmMessage& reply) {
 }
 
 void IwarpId::fail_attempt(const CmEvent& event) {
-  phase_ = Phase::kClosed;
   stop_qp();
+  phase_ = Phase::kClosed;
   report(event);
 }
 
 void IwarpId::on_qp_stopped(bool orderly) {
   qp_ = nullptr;
+  if (!orderly && phase_ == Phase::kOpen) explain_reset("had stopped or destroyed its QP");
   close(orderly);
+}
+
+// If the QP has failed, that failure's cause is given instead.
+void IwarpId::explain_reset(std::string_view deed) const {
+  engine_.connector().explain(connection().route().number, CmEventType::kDisconnected,
+                              trace::because("peer-closed", "node ", engine_.run().node(), " ",
+                                             deed, ", which on iWARP resets the connection"));
 }
 
 void IwarpId::on_send_held() {
@@ -201,8 +214,7 @@ void IwarpId::tell_peer() {
 
 void IwarpId::stop_qp() {
   if (Qp* qp = std::exchange(qp_, nullptr)) {
-    qp->set_stream(nullptr);
-    qp->transport().enter_error();
+    qp->leave_stream(phase_ == Phase::kClosed && orderly_);
   }
 }
 

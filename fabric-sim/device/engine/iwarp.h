@@ -42,6 +42,7 @@ class IwarpId final : public CmId, Qp::Stream {
   void on_reply(const wire::CmMessage& reply);
   void fail_attempt(const CmEvent& event);
   void close(bool orderly);
+  void explain_reset(std::string_view deed) const;
   void tell_peer();
   void stop_qp();
 

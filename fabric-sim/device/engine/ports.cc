@@ -140,9 +140,12 @@ std::uint16_t Connector::bind(CmId& id, const SocketAddress& address) {
     refuse_bind(address, key.first, clash(address.ip.is_any() || other->source().ip.is_any()),
                 other);
   }
-  if (!engine_.link().registry().claim_port(key.first, key.second)) {
-    refuse_bind(address, key.first, clash(address.ip.is_any()), nullptr);
+  link::Registry& registry = engine_.link().registry();
+  if (!registry.claim_port(key.first, key.second)) {
+    refuse_bind(address, key.first,
+                clash(address.ip.is_any() || registry.is_wildcard(key.first, key.second)), nullptr);
   }
+  registry.set_wildcard(key.first, key.second, address.ip.is_any());
   bindings_.emplace(key, &id);
   return key.second;
 }

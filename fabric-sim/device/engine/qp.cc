@@ -77,8 +77,18 @@ void Qp::apply(const ibv_qp_attr& wanted, unsigned mask, const Path* path) {
 void Qp::end_stream(bool orderly) {
   if (Stream* stream = std::exchange(stream_, nullptr)) {
     stream->on_qp_stopped(orderly);
-    transport_.enter_error();
+    leave_stream(orderly);
   }
+}
+
+void Qp::leave_stream(bool orderly) {
+  stream_ = nullptr;
+  closed_ = true;
+  if (orderly) {
+    explain({trace::about::kQp, trace::because("disconnected", "the connection of ",
+                                               transport_.name(), " had been ended")});
+  }
+  transport_.enter_error();
 }
 
 void Qp::on_error() {

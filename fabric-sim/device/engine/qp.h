@@ -45,6 +45,8 @@ class Qp final : transport::Host, link::Sender {
   bool has_stream() const { return stream_ != nullptr; }
   // Ends its connection, if it has one, and fails it.
   void end_stream(bool orderly);
+  // Its connection has ended, or could not be made.
+  void leave_stream(bool orderly);
   // From the next apply(), it sends nothing until it has received something.
   void await_first_message() { awaits_first_message_ = true; }
   bool awaits_first_message() const { return awaits_first_message_; }

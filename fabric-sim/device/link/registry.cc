@@ -18,9 +18,15 @@ struct Registry::Table {
   std::array<std::atomic<bool>, 256> multicast;
   std::array<std::array<std::atomic<std::uint16_t>, 1 << 16>, 2> ports;  // Their owners' tokens
   std::array<std::array<std::atomic<std::uint8_t>, (1 << 16) / 8>, 2> listening;  // A bit a port
+  std::array<std::array<std::atomic<std::uint8_t>, (1 << 16) / 8>, 2> wildcards;  // Likewise
 };
 
 namespace {
+
+void set_port_bit(std::span<std::atomic<std::uint8_t>> bits, std::uint16_t port, bool value) {
+  const auto bit = static_cast<std::uint8_t>(1U << port % 8);
+  value ? bits[port / 8] |= bit : bits[port / 8] &= static_cast<std::uint8_t>(~bit);
+}
 
 flock slot_lock(Slot slot) {
   return {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = slot, .l_len = 1};
@@ -127,9 +133,15 @@ Slot Registry::port_owner(std::uint8_t node, PortSpace space, std::uint16_t port
 }
 
 void Registry::set_listening(PortSpace space, std::uint16_t port, bool listening) {
-  std::atomic<std::uint8_t>& bits = table(self_.node).listening[wire::raw(space)][port / 8];
-  const auto bit = static_cast<std::uint8_t>(1U << port % 8);
-  listening ? bits |= bit : bits &= static_cast<std::uint8_t>(~bit);
+  set_port_bit(table(self_.node).listening[wire::raw(space)], port, listening);
+}
+
+void Registry::set_wildcard(PortSpace space, std::uint16_t port, bool wildcard) {
+  set_port_bit(table(self_.node).wildcards[wire::raw(space)], port, wildcard);
+}
+
+bool Registry::is_wildcard(PortSpace space, std::uint16_t port) {
+  return (table(self_.node).wildcards[wire::raw(space)][port / 8] >> port % 8 & 1) != 0;
 }
 
 bool Registry::is_listening(std::uint8_t node, PortSpace space, std::uint16_t port) {

@@ -34,6 +34,9 @@ class Registry {
   void release_port(PortSpace space, std::uint16_t port);
   // Zero if no living process has it.
   Slot port_owner(std::uint8_t node, PortSpace space, std::uint16_t port);
+  // Whether the port's owner, on this node, last bound it to the wildcard address.
+  void set_wildcard(PortSpace space, std::uint16_t port, bool wildcard);
+  bool is_wildcard(PortSpace space, std::uint16_t port);
   void set_listening(PortSpace space, std::uint16_t port, bool listening);
   bool is_listening(std::uint8_t node, PortSpace space, std::uint16_t port);
   std::vector<std::uint16_t> listening_ports(std::uint8_t node, PortSpace space);

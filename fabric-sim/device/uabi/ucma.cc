@@ -209,7 +209,9 @@ void set_option(CmFile& file, const rdma_ucm_set_option& request, Reply& /*reply
 }
 
 void join_multicast(CmFile& file, const rdma_ucm_join_ip_mcast& request, Reply& reply) {
-  require(file.get(request.id).id().settings().adapter.kind().has_unreliable_qps, ENOSYS);
+  if (!file.get(request.id).id().settings().adapter.kind().has_unreliable_qps) {
+    engine::refuse(ENOSYS, "unsupported", "iWARP has no multicast");
+  }
   reply.core(rdma_ucm_create_id_resp{
       file.get(request.id).join(socket_address(request.addr).ip, request.uid)});
 }

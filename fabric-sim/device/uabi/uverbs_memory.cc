@@ -103,8 +103,9 @@ void alloc_mw(Context& context, const ib_uverbs_alloc_mw& request, Reply& reply)
   const unsigned flags = request.mw_type == IBV_MW_TYPE_1
                              ? unsigned{IBV_DEVICE_MEM_WINDOW}
                              : IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B;
-  require(adapter.alloc_mw && adapter.max_mw != 0 && (adapter.device_cap_flags & flags) != 0,
-          EOPNOTSUPP);
+  if (!adapter.alloc_mw || adapter.max_mw == 0 || (adapter.device_cap_flags & flags) == 0) {
+    refuse(EOPNOTSUPP, "unsupported", "the adapter has no windows of type ", request.mw_type + 0);
+  }
   transport::Memory& memory = context.engine().memory();
   auto mw = std::make_unique<Mw>(
       pd, memory, memory.add_window(pd.domain(), static_cast<ibv_mw_type>(request.mw_type)));

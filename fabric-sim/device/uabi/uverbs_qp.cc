@@ -217,7 +217,9 @@ void destroy_ah(Context& context, const ib_uverbs_destroy_ah& request, Reply& /*
 }
 
 void attach_mcast(Context& context, const ib_uverbs_attach_mcast& request, Reply& /*reply*/) {
-  require(!context.engine().adapter().kind().has_lids || link::is_multicast_lid(request.mlid));
+  if (context.engine().adapter().kind().has_lids && !link::is_multicast_lid(request.mlid)) {
+    refuse(EINVAL, "bad-address", "LID ", request.mlid, " is not a multicast LID");
+  }
   context.engine().attach(context.get<QpObject>(request.qp_handle).adapter,
                           wire::Gid::from(request.gid));
 }
