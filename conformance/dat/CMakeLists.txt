@@ -3,9 +3,9 @@ find_package(GTest REQUIRED)
 include(harness/names.cmake)
 
 set(harness_sources
-  harness/calls.cc harness/check.cc harness/connection.cc harness/fault.cc harness/isolation.cc
-  harness/names.cc harness/objects.cc harness/observations.cc harness/program.cc harness/sleeper.cc
-  harness/tags.cc
+  harness/calls.cc harness/check.cc harness/connection.cc harness/device.cc harness/fault.cc
+  harness/isolation.cc harness/names.cc harness/objects.cc harness/observations.cc
+  harness/program.cc harness/sleeper.cc harness/tags.cc
 )
 set(sources
   harness/main.cc

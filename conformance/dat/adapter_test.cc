@@ -90,12 +90,21 @@ REQUIRED(Adapter, EachAdvertisedLimitOfAnEndpointCanBeHadAndNoMore) {
   for (const auto& [field, limit] : limits) {
     const Ep ep(ia, {with(field, limit)});
     dat::ep_free(ep);
-    if (!beyond_dat()) continue;
+    // On mlx5 a longer queue can be had with fewer segments.
+    const bool is_length = limit == ia.attr.max_dto_per_ep;
+    if (!beyond_dat() || (is_length && ia.attr.vendor_name == std::string_view("0x2c9"))) continue;
     const DAT_EP_ATTR beyond = with(field, limit + 1);
     DAT_EP_HANDLE none = nullptr;
     dat::ep_create(ia, ia.pz, ep.receives, ep.requests, ep.connection, &beyond, &none)
         .gives(bad_argument(6));
   }
+}
+
+OUR_CHOICE(Adapter, AllTheLimitsOfAnEndpointCanBeHadAtOnce) {
+  DAT_EP_ATTR most = usual_attributes();
+  most.max_recv_dtos = most.max_request_dtos = ia.attr.max_dto_per_ep;
+  most.max_recv_iov = most.max_request_iov = ia.attr.max_iov_segments_per_dto;
+  const Ep ep(ia, {most});
 }
 
 REQUIRED(Adapter, CloseChecksItsFlags) { dat::ia_close(ia, kUndefined).gives(bad_argument(2)); }

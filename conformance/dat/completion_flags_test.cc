@@ -32,10 +32,18 @@ REQUIRED(Flags, ASuppressedSuccessGivesNoEvent) {
   server.receives.completes(1);
 }
 
+// On iWARP a write has succeeded before the peer can refuse it.
+void post_what_fails(const Pair& pair, DAT_COMPLETION_FLAGS flags) {
+  const DAT_RMR_TRIPLET beyond = pair.server.memory.remote(4090);
+  const Segments local{pair.client.memory.local()};
+  on_iwarp() ? pair.client.read(1, beyond, local, flags)
+             : pair.client.write(1, beyond, local, flags);
+}
+
 REQUIRED(Flags, ASuppressedFailureStillGivesOne) {
   connect();
-  client.write(1, server.memory.remote(4090), {client.memory.local()}, kSuppress);
-  client.requests.completes(1, DAT_DTO_ERR_REMOTE_ACCESS);
+  post_what_fails(*this, kSuppress);
+  client.is_refused(1);
 }
 
 OUR_CHOICE(Flags, SuppressedRequestsGiveTheirQueueSlotsBack) {
@@ -96,8 +104,8 @@ OPTIONAL(Flags, AnUnsignalledReceiveIsQueuedButWakesNobody) {
 
 OUR_CHOICE(Flags, AnUnsignalledFailureWakes) {
   connect_with(kUnsignalled, kNoFlags);
-  const Sleeper waiter([&] { client.requests.completes(1, DAT_DTO_ERR_REMOTE_ACCESS); });
-  client.write(1, server.memory.remote(4090), {client.memory.local()}, kUnsignalled);
+  const Sleeper waiter([&] { client.is_refused(1); });
+  post_what_fails(*this, kUnsignalled);
 }
 
 OPTIONAL(Flags, OnlyASolicitedMessageWakesASolicitedWait) {

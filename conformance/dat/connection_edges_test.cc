@@ -128,6 +128,22 @@ OUR_CHOICE(ConnectedEdge, ALateConnectionErrorBreaksOnce) {
   client.connection.stays_empty();
 }
 
+// On iWARP the initiator's QP may take the message before the event that it is connected is read.
+OUR_CHOICE(Edge, TheAcceptingSideMaySendFirstAndEstablishedStillComesBefore) {
+  for (int round = 0; round < 20; ++round) {
+    const Evd both = ia.new_evd(DAT_EVD_DTO_FLAG | DAT_EVD_CONNECTION_FLAG);
+    const Ep active(ia, {.receives = both, .connection = both});
+    const Ep passive(server_ia);
+    active.recv(1);
+    active.connect(listener);
+    passive.accept(listener.next_request(), "welcome");
+    passive.hears(kEstablished);
+    passive.send(2);
+    EXPECT_TRUE(carries(active.hears(kEstablished), "welcome"));
+    both.completes(1);
+  }
+}
+
 using Environment = NoIa;
 
 OUR_CHOICE(Environment, AnUnansweredGracefulDisconnectTimesOut) {
@@ -136,12 +152,16 @@ OUR_CHOICE(Environment, AnUnansweredGracefulDisconnectTimesOut) {
   pair.connect();
   const Fault fault("drop-cm message=dreq");
   pair.client.disconnect(DAT_CLOSE_GRACEFUL_FLAG);
-  pair.ia.reports(DAT_ASYNC_ERROR_TIMED_OUT, pair.client, DAT_EP_TRANSFER_TO_ERROR);
+  // On iWARP the close is reported at once, and TCP sees to the rest.
+  if (!on_iwarp())
+    pair.ia.reports(DAT_ASYNC_ERROR_TIMED_OUT, pair.client, DAT_EP_TRANSFER_TO_ERROR);
   pair.client.hears(kDisconnected);
+  pair.ia.async.stays_empty();
 }
 
 // Its retransmissions take over a minute to run out, so the rule reports that they have.
 OUR_CHOICE(Environment, AGracefulDisconnectTimesOutWhenTheConnectionManagerGivesUp) {
+  not_on_iwarp("a disconnect does not wait for the peer's answer");
   setenv("DAPL_DISCONNECT_TIMEOUT_MS", "3600000", 1);
   const Pair pair;
   pair.connect();

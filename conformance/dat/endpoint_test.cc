@@ -80,10 +80,10 @@ REQUIRED(Endpoint, IdleFlagsFollowWhatIsOutstanding) {
   client.recv(1);
   EXPECT_EQ(idle(client), std::pair(0, 1));
   if (!beyond_dat()) return;  // DAT lets a send that finds no receive break the connection
-  client.send(2);
+  StuckSends send(client, server, 1);
   EXPECT_EQ(idle(client), std::pair(0, 0));
-  server.recv(3);
-  client.requests.completes(2);
+  send.let_the_first_finish();
+  client.requests.completes(0);
   EXPECT_EQ(idle(client), std::pair(0, 1));
 }
 
@@ -144,8 +144,8 @@ REQUIRED(Modify, TakesEveryAttributeAtOnce) {
   DAT_EP_ATTR& wanted = param.ep_attr;
   wanted.max_message_size = wanted.max_rdma_size = 8192;
   wanted.max_request_dtos = wanted.max_recv_dtos = 30;
-  wanted.max_request_iov = wanted.max_recv_iov = wanted.max_rdma_read_iov =
-      wanted.max_rdma_write_iov = 6;
+  wanted.max_request_iov = wanted.max_recv_iov = wanted.max_rdma_write_iov = 6;
+  wanted.max_rdma_read_iov = on_iwarp() ? 1 : 6;
   wanted.max_rdma_read_in = wanted.max_rdma_read_out = 8;
   modify(DAT_EP_FIELD_EP_ATTR_ALL);
   const DAT_EP_ATTR got = server.query().ep_attr;

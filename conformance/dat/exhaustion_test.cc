@@ -201,10 +201,23 @@ OUR_CHOICE(Shortage, WhatTheDeviceLacksIsAnUnsupportedModel) {
 OUR_CHOICE(Shortage, AnSrqThatTheDeviceCannotResizeMayShrinkAndGrowBack) {
   const Srq srq = ia.new_srq(8);
   const Fault fault("fail call=ibv_modify_srq errno=EINVAL");
-  dat::srq_resize(srq, 500).gives(out_of(DAT_RESOURCE_SRQ));
+  dat::srq_resize(srq, 5000).gives(out_of(DAT_RESOURCE_SRQ));
   EXPECT_EQ(srq.query().max_recv_dtos, 8);
   dat::srq_resize(srq, 4);
   dat::srq_resize(srq, 8);
+}
+
+OUR_CHOICE(Shortage, AnSrqGrowsOnlyWithRoomInItsCq) {
+  const Srq srq = ia.new_srq(8);
+  const Ep ep(ia, {.srq = srq});
+  std::optional<Fault> fault(std::in_place, "fail call=ibv_resize_cq errno=ENOMEM",
+                             Fault::kMayNotFire);
+  dat::srq_resize(srq, 5000).gives(DAT_INSUFFICIENT_RESOURCES);
+  EXPECT_EQ(srq.query().max_recv_dtos, 8);
+  const bool resizable = fault->fired() != 0;  // Or it was the SRQ that could not.
+  fault.reset();
+  EXPECT_EQ(dat::srq_resize(srq, 5000).type(),
+            resizable ? DAT_SUCCESS : DAT_INSUFFICIENT_RESOURCES);
 }
 
 OUR_CHOICE(Shortage, OfMemoryStopsNoPostAndNoBind) {

@@ -21,6 +21,12 @@ struct Extension : Connected {
         where);
   }
 
+  // iWARP has neither atomics nor immediate data.
+  static bool is_lacking(Result&& posted) {
+    if (on_iwarp()) posted.gives(DAT_MODEL_NOT_SUPPORTED);
+    return on_iwarp();
+  }
+
   // Waits for an extended completion, and returns the extension's part of it.
   static DAT_IB_EXTENSION_EVENT_DATA completes(const Evd& evd, DAT_IB_EXT_TYPE type, int operation,
                                                DAT_UINT32 length) {
@@ -66,13 +72,13 @@ OUR_CHOICE(Extension, IsAdvertised) {
     const auto* found =
         std::find_if(first, end, [&](const auto& each) { return each.name == name; });
     ASSERT_NE(found, end) << name;
-    EXPECT_STREQ(found->value, "TRUE");
+    EXPECT_STREQ(found->value, on_iwarp() && name != DAT_IB_ATTR_COUNTERS ? "FALSE" : "TRUE");
   }
 }
 
 OPTIONAL(Extension, FetchAndAddReturnsTheOldValue) {
   make_target(0x1'0000'0040);
-  fetch_and_add(0x2'0000'0002);
+  if (is_lacking(fetch_and_add(0x2'0000'0002))) return;
   completes(client.requests, DAT_IB_FETCH_AND_ADD, DAT_IB_DTO_FETCH_ADD, 8);
   EXPECT_EQ(word_in(client.memory), 0x1'0000'0040);
   EXPECT_EQ(word_in(target), 0x3'0000'0042);
@@ -81,8 +87,10 @@ OPTIONAL(Extension, FetchAndAddReturnsTheOldValue) {
 OPTIONAL(Extension, CompareAndSwapSwapsOnlyOnAMatch) {
   make_target(5);
   for (const auto& [compare, after] : {std::pair(4, 5), std::pair(5, 9)}) {
-    dat::extension(dat_ib_post_cmp_and_swap(client.handle, compare, 9, &local, cookie_of(1),
-                                            &remote, kNoFlags));
+    if (is_lacking(dat::extension(dat_ib_post_cmp_and_swap(client.handle, compare, 9, &local,
+                                                           cookie_of(1), &remote, kNoFlags)))) {
+      return;
+    }
     completes(client.requests, DAT_IB_CMP_AND_SWAP, DAT_IB_DTO_CMP_SWAP, 8);
     EXPECT_EQ(word_in(client.memory), 5);
     EXPECT_EQ(word_in(target), after);
@@ -90,6 +98,7 @@ OPTIONAL(Extension, CompareAndSwapSwapsOnlyOnAMatch) {
 }
 
 OUR_CHOICE(Extension, AnAtomicIsCheckedLikeAnyOtherPost) {
+  not_on_iwarp("there are no atomics");
   make_target(0);
   local = client.memory.local(4090, 8);
   fetch_and_add(1).gives(DAT_INVALID_PARAMETER);
@@ -103,7 +112,7 @@ OUR_CHOICE(Extension, AnAtomicIsCheckedLikeAnyOtherPost) {
   remote = target.remote(4, 8);
   fetch_and_add(1).gives(bad_argument(6));
   remote = target.remote(0, 8);
-  for (int n = 0; n < client.query().ep_attr.max_request_dtos; ++n) client.send(n);
+  const StuckSends sends(client, server);
   fetch_and_add(1).gives(DAT_INSUFFICIENT_RESOURCES);
   client.handle = Ep(ia);
   fetch_and_add(1).gives(bad_state(DAT_INVALID_STATE_EP_UNCONNECTED));
@@ -115,8 +124,10 @@ OPTIONAL(Extension, ImmediateDataConsumesAReceive) {
   local = client.memory.local();
   remote = server.memory.remote(128);
   server.recv(1);
-  dat::extension(dat_ib_post_rdma_write_immed(client.handle, 1, &local, cookie_of(1), &remote,
-                                              0x11223344, kNoFlags));
+  if (is_lacking(dat::extension(dat_ib_post_rdma_write_immed(client.handle, 1, &local, cookie_of(1),
+                                                             &remote, 0x11223344, kNoFlags)))) {
+    return;
+  }
   completes(client.requests, DAT_IB_RDMA_WRITE_IMMED, DAT_IB_DTO_RDMA_WRITE_IMMED, 64);
   EXPECT_EQ(completes(server.receives, DAT_IB_RDMA_WRITE_IMMED_DATA, DAT_IB_DTO_RECV_IMMED, 64)
                 .val.immed.data,

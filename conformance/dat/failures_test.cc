@@ -263,7 +263,7 @@ OUR_CHOICE(HeldCompletions, OfAnEndpointOnAnSrqTimeOutForBoth) {
   pair.client = Ep(pair.ia, {.srq = srq});
   pair.connect();
   const Fault fault("hold-completion");
-  pair.client.send(1);
+  pair.client.write(1, pair.server.memory.remote());
   pair.client.disconnect();
   pair.ia.reports(DAT_ASYNC_ERROR_TIMED_OUT, pair.client, DAT_EP_TRANSFER_TO_ERROR);
   pair.ia.reports(DAT_ASYNC_ERROR_TIMED_OUT, srq, DAT_SRQ_TRANSFER_TO_ERROR);
@@ -272,6 +272,7 @@ OUR_CHOICE(HeldCompletions, OfAnEndpointOnAnSrqTimeOutForBoth) {
 }
 
 OUR_CHOICE(HeldCompletions, ShowThatAnAbortedAcceptHadBeenEstablished) {
+  not_on_iwarp("an accept does not wait for the initiator");
   setenv("DAPL_DISCONNECT_TIMEOUT_MS", "600000", 1);
   Pair pair;
   const Evd both = pair.server_ia.new_evd(DAT_EVD_DTO_FLAG | DAT_EVD_CONNECTION_FLAG);

@@ -131,6 +131,7 @@ struct Beneath {
   const char* call;
   // Its failure can cost the consumer nothing: the provider has another way, or tries again.
   bool may_go_unnoticed = false;
+  bool needed_on_iwarp = true;
 };
 
 // Without ibv_dealloc_pd: librdmacm calls that too, and leaks its own domain if it fails.
@@ -148,7 +149,7 @@ constexpr Beneath kCalls[] = {
     {"ibv_create_srq"},
     {"ibv_create_qp"},
     {"ibv_modify_qp", true},
-    {"ibv_query_qp", true},
+    {"ibv_query_qp", true, false},
     {"ibv_post_send"},
     {"ibv_post_recv"},
     {"ibv_post_srq_recv"},
@@ -172,8 +173,8 @@ constexpr Beneath kCalls[] = {
     {"rdma_connect"},
     {"rdma_init_qp_attr"},
     {"rdma_accept"},
-    {"rdma_establish"},
-    {"rdma_reject"},
+    {"rdma_establish", false, false},
+    {"rdma_reject", false, false},
     {"rdma_get_cm_event", true},
     {"rdma_disconnect", true},
     {"rdma_destroy_id", true},
@@ -200,7 +201,7 @@ void fail_in_turn(const Beneath& beneath) {
     }
     EXPECT_TRUE(complained || beneath.may_go_unnoticed);
   }
-  EXPECT_GT(nth, 1);
+  EXPECT_EQ(nth > 1, beneath.needed_on_iwarp || !on_iwarp());
   eventually([&] { return entries_of("/proc/self/fd") <= descriptors; });
   eventually([&] { return entries_of("/proc/self/task") <= threads; });
 }

@@ -64,7 +64,7 @@ REQUIRED(Lmr, RemoteReadDoesNotAllowAWrite) {
   client.read(1, made.remote());
   client.requests.completes(1);
   client.write(2, made.remote());
-  client.requests.completes(2, DAT_DTO_ERR_REMOTE_ACCESS);
+  client.is_refused(2);
 }
 
 REQUIRED(Lmr, RemoteWriteDoesNotAllowARead) {
@@ -72,19 +72,19 @@ REQUIRED(Lmr, RemoteWriteDoesNotAllowARead) {
          DAT_MEM_PRIV_LOCAL_WRITE_FLAG | DAT_MEM_PRIV_REMOTE_WRITE_FLAG);
   is_writable_by_the_peer();
   client.read(2, made.remote());
-  client.requests.completes(2, DAT_DTO_ERR_REMOTE_ACCESS);
+  client.is_refused(2);
 }
 
 REQUIRED(Lmr, APeerCannotReachMemoryOfAnotherPz) {
   client.write(1, server_ia.new_memory(64, DAT_MEM_PRIV_ALL_FLAG, server_ia.new_pz()).remote());
-  client.requests.completes(1, DAT_DTO_ERR_REMOTE_ACCESS);
+  client.is_refused(1);
 }
 
 REQUIRED(Lmr, FreeingEndsRemoteAccessAndLeavesTheMemory) {
   const std::string before(server.memory.bytes());
   dat::lmr_free(server.memory.handle);
   client.write(1, server.memory.remote());
-  client.requests.completes(1, DAT_DTO_ERR_REMOTE_ACCESS);
+  client.is_refused(1);
   client.hears(kBroken);
   EXPECT_EQ(server.memory.bytes(), before);
 }

@@ -63,6 +63,7 @@ OUR_CHOICE(Parameters, AHostName) {
 
 // On RoCE, a port's GIDs are its IP addresses.
 OUR_CHOICE(Parameters, AnIpv6Address) {
+  if (!on_roce()) skip("only RoCE's GIDs show a port's IPv6 address");
   const std::string gids =
       std::string("/sys/class/infiniband/") + ia.attr.adapter_name + "/ports/1/gids/";
   std::string gid;

@@ -65,8 +65,10 @@ const struct {
     {kRequired, "RefusesASegmentOutsideItsLmr",
      [](Pair& pair, const PostRow& row) {
        const Memory& memory = pair.client.memory;
+       Segments before{memory.local(), memory.local(-1)};
+       if (on_iwarp() && row.name == std::string_view("Read")) before.erase(before.begin());
        return refuses(pair, row, {memory.local(memory.size - 63)}, bad_argument(3)) &&
-              refuses(pair, row, {memory.local(), memory.local(-1)}, bad_argument(3));
+              refuses(pair, row, before, bad_argument(3));
      }},
     {kRequired, "RefusesMemoryOfAnotherPz",
      [](Pair& pair, const PostRow& row) {
@@ -146,13 +148,13 @@ OUR_CHOICE(PostLimits, AFullReceiveQueueRefusesUntilOneCompletes) {
 
 OUR_CHOICE(PostLimits, AFullRequestQueueRefusesUntilOneCompletes) {
   const DAT_COUNT depth = client.query().ep_attr.max_request_dtos;
-  for (int n = 0; n < depth; ++n) client.send(n);
+  StuckSends sends(client, server);
   client.send(depth).gives(DAT_INSUFFICIENT_RESOURCES);
   client.read(depth, server.memory.remote()).gives(DAT_INSUFFICIENT_RESOURCES);
   client.write(depth, server.memory.remote()).gives(DAT_INSUFFICIENT_RESOURCES);
-  server.recv(0);
+  sends.let_the_first_finish();
   client.requests.completes(0);
-  client.send(depth);
+  client.write(depth, server.memory.remote());
 }
 
 OUR_CHOICE(PostLimits, AReadNeedsAnEndpointThatMayIssueReads) {

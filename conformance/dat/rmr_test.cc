@@ -9,7 +9,8 @@ struct Rmr : Connected {
   void write_through(DAT_RMR_CONTEXT key, size_t offset,
                      DAT_DTO_COMPLETION_STATUS status = DAT_DTO_SUCCESS, Where where = {}) const {
     client.write(1, server.memory.through(key, offset), where);
-    client.requests.completes(1, status, where);
+    status == DAT_DTO_SUCCESS ? void(client.requests.completes(1, status, where))
+                              : client.is_refused(1, where);
     const bool landed = server.memory.bytes(offset) == client.memory.bytes();
     if (landed != (status == DAT_DTO_SUCCESS)) fail("the memory disagrees with the status", where);
   }
@@ -151,7 +152,7 @@ OPTIONAL(Rmr, BindNeedsAnEndpointThatHasConnected) {
 }
 
 OUR_CHOICE(Rmr, BindNeedsRoomInTheRequestQueue) {
-  for (int n = 0; n < server.query().ep_attr.max_request_dtos; ++n) server.send(n);
+  const StuckSends sends(server, client);
   bind_to(server.memory).gives(DAT_INSUFFICIENT_RESOURCES);
 }
 
@@ -264,7 +265,7 @@ OUR_CHOICE(EpRmr, AnInvalidatingSendIsCheckedLikeAnyOther) {
       .gives(DAT_PRIVILEGES_VIOLATION);
   send_invalidating(DAT_TRUE, ia.new_memory(64, DAT_MEM_PRIV_ALL_FLAG, ia.new_pz()).local())
       .gives(DAT_PROTECTION_VIOLATION);
-  for (int n = 0; n < client.query().ep_attr.max_request_dtos; ++n) client.send(n);
+  const StuckSends sends(client, server);
   send_invalidating(DAT_TRUE, client.memory.local()).gives(DAT_INSUFFICIENT_RESOURCES);
   client = Ep(ia);
   send_invalidating(DAT_TRUE, client.memory.local()).gives(DAT_INVALID_STATE);
@@ -288,7 +289,7 @@ OUR_CHOICE(EpRmr, AReadIntoAnRmrIsCheckedLikeAnyOther) {
   read_into(memory.through(context ^ 0xFF)).gives(DAT_PRIVILEGES_VIOLATION);
   read_into(server_ia.new_memory(64, DAT_MEM_PRIV_ALL_FLAG, server_ia.new_pz()).remote())
       .gives(DAT_PROTECTION_VIOLATION);
-  for (int n = 0; n < server.query().ep_attr.max_request_dtos; ++n) server.send(n);
+  const StuckSends sends(server, client);
   read_into(memory.through(context)).gives(DAT_INSUFFICIENT_RESOURCES);
   server = Ep(server_ia);
   read_into(server.memory.remote()).gives(DAT_INVALID_STATE);

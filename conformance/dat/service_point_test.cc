@@ -265,6 +265,16 @@ OPTIONAL(Csp, TakesACommonConnectToItsAddressAndPort) {
   exchange();
 }
 
+OUR_CHOICE(Csp, AWildcardAndAnAddressCannotShareAPort) {
+  const char* const wildcard = ia.address()->sa_family == AF_INET ? "0.0.0.0" : "::";
+  create(&comm, Address(wildcard, listener.qualifier)).gives(DAT_PORT_IN_USE);
+  const DAT_CONN_QUAL qualifier = free_qualifier(ia);
+  create(&comm, Address(wildcard, qualifier));
+  DAT_PSP_HANDLE none = nullptr;
+  dat::psp_create(server_ia, qualifier, listener.evd, DAT_PSP_CONSUMER_FLAG, &none)
+      .gives(DAT_CONN_QUAL_IN_USE);
+}
+
 OPTIONAL(Csp, APortServesOneAtATime) {
   create(&comm, address).gives(DAT_PORT_IN_USE);
   dat::csp_free(common.handle);

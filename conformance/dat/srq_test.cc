@@ -26,7 +26,10 @@ struct SharedQueue : Unconnected {
     connect();
     DAT_LMR_TRIPLET buffer = server_ia.new_memory(kSize).local(0, kSize);
     dat::srq_post_recv(srq, 1, &buffer, cookie_of(1));
-    fault.emplace("drop op=send packet=2.. conn=" + std::to_string(fabric_sim_connections()));
+    const std::string second =
+        on_iwarp() ? "3" : "2";  // There the provider's greeting is the first.
+    fault.emplace("drop op=send packet=" + second +
+                  ".. conn=" + std::to_string(fabric_sim_connections()));
     client.send(2, {ia.new_memory(kSize).local(0, kSize)});
     fault->fires();
     second_client.write(3, server.memory.remote());  // by its end, the first packet has arrived
@@ -140,12 +143,26 @@ OUR_CHOICE(SharedQueue, AnEndpointMayMoveToAnotherPzIfThatIsAdvertised) {
   if (!server_ia.provider.srq_ep_pz_difference_supported) result.gives(bad_argument(3));
 }
 
-OUR_CHOICE(SharedQueue, WhenEmptyItMakesASendWait) {
+OUR_CHOICE(SharedQueue, WhenEmptyItMakesASendWaitExceptOnIwarp) {
   connect();
   client.send(1);
+  if (on_iwarp()) return void(server.hears(kBroken));
   client.requests.stays_empty();
   srq.recv(2);
   client.requests.completes(1);
+}
+
+// A CQ for the longest SRQ that the device has would take megabytes.
+OUR_CHOICE(SharedQueue, ItsEndpointsLockLittleMemory) {
+  const Srq own = ia.new_srq();
+  const Evd evd = ia.new_evd(DAT_EVD_DTO_FLAG);
+  const DAT_EP_ATTR solicited =
+      with(&DAT_EP_ATTR::recv_completion_flags, DAT_COMPLETION_SOLICITED_WAIT_FLAG);
+  const Fault limit("limit memlock=1536K", Fault::kMayNotFire);
+  for (int n = 0; n < 4; ++n) {
+    const Ep plain(ia, {.srq = own});
+    const Ep waits(ia, {.attributes = solicited, .receives = evd, .srq = own});
+  }
 }
 
 OPTIONAL(SharedQueue, CountsFallWhenABufferIsTakenAndWhenItIsReaped) {

@@ -31,16 +31,16 @@ struct Stage : Pair {
   }
   // The initiator is stopped, so it cannot confirm the accept.
   void enter_completion_pending() {
+    not_on_iwarp("an accept does not wait for the initiator");
     peer.emplace(Program::Options{{"echo", std::to_string(listener.qualifier)}});
     DAT_CR_HANDLE request = listener.next_request();
     peer->freeze();
     server.accept(request);
   }
   void enter_connected() { connect(); }
-  // The peer has no receive, so the send cannot finish.
   void enter_disconnect_pending() {
     connect();
-    server.send(kStuck);
+    stuck.emplace(server, client, 1);
     server.disconnect(DAT_CLOSE_GRACEFUL_FLAG);
   }
   void enter_disconnected() {
@@ -50,7 +50,7 @@ struct Stage : Pair {
     client.hears_the_peer_leave();
   }
 
-  static constexpr DAT_UINT64 kStuck = 99;
+  std::optional<StuckSends> stuck;
   Ep ep = server;
   std::optional<Program> peer;
 };
@@ -122,6 +122,7 @@ void an_abrupt_disconnect_flushes(const StateRow& row) {
   (stage.*row.enter)();
   stage.ep.recv(1);
   stage.ep.disconnect();
+  if (stage.stuck) stage.stuck->stop_holding();
   stage.ep.receives.completes(1, kFlushed);
   stage.ep.hears(kDisconnected);
   stage.ep.connection.stays_empty();
@@ -171,16 +172,19 @@ OUR_CHOICE(Transitions, AGracefulDisconnectLetsRequestsFinish) {
   enter_disconnect_pending();
   server.disconnect(DAT_CLOSE_GRACEFUL_FLAG);  // no effect
   server.connection.stays_empty();
-  client.recv(1);
-  client.receives.completes(1);
-  server.requests.completes(kStuck);
+  stuck->let_the_first_finish();
+  client.receives.completes(0);
+  server.requests.completes(0);
   server.hears(kDisconnected);
   client.hears(kDisconnected);
 }
 
 OUR_CHOICE(Transitions, AnAbruptDisconnectFlushesRequestsInOrder) {
   connect();
+  std::optional<Fault> lost;  // On iWARP, a send that arrives and finds no receive succeeds.
+  if (on_iwarp()) lost.emplace("drop op=send");
   for (int n = 1; n <= 3; ++n) server.send(n);
+  if (lost) lost->fires();
   server.disconnect();
   for (int n = 1; n <= 3; ++n) server.requests.completes(n, kFlushed);
 }
@@ -257,6 +261,11 @@ OUR_CHOICE(Transitions, APeerThatIsKilledHasDisconnected) {
   peer.emplace(Program::Options{{"echo", std::to_string(listener.qualifier)}});
   server.accept(listener.next_request());
   server.hears(kEstablished);
+  if (on_iwarp()) {  // Where it may not have had the answer yet
+    server.recv(1, {server.memory.local(64)});
+    server.send(2);
+    server.receives.completes(1);
+  }
   peer->kill();
   server.hears(kDisconnected);
 }

@@ -84,15 +84,32 @@ REQUIRED(Transfer, AWriteNeedsNoReceiveAndTellsThePeerNothing) {
 
 REQUIRED(Transfer, AReadFillsOnlyAsMuchAsTheRemoteBufferHolds) {
   const std::string beyond(client.memory.bytes(64));
+  const Segments two{client.memory.local(0, 30), client.memory.local(30, 500)};
   client.read(1, server.memory.remote(100, 64),
-              {client.memory.local(0, 30), client.memory.local(30, 500)});
+              on_iwarp() ? Segments{client.memory.local(0, 530)} : two);
   EXPECT_EQ(client.requests.completes(1).transfered_length, 64);
   EXPECT_EQ(client.memory.bytes(), server.memory.bytes(100));
   EXPECT_EQ(client.memory.bytes(64), beyond);
 }
 
-OUR_CHOICE(Transfer, ASendWaitsForALateReceive) {
+OUR_CHOICE(Transfer, AReadNeedsRemoteWriteWhereTheProviderSaysSo) {
+  const Memory sink = ia.new_memory(64, DAT_MEM_PRIV_LOCAL_WRITE_FLAG);
+  EXPECT_EQ(ia.provider.rdma_write_for_rdma_read_req, on_iwarp() ? DAT_TRUE : DAT_FALSE);
+  if (!on_iwarp()) {
+    client.read(1, server.memory.remote(), {sink.local()});
+    client.requests.completes(1);
+  } else {
+    client.read(1, server.memory.remote(), {sink.local()})
+        .gives({DAT_PRIVILEGES_VIOLATION, DAT_PRIVILEGES_RDMA_READ});
+  }
+}
+
+OUR_CHOICE(Transfer, ASendWaitsForALateReceiveExceptOnIwarp) {
   client.send(1);
+  if (on_iwarp()) {
+    for (const Ep& each : {client, server}) each.hears(kBroken);
+    return;
+  }
   client.requests.stays_empty();
   server.recv(2);
   client.requests.completes(1);
@@ -131,7 +148,7 @@ REQUIRED(Breakage, AnOversizedMessageBreaksBothSides) {
   const auto status = server.receives.next().event_data.dto_completion_event_data.status;
   EXPECT_TRUE(status == DAT_DTO_ERR_LOCAL_LENGTH || status == DAT_DTO_ERR_LOCAL_EP) << status;
   if (!beyond_dat()) return;
-  client.requests.completes(2, DAT_DTO_ERR_REMOTE_RESPONDER);
+  client.requests.completes(2, on_iwarp() ? DAT_DTO_SUCCESS : DAT_DTO_ERR_REMOTE_RESPONDER);
   client.hears(kBroken);
   server.hears(kBroken);
 }
@@ -140,7 +157,7 @@ REQUIRED(Breakage, ABadRemoteKeyFailsTheRequestAndFlushesTheRest) {
   client.recv(1);
   client.write(2, server.memory.through(server.memory.rmr_context ^ 0xFF));
   client.write(3, server.memory.remote());
-  client.requests.completes(2, DAT_DTO_ERR_REMOTE_ACCESS);
+  client.is_refused(2);
   client.requests.completes(3, kFlushed);
   client.receives.completes(1, kFlushed);
 }
@@ -149,7 +166,7 @@ OUR_CHOICE(Breakage, IsReportedOnceWithoutTheConsumerReaping) {
   client.read(1, server.memory.remote(4090, 64));
   client.hears(kBroken);
   client.connection.stays_empty();
-  client.requests.completes(1, DAT_DTO_ERR_REMOTE_ACCESS);
+  client.is_refused(1);
 }
 
 OUR_CHOICE(Breakage, ReachesAnIdlePeerOnce) {
@@ -163,7 +180,7 @@ OUR_CHOICE(Breakage, ReachesAnIdlePeerOnce) {
 
 OUR_CHOICE(Breakage, BrokenEndpointsCanBeResetAndUsedAgain) {
   client.read(1, server.memory.remote(4090, 64));
-  client.requests.completes(1, DAT_DTO_ERR_REMOTE_ACCESS);
+  client.is_refused(1);
   for (const Ep& each : {client, server}) {
     each.connection.next();
     dat::ep_reset(each);
@@ -180,7 +197,7 @@ OUR_CHOICE(RnrRetries, RunOutWhenTheEnvironmentLimitsThem) {
   const Pair pair;
   pair.connect();
   pair.client.send(1);
-  pair.client.requests.completes(1, DAT_DTO_ERR_RECEIVER_NOT_READY);
+  pair.client.requests.completes(1, on_iwarp() ? DAT_DTO_SUCCESS : DAT_DTO_ERR_RECEIVER_NOT_READY);
   pair.client.hears(kBroken);
 }
 

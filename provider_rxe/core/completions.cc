@@ -22,6 +22,10 @@ constexpr uint32_t kQuietRounds = 64;
 
 }  // namespace
 
+bool Completions::Queue::suits(const Evd* solicited) const {
+  return !dead && solicited_for.slot == handle_of(solicited);
+}
+
 Completions::Reservation::Reservation(Queue& queue, int entries)
     : queue_(&queue), entries_(entries) {
   assert(!queue.dead && entries <= queue.unreserved);  // So no CQ can overrun.
@@ -42,6 +46,18 @@ Completions::Reservation::~Reservation() {
   --queue_->users;
 }
 
+void Completions::Reservation::grow_to(int entries) {
+  const int more = entries - entries_;
+  if (more <= 0 || queue_->dead) return;
+  if (const int lacking = more - queue_->unreserved; lacking > 0) {
+    queue_->cq.resize(queue_->size + lacking);
+    queue_->size += lacking;
+    queue_->unreserved += lacking;
+  }
+  queue_->unreserved -= more;
+  entries_ = entries;
+}
+
 Completions::Completions(Ia& ia) : ia_(ia), channel_(ia.device()) {}
 
 Completions::Reservation Completions::reserve(int entries, const Evd* solicited_for) {
@@ -49,8 +65,7 @@ Completions::Reservation Completions::reserve(int entries, const Evd* solicited_
   queues_.remove_if(
       [](const Queue& queue) { return queue.users == 0 && (queue.dead || queue.is_solicited()); });
   for (Queue& queue : queues_) {
-    const bool suits = !queue.dead && queue.solicited_for.slot == handle_of(solicited_for);
-    if (suits && queue.unreserved >= entries) return {queue, entries};
+    if (queue.suits(solicited_for) && queue.unreserved >= entries) return {queue, entries};
   }
   return {add_queue(entries, solicited_for), entries};
 }
@@ -62,7 +77,7 @@ Completions::Queue& Completions::add_queue(int entries, const Evd* solicited_for
   const int size = std::max(entries, usual);
   verbs::Cq cq(ia_.device(), channel_, size);
   cq.arm(solicited_for != nullptr);
-  queues_.push_back({std::move(cq), size});
+  queues_.push_back({std::move(cq), size, size});
   if (solicited_for != nullptr) {
     queues_.back().solicited_for = Weak<Evd>::to(*solicited_for);
     ia_.progress().hurry();

@@ -2,7 +2,8 @@
 //
 // A CQ does not belong to an EVD. Each QP reserves room in a shared one for everything that it can
 // have outstanding, so no CQ can overrun, whatever the lengths of the EVDs that it feeds. A further
-// CQ is made when the others are fully reserved, so none is ever resized.
+// CQ is made when the others are fully reserved. One is resized only for an SRQ that grows, since
+// a QP cannot move to another.
 #pragma once
 
 #include <list>
@@ -17,6 +18,7 @@ class Evd;
 class Completions {
   struct Queue {
     verbs::Cq cq;
+    int size;
     int unreserved;
     // A completion does not say whether it was solicited; only the notification does. So an EVD in
     // that mode has CQs to itself, and is named here.
@@ -27,6 +29,7 @@ class Completions {
     bool dead = false;
 
     bool is_solicited() const { return solicited_for.slot != nullptr; }
+    bool suits(const Evd* solicited) const;
   };
 
  public:
@@ -41,8 +44,8 @@ class Completions {
     const verbs::Cq& cq() const { return queue_->cq; }
     bool usable() const { return queue_ != nullptr && !queue_->dead; }
 
-    // The same CQ, for a QP whose completions this reservation already covers.
-    Reservation share() const { return {*queue_, 0}; }
+    bool suits(const Evd* solicited_for) const { return queue_->suits(solicited_for); }
+    void grow_to(int entries);
 
    private:
     friend class Completions;

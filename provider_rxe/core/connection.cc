@@ -37,6 +37,8 @@ Status Connection::wrong_state() const {
 
 Connection::Connection(Ep& ep) : ep_(ep), timer_(ep.ia().progress(), [this] { on_timer(); }) {}
 
+bool Connection::is_iwarp() const { return ep_.ia().device().is_iwarp(); }
+
 void Connection::post_event(EventNumber number) {
   log(Log::kConnection, "EP %p: event %#x", ep_.handle(), static_cast<unsigned>(number));
   Event event{.number = number, .subject = Weak<Object>::to(ep_)};
@@ -69,9 +71,17 @@ void Connection::on_link_event(verbs::CmEvent& event) {
     return advance_closing();
   }
   if (phase_ == Phase::kIdle) return;
-  // Soft-RoCE fails the target of a bad access without a word; its state is the only sign.
-  if (!disconnected || ep_.transfers().has_failed_silently()) return fail();
+  // Soft-RoCE fails the target of a bad access without a word; its state is the only sign. On iWARP
+  // every QP has stopped by now, and the event itself tells a reset from a close.
+  if (!disconnected || (is_iwarp() ? event.status != 0 : ep_.transfers().has_failed_silently())) {
+    return fail();
+  }
   close(EventNumber::kDisconnected);
+}
+
+// On iWARP an orderly close stops it too. An event is on its way, and will say which this is.
+DAPLRXE_RARE void Connection::on_qp_stopped() {
+  if (!is_iwarp()) fail();
 }
 
 void Connection::disconnect(bool graceful) {
@@ -103,23 +113,26 @@ void Connection::close(EventNumber outcome, bool awaits_answer) {
   if (phase_ == Phase::kIdle || phase_ == Phase::kClosing) return;
   phase_ = Phase::kClosing;
   outcome_ = outcome;
-  ep_.transfers().stop();
+  // On iWARP, stopping the QP resets the connection, and what TCP has yet to deliver is lost.
+  if (!is_iwarp()) ep_.transfers().stop();
   // Destroying the id ends an attempt, whatever stage it has reached.
   if (!was_established_ || ep_.ia().has_failed() || !link_->hang_up()) link_.reset();
   awaits_answer_ = awaits_answer && link_ != nullptr && link_->awaits_answer();
+  if (is_iwarp()) ep_.transfers().stop(awaits_answer_);
 
   const Deadline now = Clock::now();
   closing_deadline_ = now + ep_.ia().settings().disconnect_timeout;
   const bool shared = ep_.transfers().may_hold_shared_buffers();
   timer_.start(shared ? now + ep_.ia().last_wqe_patience() : closing_deadline_);
-  advance_closing();
+  take_deferred();
+  advance();
 }
 
-// A message arrived before the accept was given up, and its sender has been told so.
+// A message arrived before the attempt was given up, and its sender has been told so.
 void Connection::establish_in_hindsight() {
   was_established_ = true;
-  if (outcome_ == EventNumber::kAcceptError) outcome_ = EventNumber::kBroken;
-  if (state_ == EpState::kCompletionPending) state_ = EpState::kConnected;
+  if (outcome_ != EventNumber::kDisconnected) outcome_ = EventNumber::kBroken;
+  if (state_ != EpState::kDisconnected) state_ = EpState::kConnected;
   post_event(EventNumber::kEstablished);
 }
 
@@ -176,7 +189,7 @@ void Connection::on_qp_error() {
 
 void Connection::end_shared_receives(bool heard) {
   ep_.transfers().end_shared_receives(heard);
-  if (phase_ != Phase::kClosing) return fail();  // The event also means that the QP is in error.
+  if (phase_ != Phase::kClosing) return on_qp_stopped();
   timer_.start(closing_deadline_);
   advance_closing();
 }
@@ -207,6 +220,7 @@ void Connection::abandon() {
   link_.reset();
   timer_.cancel();
   if (std::exchange(phase_, Phase::kIdle) != Phase::kIdle) state_ = EpState::kDisconnected;
+  if (ep_.srq() != nullptr) take_deferred();  // It must learn of its buffers.
 }
 
 }  // namespace daplrxe::core

@@ -10,6 +10,8 @@
 // the closing phase.
 #pragma once
 
+#include <vector>
+
 #include "core/event.h"
 #include "core/links.h"
 #include "core/private_data.h"
@@ -77,6 +79,11 @@ class Connection final : public LinkClient {
   void on_success() {
     if (phase_ == Phase::kClosing && !was_established_) establish_in_hindsight();
   }
+  // On iWARP the QP is at work before the event that ends the request has been read. What completes
+  // meanwhile is kept until then, so that it comes after ESTABLISHED and cannot hide a rejection.
+  bool defers(const ibv_wc& completion) { return phase_ == Phase::kRequested && defer(completion); }
+  // It has begun to flush, and has not said why.
+  void on_qp_stopped();
   void on_late_post();
   void on_qp_error();
   void on_last_shared_receive() { end_shared_receives(true); }
@@ -100,14 +107,18 @@ class Connection final : public LinkClient {
   void on_setup_event(verbs::CmEvent& event);
   void on_resolution_error(int status, int attempts, void (Connection::*retry)());
   void resolve_route();
+  void send_request();
   void on_reply(const verbs::CmEvent& event);
   void on_rejected(const verbs::CmEvent& event);
   void on_early_data();
   verbs::Offer offer(verbs::ReadDepths reads) const;
-  void activate_qp(verbs::ReadDepths reads);
+  void start_qp(verbs::ReadDepths reads);
   verbs::ReadDepths agree_on_reads(verbs::ReadDepths asked) const;
   void establish();
+  bool defer(const ibv_wc& completion);
+  void take_deferred();
 
+  bool is_iwarp() const;
   void close(EventNumber outcome, bool awaits_answer = false);
   void establish_in_hindsight();
   void end_shared_receives(bool heard);
@@ -131,6 +142,7 @@ class Connection final : public LinkClient {
   Peer peer_{};
   uint64_t local_qualifier_ = 0;
   private_data::Request request_;
+  std::vector<ibv_wc> deferred_;
   verbs::PrivateData received_;  // Events point into it, until the EP is reset or freed.
 };
 

@@ -4,7 +4,12 @@
 // its QP to RTS, and confirms. Private data that is too long for one request takes two, of which
 // the listener rejects the first. The passive side brings its QP to RTS before it replies, and is
 // established by the confirmation or by the peer's first message, whichever comes first.
+//
+// On iWARP the kernel brings each QP to RTS, so the active side's must be ready before it asks. The
+// passive side may not send until it has received, which DAT's consumers do not know. So the active
+// side greets it with an empty write.
 #include <cassert>
+#include <new>
 
 #include <sys/random.h>
 
@@ -40,7 +45,7 @@ void Connection::connect(const Peer& peer, uint32_t timeout, verbs::Bytes data) 
   assert(phase_ == Phase::kIdle && !was_established_);
   ep_.transfers().prepare();
   peer_ = peer;
-  request_ = {data, random_token()};
+  request_ = {data, random_token(), ep_.ia().carrier()};
   try {
     begin_request();
   } catch (const verbs::Error& error) {
@@ -87,13 +92,12 @@ void Connection::on_setup_event(verbs::CmEvent& event) {
     case RDMA_CM_EVENT_ADDR_ERROR:
       return on_resolution_error(event.status, settings.address.attempts,
                                  &Connection::resolve_address);
-    case RDMA_CM_EVENT_ROUTE_RESOLVED:
-      phase_ = Phase::kRequested;
-      return link_->id().connect(offer(agree_on_reads({UINT8_MAX, UINT8_MAX})),
-                                 request_.message().bytes());
+    case RDMA_CM_EVENT_ROUTE_RESOLVED: return send_request();
     case RDMA_CM_EVENT_ROUTE_ERROR:
       return on_resolution_error(event.status, settings.route.attempts, &Connection::resolve_route);
     case RDMA_CM_EVENT_CONNECT_RESPONSE: return on_reply(event);
+    case RDMA_CM_EVENT_ESTABLISHED:
+      return is_iwarp() && phase_ == Phase::kRequested ? on_reply(event) : fail();
     case RDMA_CM_EVENT_REJECTED: return on_rejected(event);
     case RDMA_CM_EVENT_UNREACHABLE:
     case RDMA_CM_EVENT_CONNECT_ERROR: return close(EventNumber::kUnreachable);
@@ -101,22 +105,36 @@ void Connection::on_setup_event(verbs::CmEvent& event) {
   }
 }
 
+void Connection::send_request() {
+  const verbs::ReadDepths reads = agree_on_reads({UINT8_MAX, UINT8_MAX});
+  phase_ = Phase::kRequested;
+  if (is_iwarp()) start_qp(reads);
+  link_->id().connect(offer(reads), request_.message().bytes());
+}
+
 void Connection::on_reply(const verbs::CmEvent& event) {
   // Another provider has taken half of our private data for the whole.
   if (!request_.is_last()) return fail();
-  activate_qp(agree_on_reads(event.reads));
-  link_->id().establish();
-  received_ = private_data::decode_reply(event.data.bytes());
+  bool usable = true;
+  if (is_iwarp()) {
+    usable = ep_.transfers().qp().post_greeting(WorkId::of(WorkId::Queue::kRequests, 0).value);
+  } else {
+    start_qp(agree_on_reads(event.reads));
+    link_->id().establish();
+  }
+  received_ = private_data::decode_reply(event.data.bytes(), ep_.ia().carrier());
   establish();
+  if (!usable) fail();
 }
 
 void Connection::on_rejected(const verbs::CmEvent& event) {
-  if (event.status != kRejectedByConsumer) return fail();
+  // iWARP's drivers each have a status of their own, so there only the data tells who rejected.
+  if (event.status != kRejectedByConsumer && !is_iwarp()) return fail();
   if (!request_.is_last() && private_data::asks_for_the_rest(event.data.bytes())) {
     request_.advance();
     return begin_request();
   }
-  const auto data = private_data::decode_rejection(event.data.bytes());
+  const auto data = private_data::decode_rejection(event.data.bytes(), ep_.ia().carrier());
   if (!data) return fail();
   received_ = *data;
   close(EventNumber::kPeerRejected);
@@ -134,8 +152,8 @@ void Connection::accept(LinkPtr link, const Peer& peer, uint64_t qualifier, verb
   link_->hand_to(*this);
   try {
     const verbs::ReadDepths reads = agree_on_reads(asked);
-    activate_qp(reads);
-    link_->id().accept(offer(reads), private_data::encode_reply(data).bytes());
+    start_qp(reads);
+    link_->id().accept(offer(reads), private_data::encode_reply(data, ep_.ia().carrier()).bytes());
   } catch (const verbs::Error&) {
     // We cannot tell a local failure from a peer that gave up a moment ago.
     fail();
@@ -160,7 +178,7 @@ verbs::Offer Connection::offer(verbs::ReadDepths reads) const {
           settings.rnr_retries};
 }
 
-void Connection::activate_qp(verbs::ReadDepths reads) {
+void Connection::start_qp(verbs::ReadDepths reads) {
   const Settings& settings = ep_.ia().settings();
   const verbs::QpTuning tuning{.reads = reads,
                                .atomics = ep_.ia().device().has_atomics(),
@@ -171,7 +189,7 @@ void Connection::activate_qp(verbs::ReadDepths reads) {
   Transfers& transfers = ep_.transfers();
   transfers.qp().initialise(link_->id(), tuning);
   transfers.start();
-  transfers.qp().activate(link_->id(), tuning);
+  if (!is_iwarp()) transfers.qp().activate(link_->id(), tuning);
 }
 
 void Connection::establish() {
@@ -182,6 +200,20 @@ void Connection::establish() {
   was_established_ = true;
   post_event(EventNumber::kEstablished);
   ep_.on_buffer_added();  // A hard watermark that is already passed can only bite now.
+  take_deferred();
+}
+
+DAPLRXE_RARE bool Connection::defer(const ibv_wc& completion) try {
+  deferred_.push_back(completion);
+  return true;
+} catch (const std::bad_alloc&) {
+  fail();
+  return false;
+}
+
+void Connection::take_deferred() {
+  assert(phase_ != Phase::kRequested);
+  for (const ibv_wc& completion : std::exchange(deferred_, {})) ep_.ia().on_completion(completion);
 }
 
 }  // namespace daplrxe::core

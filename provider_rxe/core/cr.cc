@@ -55,7 +55,9 @@ void Cr::accept(Ep* ep, verbs::Bytes data) {
 }
 
 void Cr::reject(verbs::Bytes data) {
-  if (link_ != nullptr) link_->id().reject(private_data::encode_rejection(data).bytes());
+  if (link_ != nullptr) {
+    link_->id().reject(private_data::encode_rejection(data, ia().carrier()).bytes());
+  }
   link_.reset();
   ia().counters().count(IaCounter::kRejected);
   ia().destroy(*this);

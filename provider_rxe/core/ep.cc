@@ -19,9 +19,10 @@ void Ep::retire(Lock&) {
       state == EpState::kTentativePending) {
     throw connection_.wrong_state();
   }
+  // On iWARP, a QP that goes before its connection resets that.
+  if (srq() != nullptr || ia().device().is_iwarp()) connection_.abandon();
   // Destroying the QP may take its completions with it, and the SRQ must learn of its buffers.
   if (srq() != nullptr) {
-    connection_.abandon();
     transfers_.stop();
     transfers_.await_shared_buffers();
   }

@@ -17,9 +17,13 @@ Limits limits_of(const verbs::Device& device) {
   constexpr int kLargestReadDepth = 254;  // rdma_cm has a byte for it, and 255 means "any".
   const ibv_device_attr& most = device.limits();
   const int segments = std::min(most.max_sge, Limits::kSegments);
+  // Rebinding a type 2 window takes two work requests, and on iWARP there is the greeting.
+  const int spare = device.is_iwarp() ? 2 : 1;
+  const int longest = std::min(most.max_qp_wr, most.max_cqe / 2);  // One CQ takes both directions.
   return {
-      // One CQ takes both directions, and the send queue keeps an entry spare for rebinding.
-      .transfers = std::min(most.max_qp_wr, most.max_cqe / 2) - 1,
+      .transfers = longest - spare,
+      .sure_transfers = std::min(longest, device.sure_send_queue_length(segments)) - spare,
+      .spare_requests = spare,
       .segments = segments,
       .read_segments = std::clamp(most.max_sge_rd, 1, segments),
       .reads_in = std::min(most.max_qp_rd_atom, kLargestReadDepth),

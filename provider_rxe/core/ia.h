@@ -9,6 +9,7 @@
 #include "core/index.h"
 #include "core/links.h"
 #include "core/object.h"
+#include "core/private_data.h"
 #include "core/progress.h"
 #include "core/settings.h"
 #include "verbs/locate.h"
@@ -23,7 +24,9 @@ class Rmr;
 struct Limits {
   static constexpr int kSegments = 32;
 
-  int transfers;  // Outstanding in each direction of an EP.
+  int transfers;       // Outstanding in each direction of an EP.
+  int sure_transfers;  // So many can be had whatever else the EP asks for.
+  int spare_requests;  // The provider's own, in each send queue.
   int segments;
   int read_segments;
   int reads_in;
@@ -57,6 +60,9 @@ class Ia final : public Object {
   verbs::Location& location() { return location_; }
   const verbs::Device& device() const { return device_; }
   const Limits& limits() const { return limits_; }
+  private_data::Carrier carrier() const {
+    return device_.is_iwarp() ? private_data::Carrier::kKeepsLength : private_data::Carrier::kPads;
+  }
   Links& links() { return links_; }
   Completions& completions() { return completions_; }
   Progress& progress() { return progress_; }

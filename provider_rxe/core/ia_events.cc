@@ -20,6 +20,7 @@ void Ia::raise(EventNumber number, const Object& subject, Reason reason) {
 void Ia::on_completion(const ibv_wc& completion) {
   // The QP may be gone: not every driver removes its completions with it.
   Ep* ep = indexes_.eps.find(completion.qp_num);
+  if (ep != nullptr && ep->connection().defers(completion)) return;
   const WorkId id{completion.wr_id};
   if (id.queue() != WorkId::Queue::kShared) {
     if (ep != nullptr) ep->transfers().on_completion(completion);

@@ -110,17 +110,23 @@ void Lmr::retire(Lock& lock) {
   }
 }
 
+bool Lmr::allows(Access access) const {
+  if (access != Access::kRdmaRead)
+    return access == Access::kReceive ? is_writable() : is_readable();
+  return is_writable() &&
+         ((privileges_ & privilege::kRemoteWrite) != 0 || !ia().device().is_iwarp());
+}
+
 Status Scatter::gather(const Pz& pz, std::span<const Segment> segments, Access access,
                        int position) {
   assert(count_ == 0 && segments.size() <= Limits::kSegments);
-  const bool writes = access == Access::kReceive || access == Access::kRdmaRead;
   for (const Segment& segment : segments) {
     if (segment.length == 0) continue;
     const Lmr* lmr = pz.ia().indexes().lmrs.find(segment.context);
     if (lmr != nullptr && &lmr->pz() != &pz) {
       return violation(Type::kProtectionViolation, Subtype::kProtectionRead, access);
     }
-    if (lmr == nullptr || !(writes ? lmr->is_writable() : lmr->is_readable())) {
+    if (lmr == nullptr || !lmr->allows(access)) {
       return violation(Type::kPrivilegesViolation, Subtype::kPrivilegesRead, access);
     }
     if (!lmr->extent().contains(segment)) return bad_argument(position);

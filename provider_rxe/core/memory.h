@@ -58,6 +58,9 @@ struct Region {
   std::array<char, 40> cookie;  // For kShared.
 };
 
+// What a transfer does with its local memory. The order is that of DAT's subtypes.
+enum class Access { kSend, kReceive, kRdmaRead, kRdmaWrite };
+
 class Lmr final : public Object {
  public:
   static constexpr Kind kKind = Kind::kLmr;
@@ -80,6 +83,7 @@ class Lmr final : public Object {
     return (privileges_ & (privilege::kLocalRead | privilege::kLocalWrite)) != 0;
   }
   bool is_writable() const { return (privileges_ & privilege::kLocalWrite) != 0; }
+  bool allows(Access access) const;
   bool takes_windows() const { return takes_windows_; }
 
  private:
@@ -93,9 +97,6 @@ class Lmr final : public Object {
   bool unpinning_ = false;
   std::optional<Index<Lmr>::Entry> indexed_;
 };
-
-// What a transfer does with its local memory. The order is that of DAT's subtypes.
-enum class Access { kSend, kReceive, kRdmaRead, kRdmaWrite };
 
 // The segments of one transfer, checked and in the device's form. Empty ones are left out.
 class Scatter {

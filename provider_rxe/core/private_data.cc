@@ -58,7 +58,9 @@ bool is_frame(Bytes message) {
 
 }  // namespace
 
-Request::Request(Bytes data, uint64_t token) : data_(data), token_(token) {
+Request::Request(Bytes data, uint64_t token, Carrier carrier)
+    : data_(data), token_(token), carrier_(carrier) {
+  if (carrier == Carrier::kKeepsLength) return;
   // Data that would be mistaken for our own markings is framed too.
   const PrivateData plain = message();
   framed_ = data.size() > kRequestSize || is_frame(plain.bytes()) ||
@@ -66,6 +68,7 @@ Request::Request(Bytes data, uint64_t token) : data_(data), token_(token) {
 }
 
 PrivateData Request::message() const {
+  if (carrier_ == Carrier::kKeepsLength) return data_;
   PrivateData message;
   if (framed_) {
     const uint8_t fields[] = {index_, static_cast<uint8_t>(data_.size())};
@@ -84,7 +87,8 @@ PrivateData Request::message() const {
   return message;
 }
 
-Assembler::Outcome Assembler::add(Bytes message) {
+Assembler::Outcome Assembler::add(Bytes message, Carrier carrier) {
+  if (carrier == Carrier::kKeepsLength) return {PrivateData(message)};
   if (!is_frame(message)) return {PrivateData(without_trailer(message, kRequestRoom))};
   if (message[kIndexOffset] == 0) {
     if (first_frames_.size() == kFirstFramesKept) first_frames_.pop_front();
@@ -102,24 +106,27 @@ Assembler::Outcome Assembler::add(Bytes message) {
   return {PrivateData(whole.bytes().first(std::min<size_t>(message[kLengthOffset], kMaxSize)))};
 }
 
-PrivateData encode_reply(Bytes data) {
+PrivateData encode_reply(Bytes data, Carrier carrier) {
+  if (carrier == Carrier::kKeepsLength) return PrivateData(data);
   PrivateData message;
   append_with_trailer(message, data, kMaxSize);
   return message;
 }
 
-PrivateData decode_reply(Bytes message) { return PrivateData(without_trailer(message, kMaxSize)); }
+PrivateData decode_reply(Bytes message, Carrier carrier) {
+  return PrivateData(carrier == Carrier::kPads ? without_trailer(message, kMaxSize) : message);
+}
 
-PrivateData encode_rejection(Bytes data) {
+PrivateData encode_rejection(Bytes data, Carrier carrier) {
   PrivateData message(kConsumerHeader);
-  append_with_trailer(message, data, kMaxSize);
+  message.append(encode_reply(data, carrier).bytes());
   return message;
 }
 
-std::optional<PrivateData> decode_rejection(Bytes message) {
+std::optional<PrivateData> decode_rejection(Bytes message, Carrier carrier) {
   const size_t header = std::min(message.size(), sizeof kConsumerHeader);
   if (all_zero(message.first(header))) return std::nullopt;
-  return decode_reply(message.subspan(header));
+  return decode_reply(message.subspan(header), carrier);
 }
 
 bool asks_for_the_rest(Bytes rejection) { return starts_with(rejection, kSendTheRest); }

@@ -9,6 +9,8 @@
 //   magic (6)  index (1)  total length (1)  token (8)  part of the data (40)
 //
 // The listener keeps the first and rejects it with kSendTheRest; the second becomes the CR.
+//
+// iWARP needs none of this: it has room, and keeps the length.
 #pragma once
 
 #include <deque>
@@ -23,12 +25,14 @@ using verbs::PrivateData;
 
 constexpr int kMaxSize = 64;
 
+enum class Carrier : uint8_t { kPads, kKeepsLength };
+
 // The private data of one connection attempt, as one request or two.
 class Request {
  public:
   Request() = default;
   // Two requests that share a token are parts of one.
-  Request(Bytes data, uint64_t token);
+  Request(Bytes data, uint64_t token, Carrier carrier = Carrier::kPads);
 
   PrivateData message() const;
   bool is_last() const { return !framed_ || index_ == 1; }
@@ -37,6 +41,7 @@ class Request {
  private:
   PrivateData data_;
   uint64_t token_ = 0;
+  Carrier carrier_ = Carrier::kPads;
   bool framed_ = false;
   uint8_t index_ = 0;
 };
@@ -49,18 +54,18 @@ class Assembler {
     Bytes rejection;  // What to answer if there is no data yet.
   };
 
-  Outcome add(Bytes message);
+  Outcome add(Bytes message, Carrier carrier = Carrier::kPads);
 
  private:
   std::deque<std::array<uint8_t, 56>> first_frames_;
 };
 
-PrivateData encode_reply(Bytes data);
-PrivateData decode_reply(Bytes message);
+PrivateData encode_reply(Bytes data, Carrier carrier = Carrier::kPads);
+PrivateData decode_reply(Bytes message, Carrier carrier = Carrier::kPads);
 
-PrivateData encode_rejection(Bytes data);
+PrivateData encode_rejection(Bytes data, Carrier carrier = Carrier::kPads);
 // Nothing, unless the peer's consumer sent it.
-std::optional<PrivateData> decode_rejection(Bytes message);
+std::optional<PrivateData> decode_rejection(Bytes message, Carrier carrier = Carrier::kPads);
 bool asks_for_the_rest(Bytes rejection);
 
 }  // namespace daplrxe::core::private_data

@@ -10,6 +10,17 @@
 namespace daplrxe::core {
 namespace {
 
+// Linux has one error for an address that is not ours, and for a port that is taken when either
+// bind is to the wildcard address. In the second case, the address is good with another port.
+bool clashes_with_wildcard(const verbs::Error& error, verbs::CmId& id,
+                           const verbs::Address& address) try {
+  if (error.code != EADDRNOTAVAIL || address.port() == 0) return false;
+  id.bind(address.with_port(0));
+  return true;
+} catch (const verbs::Error&) {
+  return false;
+}
+
 Status status_of_listen(const verbs::Error& error, Kind kind, uint16_t port) {
   const bool common = kind == Kind::kCsp;
   switch (error.code) {
@@ -54,7 +65,8 @@ void ServicePoint::listen(const verbs::Address& address) {
       throw bad_address(Subtype::kAddressUnreachable);
     }
     link_->id().listen();
-  } catch (const verbs::Error& error) {
+  } catch (verbs::Error& error) {
+    if (clashes_with_wildcard(error, link_->id(), address)) error.code = EADDRINUSE;
     throw status_of_listen(error, kind(), address.port());
   }
 }
@@ -110,7 +122,7 @@ void ServicePoint::on_request(verbs::CmEvent& event) {
   private_data::Assembler::Outcome outcome;
   // A listener on the wildcard address also hears requests for other ports.
   if (!spent_ && !ia().has_failed() && id.port() == ia().location().port) {
-    outcome = assembler_.add(event.data.bytes());
+    outcome = assembler_.add(event.data.bytes(), ia().carrier());
   }
   if (!outcome.data) {
     id.reject(outcome.rejection);

@@ -10,13 +10,22 @@
 #include "core/hints.h"
 
 namespace daplrxe::core {
+namespace {
+
+// Few adapters can resize an SRQ. On the others it is made with room to grow.
+int entries_for(const Ia& ia, int capacity) {
+  if (ia.device().can_resize_srqs()) return capacity;
+  return std::min(std::max(2 * capacity, 1000), ia.limits().shared_receives);
+}
+
+}  // namespace
 
 Srq::Srq(Ia& ia, Pz& pz, int capacity, int segments)
     : Object(kKind, ia),
       pz_(&pz),
       capacity_(capacity),
       segments_(segments),
-      queue_(pz.domain(), capacity, std::max(segments, 1)),
+      queue_(pz.domain(), entries_for(ia, capacity), std::max(segments, 1)),
       indexed_(ia.indexes().srqs, static_cast<uint32_t>(ia.next_serial()), *this) {
   add_buffers(capacity);
 }
@@ -31,11 +40,17 @@ void Srq::check_operational() const {
   if (failed_) throw bad_state(Subtype::kSrqError);
 }
 
-Completions::Reservation Srq::share_cq() {
-  // Reservation for the largest SRQ, since resizing cannot move its QPs to another CQ.
-  if (!cq_entries_.usable())
-    cq_entries_ = ia().completions().reserve(ia().limits().shared_receives);
-  return cq_entries_.share();
+std::shared_ptr<Completions::Reservation> Srq::share_cq(const Evd* solicited_for) {
+  std::erase_if(cq_entries_, [](const auto& entries) { return entries.expired(); });
+  for (const auto& entries : cq_entries_) {
+    if (entries.lock()->suits(solicited_for)) return entries.lock();
+  }
+  // For all that the device's queue holds, so that a CQ has to grow only when that does.
+  const int most = std::min(static_cast<int>(queue_.entries()), ia().limits().shared_receives);
+  auto made =
+      std::make_shared<Completions::Reservation>(ia().completions().reserve(most, solicited_for));
+  cq_entries_.push_back(made);
+  return made;
 }
 
 void Srq::add_buffers(int capacity) {
@@ -72,6 +87,10 @@ void Srq::resize(int capacity) {
   }
   add_buffers(capacity);
   queue_.grow_to(capacity);
+  ia().completions().reap();  // A QP that has gone may have left completions in the free room.
+  for (const auto& entries : cq_entries_) {
+    if (const auto held = entries.lock()) held->grow_to(capacity);
+  }
   capacity_ = capacity;
 }
 

@@ -1,6 +1,7 @@
 // A shared receive queue. Its counts and its watermark are kept in software, from completions.
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "core/memory.h"
@@ -26,8 +27,8 @@ class Srq final : public Object {
 
   void check_operational() const;
 
-  // For the receives of one more QP.
-  Completions::Reservation share_cq();
+  // For the receives of one more QP. Those that use one CQ need room in it only once.
+  std::shared_ptr<Completions::Reservation> share_cq(const Evd* solicited_for);
 
   Status post(std::span<const Segment> segments, uint64_t cookie);
   void resize(int capacity);
@@ -47,7 +48,7 @@ class Srq final : public Object {
   int capacity_;
   int segments_;
   verbs::Srq queue_;
-  Completions::Reservation cq_entries_;
+  std::vector<std::weak_ptr<Completions::Reservation>> cq_entries_;
   Index<Srq>::Entry indexed_;
   std::vector<uint64_t> cookies_;  // By buffer number. Buffers complete in any order.
   std::vector<uint32_t> free_buffers_;

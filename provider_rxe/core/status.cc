@@ -13,6 +13,7 @@ Subtype resource_of(std::string_view call) {
       {"ibv_reg_mr", Subtype::kMemoryRegion},
       {"ibv_alloc_mw", Subtype::kMemoryRegion},
       {"ibv_create_cq", Subtype::kTransportEvd},
+      {"ibv_resize_cq", Subtype::kTransportEvd},
       {"ibv_create_qp", Subtype::kTransportEndpoint},
       {"rdma_create_id", Subtype::kTransportEndpoint},
       {"ibv_create_srq", Subtype::kSharedQueue},

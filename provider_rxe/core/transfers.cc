@@ -10,15 +10,16 @@
 namespace daplrxe::core {
 namespace {
 
-// Rebinding a type 2 window takes two work requests.
-constexpr int kSpareRequests = 1;
+int send_queue_length(const Ia& ia, const EpConfig& config) {
+  return config.attributes.requests + ia.limits().spare_requests;
+}
 
-Completions::Reservation reserve_receives(Ia& ia, const EpConfig& config) {
+std::shared_ptr<Completions::Reservation> reserve_receives(Ia& ia, const EpConfig& config) {
   const bool solicited = config.attributes.receive_mode() == Notification::kSolicited;
-  if (config.srq != nullptr && !solicited) return config.srq->share_cq();
-  return ia.completions().reserve(
-      config.srq != nullptr ? ia.limits().shared_receives : config.attributes.receives,
-      solicited ? config.receive_evd : nullptr);
+  const Evd* const solicited_for = solicited ? config.receive_evd : nullptr;
+  if (config.srq != nullptr) return config.srq->share_cq(solicited_for);
+  return std::make_shared<Completions::Reservation>(
+      ia.completions().reserve(config.attributes.receives, solicited_for));
 }
 
 ibv_qp_cap queue_sizes(const Ia& ia, const EpConfig& config) {
@@ -26,7 +27,7 @@ ibv_qp_cap queue_sizes(const Ia& ia, const EpConfig& config) {
   const auto size = [](std::initializer_list<int> needs) {
     return static_cast<uint32_t>(std::max(std::max(needs), 1));
   };
-  return {.max_send_wr = size({a.requests + kSpareRequests}),
+  return {.max_send_wr = size({send_queue_length(ia, config)}),
           .max_recv_wr = config.srq != nullptr ? 0 : size({a.receives}),
           .max_send_sge = size({a.request_segments, a.read_segments, a.write_segments}),
           .max_recv_sge = config.srq != nullptr ? 0 : size({a.receive_segments}),
@@ -35,12 +36,19 @@ ibv_qp_cap queue_sizes(const Ia& ia, const EpConfig& config) {
 
 }  // namespace
 
-Transfers::Hardware::Hardware(Ep& ep, const EpConfig& config)
-    : request_entries(ep.ia().completions().reserve(config.attributes.requests + kSpareRequests)),
+Transfers::Hardware::Hardware(Ep& ep, const EpConfig& config) try
+    : request_entries(ep.ia().completions().reserve(send_queue_length(ep.ia(), config))),
       receive_entries(reserve_receives(ep.ia(), config)),
-      qp(config.pz->domain(), request_entries.cq(), receive_entries.cq(),
+      qp(config.pz->domain(), request_entries.cq(), receive_entries->cq(),
          config.srq != nullptr ? &config.srq->queue() : nullptr, queue_sizes(ep.ia(), config)),
-      indexed(ep.ia().indexes().eps, qp.number(), ep) {}
+      indexed(ep.ia().indexes().eps, qp.number(), ep) {
+} catch (const verbs::Error& error) {
+  // More than was promised may be tried for, and the device says only that it is invalid.
+  if (error.code == EINVAL && config.attributes.requests > ep.ia().limits().sure_transfers) {
+    throw out_of(Subtype::kTransportEndpoint);
+  }
+  throw;
+}
 
 std::span<ibv_sge> Transfers::segments_of(size_t receive) {
   return std::span(receive_segments_)
@@ -51,7 +59,7 @@ void Transfers::configure(const EpConfig& config) {
   assert(!started_ && is_quiet() && requests_.empty());
   const EpAttributes& a = config.attributes;
   const size_t per_receive = a.receive_segments;
-  Ring<PostedRequest> requests(a.requests + kSpareRequests);
+  Ring<PostedRequest> requests(a.requests + 1);  // The last is for rebinding.
   Ring<PostedReceive> receives(config.srq != nullptr ? 0 : a.receives);
   std::vector<ibv_sge> segments(receives.capacity() * per_receive);
   for (size_t i = 0; i < receives_.size(); ++i) {
@@ -85,9 +93,9 @@ void Transfers::start() {
   }
 }
 
-void Transfers::stop() {
+void Transfers::stop(bool by_itself) {
   if (hardware_ != nullptr) hardware_->used = true;
-  if (!std::exchange(started_, false) || ep_.ia().has_failed()) return;
+  if (!std::exchange(started_, false) || ep_.ia().has_failed() || by_itself) return;
   // A QP that will not stop must go, or it could still write to buffers that we have given back.
   if (!qp().enter_error_state()) write_off();
 }
@@ -108,7 +116,7 @@ void Transfers::end_shared_receives(bool heard) {
 
 bool Transfers::has_lost_a_cq() const {
   return hardware_ != nullptr &&
-         !(hardware_->request_entries.usable() && hardware_->receive_entries.usable());
+         !(hardware_->request_entries.usable() && hardware_->receive_entries->usable());
 }
 
 void Transfers::release_windows() {
@@ -118,7 +126,10 @@ void Transfers::release_windows() {
 
 void Transfers::write_off() {
   release_windows();
-  if (!is_quiet() || ep_.srq() != nullptr) ep_.ia().completions().note_leftovers();
+  // No ledger has a shared buffer, or iWARP's greeting.
+  if (!is_quiet() || ep_.srq() != nullptr || ep_.ia().device().is_iwarp()) {
+    ep_.ia().completions().note_leftovers();
+  }
   hardware_.reset();
   requests_with_device_ = receives_with_device_ = 0;
   started_ = may_hold_shared_buffers_ = false;

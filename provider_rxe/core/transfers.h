@@ -54,8 +54,8 @@ class Transfers {
 
   // Gives the device the receives that have been waiting. The QP must be in INIT.
   void start();
-  // Makes the device give everything back.
-  void stop();
+  // Makes the device give everything back, unless it is about to do so `by_itself`.
+  void stop(bool by_itself = false);
   // Blocks until the stopped QP holds no shared buffer, or its time is up. Reaps the CQs.
   void await_shared_buffers();
   // LAST_WQE_REACHED has come, or will not be waited for any longer.
@@ -93,7 +93,7 @@ class Transfers {
     Hardware(Ep& ep, const EpConfig& config);
 
     Completions::Reservation request_entries;
-    Completions::Reservation receive_entries;
+    std::shared_ptr<Completions::Reservation> receive_entries;
     verbs::Qp qp;
     Index<Ep>::Entry indexed;
     bool used = false;

@@ -48,7 +48,8 @@ void before_event(Ep& ep, const ibv_wc& completion) {
 void after_event(Ep& ep, const ibv_wc& completion) {
   if (completion.status != IBV_WC_SUCCESS) {
     log(Log::kFailedTransfer, "EP %p: %s", ep.handle(), verbs::status_name(completion.status));
-    ep.connection().fail();
+    const bool flushed = completion.status == IBV_WC_WR_FLUSH_ERR;
+    flushed ? ep.connection().on_qp_stopped() : ep.connection().fail();
   }
   ep.connection().advance();
 }

@@ -110,8 +110,10 @@ Status Transfers::check_lengths(const Request& request, Scatter& scatter) const 
   switch (request.operation) {
     case Operation::kSend:
       return scatter.length() > ep_.config().attributes.message_size ? kBadLength : kSuccess;
-    case Operation::kWrite:
     case Operation::kWriteImmediate:
+      if (ep_.ia().device().is_iwarp()) return kNotSupported;
+      [[fallthrough]];
+    case Operation::kWrite:
       return scatter.length() > std::min(remote.length, most) ? kBadLength : kSuccess;
     default: break;
   }

@@ -108,7 +108,7 @@ void add_version_fields(DAT_PROVIDER_ATTR& result, const core::Ia& ia) {
             {"DAT_EXTENSION_INTERFACE", "TRUE"},
             {DAT_IB_ATTR_FETCH_AND_ADD, atomics},
             {DAT_IB_ATTR_CMP_AND_SWAP, atomics},
-            {DAT_IB_ATTR_IMMED_DATA, "TRUE"},
+            {DAT_IB_ATTR_IMMED_DATA, device.is_iwarp() ? "FALSE" : "TRUE"},
             {DAT_IB_ATTR_COUNTERS, "TRUE"}}};
   result.num_provider_specific_attr = static_cast<DAT_COUNT>(named.size());
   result.provider_specific_attr = named.data();

@@ -28,7 +28,7 @@ void describe_adapter(core::Ia& ia, DAT_IA_ATTR& result) {
               &result.firmware_version_minor);
   result.ia_address_ptr = ia.location().address.get();
   result.max_eps = device.max_qp;
-  result.max_dto_per_ep = limits.transfers;
+  result.max_dto_per_ep = limits.sure_transfers;
   result.max_rdma_read_per_ep_in = limits.reads_in;
   result.max_rdma_read_per_ep_out = limits.reads_out;
   result.max_evds = INT32_MAX;  // An EVD takes nothing of the device.
@@ -84,7 +84,7 @@ void describe_provider(const core::Ia& ia, DAT_PROVIDER_ATTR* destination) {
       .ep_recv_info_supported = 0x11,  // Count and span.
       .lmr_sync_req = DAT_FALSE,
       .dto_async_return_guaranteed = DAT_FALSE,
-      .rdma_write_for_rdma_read_req = DAT_FALSE,
+      .rdma_write_for_rdma_read_req = boolean(ia.device().is_iwarp()),
   };
   add_version_fields(result, ia);
   for (auto& row : result.evd_stream_merging_supported) std::ranges::fill(row, DAT_TRUE);

@@ -4,6 +4,20 @@
 namespace daplrxe::verbs {
 namespace {
 
+constexpr uint32_t kBroadcom = 0x14e4;
+constexpr uint32_t kMellanox = 0x02c9;
+
+unsigned window_flags(ibv_mw_type type) {
+  constexpr unsigned kType2 = IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B;
+  return type == IBV_MW_TYPE_1 ? unsigned{IBV_DEVICE_MEM_WINDOW} : kType2;
+}
+
+// Connect-IB, the ConnectX series from 4 on, and BlueField.
+bool is_mlx5(const ibv_device_attr& device) {
+  const uint32_t part = device.vendor_part_id;
+  return device.vendor_id == kMellanox && ((part >= 4113 && part < 4200) || part >= 41680);
+}
+
 bool concerns_qp(ibv_event_type type) {
   switch (type) {
     case IBV_EVENT_QP_FATAL:
@@ -22,12 +36,26 @@ Device::Device(const Port& port)
   check("ibv_query_device", ibv_query_device(context(), &limits_));
   check("ibv_query_port", ibv_query_port(context(), port.number, &port_limits_));
   make_nonblocking(event_fd());
+  if (limits_.vendor_id == kBroadcom) forget_absent_windows();
+}
+
+// bnxt_re's flags promise windows that only the kernel's own users can have.
+void Device::forget_absent_windows() {
+  const Pd pd = allocate_domain();
+  for (const ibv_mw_type type : {IBV_MW_TYPE_1, IBV_MW_TYPE_2}) {
+    const Mw window(ibv_alloc_mw(pd.get(), type));
+    if (!window && errno == EOPNOTSUPP) limits_.device_cap_flags &= ~window_flags(type);
+  }
+}
+
+// mlx5's max_qp_wr counts blocks of 64 bytes. An RC request has room for 192 bytes of headers.
+int Device::sure_send_queue_length(int segments) const {
+  return is_mlx5(limits_) ? limits_.max_qp_wr / ((192 + 16 * segments + 63) / 64)
+                          : limits_.max_qp_wr;
 }
 
 bool Device::has_windows(ibv_mw_type type) const {
-  constexpr unsigned kType2 = IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B;
-  constexpr unsigned kType1 = IBV_DEVICE_MEM_WINDOW;
-  return (limits_.device_cap_flags & (type == IBV_MW_TYPE_1 ? kType1 : kType2)) != 0;
+  return (limits_.device_cap_flags & window_flags(type)) != 0;
 }
 
 std::optional<AsyncEvent> Device::next_event() {

@@ -34,6 +34,12 @@ class Device {
 
   bool has_atomics() const { return limits_.atomic_cap != IBV_ATOMIC_NONE; }
   bool has_windows(ibv_mw_type type) const;
+  bool can_resize_srqs() const { return (limits_.device_cap_flags & IBV_DEVICE_SRQ_RESIZE) != 0; }
+  // There the kernel takes a QP to RTS, and stops it when its connection ends. Private data has
+  // an exact length, there is no immediate data, and the answer to a read arrives as a write.
+  bool is_iwarp() const { return context_->device->transport_type == IBV_TRANSPORT_IWARP; }
+  // How long a send queue is sure to be had, if each request may have so many segments.
+  int sure_send_queue_length(int segments) const;
 
   int event_fd() const { return context_->async_fd; }
   std::optional<AsyncEvent> next_event();
@@ -41,6 +47,8 @@ class Device {
   Pd allocate_domain() const;
 
  private:
+  void forget_absent_windows();
+
   Owned<ibv_context> context_;
   ibv_device_attr limits_{};
   ibv_port_attr port_limits_{};

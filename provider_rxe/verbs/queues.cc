@@ -8,6 +8,12 @@ ibv_recv_wr receive_request(uint64_t id, std::span<ibv_sge> segments) {
   return {.wr_id = id, .sg_list = segments.data(), .num_sge = static_cast<int>(segments.size())};
 }
 
+// A queue that the device cannot make that long, or cannot resize at all, has run out.
+void check_resize(const char* call, int result) {
+  const int code = error_code(result);
+  check(call, code == EINVAL || code == EOPNOTSUPP ? ENOSPC : code);
+}
+
 }  // namespace
 
 CompletionChannel::CompletionChannel(const Device& device)
@@ -30,6 +36,8 @@ void Cq::arm(bool solicited_only) {
   check("ibv_req_notify_cq", ibv_req_notify_cq(get(), solicited_only));
 }
 
+void Cq::resize(int entries) { check_resize("ibv_resize_cq", ibv_resize_cq(get(), entries)); }
+
 Srq::Srq(const Pd& pd, uint32_t entries, uint32_t segments) {
   ibv_srq_init_attr attributes{.attr = {.max_wr = entries, .max_sge = segments}};
   srq_ = {"ibv_create_srq", ibv_create_srq(pd.get(), &attributes)};
@@ -39,8 +47,7 @@ Srq::Srq(const Pd& pd, uint32_t entries, uint32_t segments) {
 void Srq::grow_to(uint32_t entries) {
   if (entries <= entries_) return;
   ibv_srq_attr attributes{.max_wr = entries};
-  const int code = error_code(ibv_modify_srq(get(), &attributes, IBV_SRQ_MAX_WR));
-  check("ibv_modify_srq", code == EINVAL ? ENOSPC : code);  // EINVAL: the device cannot resize.
+  check_resize("ibv_modify_srq", ibv_modify_srq(get(), &attributes, IBV_SRQ_MAX_WR));
   entries_ = entries;
 }
 
@@ -113,6 +120,12 @@ int Qp::post_receive(uint64_t id, std::span<ibv_sge> segments) {
   ibv_recv_wr request = receive_request(id, segments);
   ibv_recv_wr* refused = nullptr;
   return error_code(ibv_post_recv(qp_.get(), &request, &refused));
+}
+
+bool Qp::post_greeting(uint64_t id) {
+  ibv_send_wr work{.wr_id = id, .opcode = IBV_WR_RDMA_WRITE};
+  work.wr.rdma.rkey = 1;  // It is not checked, but some adapters give 0 a meaning.
+  return attempt("ibv_post_send", post(work));
 }
 
 int Qp::bind(const Mw& window, ibv_mw_bind request) {

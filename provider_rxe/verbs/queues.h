@@ -30,6 +30,7 @@ class Cq {
 
   ibv_cq* get() const { return cq_.get(); }
   void arm(bool solicited_only);
+  void resize(int entries);
 
   // The number of completions, or a negative one on failure.
   int poll(std::span<ibv_wc> into) {
@@ -45,6 +46,7 @@ class Srq {
   Srq(const Pd& pd, uint32_t entries, uint32_t segments);
 
   ibv_srq* get() const { return srq_.get(); }
+  uint32_t entries() const { return entries_; }
   void close() { srq_.close(); }
   void grow_to(uint32_t entries);
   int post(uint64_t id, std::span<ibv_sge> segments);
@@ -84,6 +86,8 @@ class Qp {
     return error_code(ibv_post_send(qp_.get(), &request, &refused));
   }
   int post_receive(uint64_t id, std::span<ibv_sge> segments);
+  // An unsignalled write of nothing, which the peer's program cannot see.
+  bool post_greeting(uint64_t id);
 
   // On success, the window's rkey is the key of the new binding.
   int bind(const Mw& window, ibv_mw_bind request);

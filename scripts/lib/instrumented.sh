@@ -18,6 +18,9 @@ conformance_with() {
   cp -P --remove-destination "$build"/lib/lib{dat,dat2,daplrxe}.so* "$tree/lib"
   find "$build" -name '*.gcda' -delete
   env "${@:2}" "$tree/bin/fabric-sim" conformance
+  # The topics in which the provider has code for iWARP alone.
+  env "${@:2}" "$tree/bin/fabric-sim" conformance --adapter 'iwarp peer_to_peer=yes' --dat 2.0 \
+    --filter '@(Connect|Edge|Extension|Transfer|Transitions).*'
 }
 
 sanitize() {

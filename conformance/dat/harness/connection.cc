@@ -5,6 +5,7 @@
 
 #include <atomic>
 
+#include "harness/device.h"
 #include "harness/names.h"
 #include "harness/tags.h"
 
@@ -38,7 +39,8 @@ DAT_EP_ATTR usual_attributes() {
   attributes.max_message_size = attributes.max_rdma_size = 1 << 20;
   attributes.max_recv_dtos = attributes.max_request_dtos = 16;
   attributes.max_recv_iov = attributes.max_request_iov = 4;
-  attributes.max_rdma_read_iov = attributes.max_rdma_write_iov = 4;
+  attributes.max_rdma_read_iov = on_iwarp() ? 1 : 4;
+  attributes.max_rdma_write_iov = 4;
   attributes.max_rdma_read_in = attributes.max_rdma_read_out = 4;
   attributes.srq_soft_hw = DAT_HW_DEFAULT;
   return attributes;
@@ -147,6 +149,14 @@ Result Ep::write(DAT_UINT64 cookie, DAT_RMR_TRIPLET to, Segments from, DAT_COMPL
                  Where where) const {
   return dat::ep_post_rdma_write(handle, count_of(from), from.data(), cookie_of(cookie), &to, flags,
                                  where);
+}
+
+void Ep::is_refused(DAT_UINT64 cookie, Where where) const {
+  if (!on_iwarp()) return void(requests.completes(cookie, DAT_DTO_ERR_REMOTE_ACCESS, where));
+  const DAT_EVENT event = requests.next(DAT_DTO_COMPLETION_EVENT, where);
+  if (event.event_data.dto_completion_event_data.user_cookie.as_64 != cookie)
+    fail("the completion is another request's", where);
+  eventually([&] { return state(where) == DAT_EP_STATE_DISCONNECTED; }, where);
 }
 
 Result Ep::post_bind(DAT_RMR_HANDLE rmr, [[maybe_unused]] const Memory& within,

@@ -78,6 +78,10 @@ struct Ep {
   Result write(DAT_UINT64 cookie, DAT_RMR_TRIPLET to, Segments from,
                DAT_COMPLETION_FLAGS flags = kNoFlags, Where where = {}) const;
 
+  // The peer refuses that read or write. iWARP cannot tell the sender so, whose write may already
+  // have succeeded: there the request ends with any status, and so does the connection.
+  void is_refused(DAT_UINT64 cookie, Where where = {}) const;
+
   // The cookie of a bind is kBindCookie.
   Result post_bind(DAT_RMR_HANDLE rmr, const Memory& within, DAT_LMR_TRIPLET range,
                    DAT_MEM_PRIV_FLAGS privileges, DAT_RMR_CONTEXT* context,

@@ -4,10 +4,12 @@
 #include <gtest/gtest.h>
 
 #include "harness/connection.h"
+#include "harness/device.h"
 #include "harness/fault.h"
 #include "harness/program.h"
 #include "harness/settings.h"
 #include "harness/sleeper.h"
+#include "harness/stuck.h"
 #include "harness/tags.h"
 
 // These would make a test without a tag.

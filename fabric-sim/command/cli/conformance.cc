@@ -35,7 +35,10 @@ struct ConformanceRequest {
 
   // The catalogue's reasons are about our provider, and only the whole suite can fill the matrix.
   bool is_ours() const { return ia == "fabric" && dat_conf.empty(); }
-  bool must_fill_matrix() const { return is_ours() && dat.empty() && tag.empty() && filter == "*"; }
+  bool must_fill_matrix() const {
+    const bool lacks_features = launch::make_adapter(options.adapter.description).kind().over_tcp;
+    return is_ours() && dat.empty() && tag.empty() && filter == "*" && !lacks_features;
+  }
 };
 
 // Both programs go in one run, so that a guest boots once.
@@ -120,9 +123,12 @@ int judge_provider(const ConformanceRequest& request) {
   if (!request.out.empty()) launch::make_directories(request.out);
   const std::string catalogue =
       launch::read_file(launch::installed("share/fabric-sim/dat-matrix.txt"));
+  for (const std::string& remark : request.options.adapter.remarks)
+    fmt::print("{}\n", rules::printable(remark));
   const scorecard::Records records = run_suite(request);
   scorecard::Results results{request.ia, request.options.backend, request.options.profile,
                              request.lenient, records.tests};
+  results.adapter = request.options.adapter.description;
   // The catalogue speaks of 2.0's values, which include those of 1.2.
   if (records.started.front() == "2.0") results.matrix = build_matrix(catalogue, records);
   if (!request.out.empty())

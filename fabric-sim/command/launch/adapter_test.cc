@@ -90,7 +90,7 @@ TEST(Devinfo, TheFirstActivePortGivesItsLimitsAndGids) {
   EXPECT_EQ(adapter.max_srq_sge, 31U);
   EXPECT_EQ(adapter.active_mtu, 1024U);
   EXPECT_EQ(adapter.gid_tbl_len, 255U);
-  EXPECT_EQ(gid_table(adapter), "0:link/v1 1:link 2:ipv4/v1 3:ipv4");
+  EXPECT_EQ(gid_table(adapter), "0:link/v1 1:link 2:ipv4/v1 3:ipv4 4:ipv6/v1 5:ipv6");
   EXPECT_TRUE(adapter.send_blocks);
 
   const AdapterChoice choice = like(sample("mlx5"));

@@ -172,8 +172,9 @@ std::string matrix_html(const std::vector<Cell>& matrix) {
 std::string conformance_section(const scorecard::Results& results) {
   std::string html = fmt::format(
       "<section id=\"conformance\"><h2>DAT conformance</h2>\n<p>IA {}, back end {}, profile "
-      "{}</p>\n{}",
+      "{}{}</p>\n{}",
       escaped(results.ia), escaped(results.backend), escaped(results.profile),
+      results.adapter == "roce" ? "" : ", adapter " + escaped(results.adapter),
       block(score(results.tests)));
   for (const scorecard::TestResult& test : results.tests) {
     if (test.verdict == "passed") continue;

@@ -49,6 +49,7 @@ std::string to_json(const Results& results) {
                   {"version", kFormatVersion},
                   {"ia", results.ia},
                   {"backend", results.backend},
+                  {"adapter", results.adapter},
                   {"profile", results.profile},
                   {"lenient", results.lenient},
                   {"tests", tests},
@@ -65,6 +66,7 @@ Results parse_results(const std::string& text) try {
                           std::to_string(kFormatVersion));
   }
   Results results{json.at("ia"), json.at("backend"), json.at("profile"), json.at("lenient")};
+  results.adapter = json.value("adapter", results.adapter);
   for (const auto& test : json.at("tests")) {
     results.tests.push_back({test.at("dat"), test.at("name"), test.at("verdict"),
                              test.at("milliseconds"), test.at("output"), test.value("tag", "")});

@@ -49,6 +49,7 @@ struct Results {
   bool lenient = false;
   std::vector<TestResult> tests;
   std::vector<Cell> matrix;  // the cells of a group are next to each other
+  std::string adapter = "roce";
 
   bool operator==(const Results&) const = default;
 };
