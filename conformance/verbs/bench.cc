@@ -1,6 +1,6 @@
 #include "bench.h"
 
-#include <netinet/in.h>
+#include <arpa/inet.h>
 #include <poll.h>
 
 #include <algorithm>
@@ -60,6 +60,16 @@ ibv_wc next_completion(ibv_cq* cq) {
   const std::optional<ibv_wc> wc = try_completion(cq, kPatience);
   must(wc ? 0 : ETIMEDOUT, "waiting for a completion");
   return wc.value_or(ibv_wc{});
+}
+
+rdma_cm_event next_cm_event(rdma_event_channel* events, rdma_cm_event_type type) {
+  must(is_readable(events->fd, kPatience) ? 0 : ETIMEDOUT, rdma_event_str(type));
+  rdma_cm_event* next = nullptr;
+  must(rdma_get_cm_event(events, &next), "rdma_get_cm_event");
+  const rdma_cm_event copy = *next;
+  rdma_ack_cm_event(next);
+  must(copy.event == type ? 0 : EPROTO, rdma_event_str(copy.event));
+  return copy;
 }
 
 std::uint64_t Region::address(std::uint32_t offset) const {
@@ -188,9 +198,13 @@ Bench::Bench(const char* device_name) {
   context = own(open_device(device_name), ibv_close_device);
   pd = other_pd();
   must(ibv_query_device(context, &limits), "ibv_query_device");
+  must(ibv_query_port(context, 1, &own_port), "ibv_query_port");
   for (;; ++gid_index_) {
-    must(ibv_query_gid(context, 1, gid_index_, &gid), "looking for an IPv4 GID");
-    if (IN6_IS_ADDR_V4MAPPED(reinterpret_cast<in6_addr*>(gid.raw))) break;
+    ibv_gid_entry entry{};
+    must(ibv_query_gid_ex(context, 1, gid_index_, &entry, 0), "looking for an IPv4 GID");
+    gid = entry.gid;
+    const bool ipv4 = IN6_IS_ADDR_V4MAPPED(reinterpret_cast<in6_addr*>(gid.raw));
+    if (is_iwarp() || is_infiniband() || (ipv4 && entry.gid_type == IBV_GID_TYPE_ROCE_V2)) break;
   }
 }
 
@@ -257,8 +271,10 @@ End Bench::end(const Shape& shape) {
 }
 
 ibv_ah_attr Bench::address_of(const ibv_gid& destination) const {
+  const bool group = destination.raw[0] == 0xff;
   return {.grh = {.dgid = destination, .sgid_index = gid_index_, .hop_limit = 64},
-          .is_global = 1,
+          .dlid = is_infiniband() && group ? kMulticastLid : own_port.lid,
+          .is_global = !is_infiniband() || group,
           .port_num = 1};
 }
 
@@ -281,22 +297,63 @@ ibv_qp_attr Bench::attributes(ibv_qp_state to, std::uint32_t peer, const Terms& 
 }
 
 void Bench::connect(const End& end, std::uint32_t peer, const Terms& terms, ibv_qp_state last,
-                    const ibv_gid* remote) const {
+                    const Bench* remote) const {
   for (const ibv_qp_state to : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS}) {
     if (to > last) break;
     ibv_qp_attr change = attributes(to, peer, terms);
-    if (remote != nullptr) change.ah_attr.grh.dgid = *remote;
+    if (remote != nullptr) {
+      change.ah_attr.grh.dgid = remote->gid;
+      change.ah_attr.dlid = remote->own_port.lid;
+    }
     must(ibv_modify_qp(end.qp, &change, static_cast<int>(required_mask(end.qp->qp_type, to))),
          "connecting a QP");
   }
+}
+
+std::pair<rdma_cm_id*, rdma_cm_id*> Bench::connect_by_cm(const End& active, const End& passive) {
+  const auto new_id = [&] {
+    rdma_event_channel* events = own(rdma_create_event_channel(), rdma_destroy_event_channel);
+    rdma_cm_id* made = nullptr;
+    must(rdma_create_id(events, &made, nullptr, RDMA_PS_TCP), "rdma_create_id");
+    return own(made, rdma_destroy_id);
+  };
+  const auto terms_for = [](const End& end) {
+    end.move_to(IBV_QPS_INIT);
+    return rdma_conn_param{
+        .responder_resources = 4, .initiator_depth = 4, .qp_num = end.qp->qp_num};
+  };
+  sockaddr_in address{AF_INET, 0, {inet_addr(must(std::getenv("FABRIC_ADDR"), "FABRIC_ADDR"))}};
+  rdma_cm_id* listener = new_id();
+  must(rdma_bind_addr(listener, reinterpret_cast<sockaddr*>(&address)), "rdma_bind_addr");
+  must(rdma_listen(listener, 1), "rdma_listen");
+
+  rdma_cm_id* client = new_id();
+  must(rdma_resolve_addr(client, nullptr, rdma_get_local_addr(listener), 2000), "resolving");
+  next_cm_event(client->channel, RDMA_CM_EVENT_ADDR_RESOLVED);
+  must(rdma_resolve_route(client, 2000), "rdma_resolve_route");
+  next_cm_event(client->channel, RDMA_CM_EVENT_ROUTE_RESOLVED);
+  rdma_conn_param terms = terms_for(active);
+  must(rdma_connect(client, &terms), "rdma_connect");
+
+  rdma_cm_id* server =
+      own(next_cm_event(listener->channel, RDMA_CM_EVENT_CONNECT_REQUEST).id, rdma_destroy_id);
+  terms = terms_for(passive);
+  must(rdma_accept(server, &terms), "rdma_accept");
+  for (rdma_cm_id* id : {client, server}) next_cm_event(id->channel, RDMA_CM_EVENT_ESTABLISHED);
+  return {client, server};
 }
 
 std::pair<End, End> Bench::pair(const Shape& first, const Terms& terms,
                                 std::optional<Shape> second) {
   const End a = end(first);
   const End b = end(second.value_or(first));
-  connect(a, b.qp->qp_num, terms);
-  connect(b, a.qp->qp_num, terms);
+  if (is_iwarp()) {
+    connect_by_cm(a, b);
+    must(a.run(Work(IBV_WR_RDMA_WRITE, {})) == IBV_WC_SUCCESS ? 0 : EPROTO, "the first message");
+  } else {
+    connect(a, b.qp->qp_num, terms);
+    connect(b, a.qp->qp_num, terms);
+  }
   return {a, b};
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <infiniband/verbs.h>
+#include <rdma/rdma_cma.h>
 
 #include <chrono>
 #include <cstdint>
@@ -28,6 +29,7 @@ inline constexpr unsigned kFullAccess = kRemoteAccess | IBV_ACCESS_LOCAL_WRITE |
 inline constexpr std::uint32_t kRegionSize = 16 << 10;
 inline constexpr std::uint32_t kQkey = 0x11223344;
 inline constexpr std::uint32_t kGrhSize = 40;
+inline constexpr std::uint16_t kMulticastLid = 0xc000;
 
 // For a call that returns an errno, or -1 and sets it.
 void must(int result, const char* what);
@@ -42,6 +44,9 @@ bool comes_true(const std::function<bool()>& condition, Milliseconds limit = kPa
 bool is_readable(int fd, Milliseconds limit);
 std::optional<ibv_wc> try_completion(ibv_cq* cq, Milliseconds limit = kGlance);
 ibv_wc next_completion(ibv_cq* cq);
+
+// The next event, acknowledged, which must be of this type.
+rdma_cm_event next_cm_event(rdma_event_channel* events, rdma_cm_event_type type);
 
 struct Region {
   std::uint64_t address(std::uint32_t offset = 0) const;
@@ -148,9 +153,12 @@ class Bench {
   End end(const Shape& shape = {});
   ibv_ah_attr address_of(const ibv_gid& destination) const;
   ibv_qp_attr attributes(ibv_qp_state to, std::uint32_t peer, const Terms& terms = {}) const;
-  // From RESET, to a peer on this device unless `remote` is another's GID.
+  // From RESET, to a peer on this device unless `remote` is another.
   void connect(const End& end, std::uint32_t peer, const Terms& terms = {},
-               ibv_qp_state last = IBV_QPS_RTS, const ibv_gid* remote = nullptr) const;
+               ibv_qp_state last = IBV_QPS_RTS, const Bench* remote = nullptr) const;
+  // The only way on iWARP. Gives the two ids, whose events up to ESTABLISHED have been read.
+  std::pair<rdma_cm_id*, rdma_cm_id*> connect_by_cm(const End& active, const End& passive);
+  // On iWARP the terms are the device's, and either end is then free to send.
   std::pair<End, End> pair(const Shape& first = {}, const Terms& terms = {},
                            std::optional<Shape> second = {});
 
@@ -160,7 +168,12 @@ class Bench {
   ibv_context* context = nullptr;
   ibv_pd* pd = nullptr;
   ibv_device_attr limits{};
-  ibv_gid gid{};  // The IPv4 one
+  ibv_port_attr own_port{};
+  ibv_gid gid{};  // On RoCE, the IPv4 one of version 2
+
+  bool is_iwarp() const { return context->device->transport_type == IBV_TRANSPORT_IWARP; }
+  bool is_infiniband() const { return own_port.link_layer == IBV_LINK_LAYER_INFINIBAND; }
+  bool is_mlx5() const { return limits.vendor_id == 0x02c9; }
 
  private:
   std::list<std::vector<std::uint64_t>> buffers_;

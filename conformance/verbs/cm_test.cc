@@ -10,6 +10,7 @@
 #include <ctime>
 #include <future>
 
+#include "children.h"
 #include "suite.h"
 
 namespace verbs_suite {
@@ -133,6 +134,10 @@ class Cm : public Verbs {
     return error_of(rdma_set_option(subject, RDMA_OPTION_ID, option, &value, sizeof value));
   }
 
+  // The status of a rejection.
+  const int by_its_program = is_iwarp() ? -ECONNRESET : 28;
+  const int for_no_listener = is_iwarp() ? -ECONNREFUSED : 8;
+
   const char* const own_ip = must(std::getenv("FABRIC_ADDR"), "FABRIC_ADDR");
   rdma_event_channel* const active = channel();
   rdma_event_channel* const passive = channel();
@@ -161,8 +166,14 @@ TEST_F(Cm, ConnectsWithPrivateDataAndTerms) {
   EXPECT_EQ(b.run(b.work(IBV_WR_RDMA_READ).at(a)), IBV_WC_SUCCESS);
 }
 
-TEST_F(Cm, PrivateDataIsPaddedWithZerosAndHasALimit) {
+TEST_F(Cm, PrivateDataIsPaddedWithZerosAndHasALimitExceptOnIwarp) {
   prepare();
+  if (is_iwarp()) {
+    const std::string most(255, 'x');
+    EXPECT_EQ(request(offer("hi")).data, "hi");
+    EXPECT_EQ(accept(offer(most)).data, most);
+    return;
+  }
   const std::string excess(197, 'x');
   rdma_conn_param too_long = offer(excess);
   EXPECT_EQ(request(offer("hi")).data, "hi" + std::string(54, '\0'));
@@ -177,15 +188,15 @@ TEST_F(Cm, ARejectionCarriesItsReasonAndData) {
   request();
   ASSERT_EQ(rdma_reject(server, "no", 2), 0);
   const Event refusal = await(active, RDMA_CM_EVENT_REJECTED);
-  EXPECT_EQ(refusal.status, 28);
-  EXPECT_EQ(refusal.data, "no" + std::string(146, '\0'));
+  EXPECT_EQ(refusal.status, by_its_program);
+  EXPECT_EQ(refusal.data, "no" + std::string(is_iwarp() ? 0 : 146, '\0'));
 }
 
 TEST_F(Cm, APortWithoutAListenerRejects) {
   route_to({own_ip, htons(9)});
   equip(client);
   ASSERT_EQ(rdma_connect(client, nullptr), 0);
-  EXPECT_EQ(await(active, RDMA_CM_EVENT_REJECTED).status, 8);
+  EXPECT_EQ(await(active, RDMA_CM_EVENT_REJECTED).status, for_no_listener);
 }
 
 // As qperf's server does, which names its port first, and perftest's, which has not even bound it.
@@ -200,7 +211,7 @@ TEST_F(Cm, AListenerThatIsOnItsWayIsWaitedFor) {
     equip(client);
     ASSERT_EQ(rdma_connect(client, nullptr), 0);
     if (on_kernel() || kind() == Kind::kStrict) {
-      EXPECT_EQ(await(active, RDMA_CM_EVENT_REJECTED).status, 8);
+      EXPECT_EQ(await(active, RDMA_CM_EVENT_REJECTED).status, for_no_listener);
       continue;
     }
     for (const std::clock_t start = std::clock(); std::clock() - start < CLOCKS_PER_SEC / 50;) {
@@ -222,7 +233,7 @@ TEST_F(Cm, APortThatIsOnlyBoundRejectsWhetherItsOwnerSleepsOrSpins) {
     for (const std::clock_t start = std::clock(); spins && !is_readable(active->fd, {});) {
       ASSERT_LT(std::clock() - start, kPatience.count() * (CLOCKS_PER_SEC / 1000));
     }
-    EXPECT_EQ(await(active, RDMA_CM_EVENT_REJECTED).status, 8);
+    EXPECT_EQ(await(active, RDMA_CM_EVENT_REJECTED).status, for_no_listener);
   }
 }
 
@@ -238,7 +249,7 @@ TEST_F(Cm, DestroyingAnUnansweredRequestRejectsIt) {
   prepare();
   request();
   ASSERT_EQ(destroy(server), 0);
-  EXPECT_EQ(await(active, RDMA_CM_EVENT_REJECTED).status, 28);
+  EXPECT_EQ(await(active, RDMA_CM_EVENT_REJECTED).status, by_its_program);
 }
 
 TEST_F(Cm, AnAcceptThatFailsRejects) {
@@ -247,8 +258,10 @@ TEST_F(Cm, AnAcceptThatFailsRejects) {
   b = equip(server);
   const std::string excess(197, 'x');
   rdma_conn_param too_long = offer(excess);
+  if (is_iwarp())
+    must(destroy(std::exchange(server->qp, nullptr)), "ibv_destroy_qp");  // It has room.
   EXPECT_EQ(error_of(rdma_accept(server, &too_long)), EINVAL);
-  EXPECT_EQ(await(active, RDMA_CM_EVENT_REJECTED).status, 28);
+  EXPECT_EQ(await(active, RDMA_CM_EVENT_REJECTED).status, by_its_program);
 }
 
 TEST_F(Cm, NoTimewaitExitFollowsARejection) {
@@ -347,6 +360,16 @@ TEST_F(Cm, APortBelongsToOneIdInEachSpace) {
   EXPECT_EQ(error_of(rdma_bind_addr(id(active), Address("203.0.113.1"))), EADDRNOTAVAIL);
 }
 
+TEST_F(Cm, AnotherProcessesWildcardIsNotAnAddressInUse) {
+  for (const char* ip : {own_ip, "0.0.0.0"}) {
+    const std::uint16_t port = listen_on(ip);
+    const int wanted = ip == own_ip ? EADDRINUSE : EADDRNOTAVAIL;
+    const pid_t child = fork_to(
+        [&] { return error_of(rdma_bind_addr(id(channel()), Address(own_ip, port))) == wanted; });
+    EXPECT_EQ(status_of(child), 0) << ip;
+  }
+}
+
 TEST_F(Cm, OnlyANodesOwnAddressPicksADevice) {
   for (const char* ip : {"0.0.0.0", "127.0.0.1", own_ip}) {
     listen_on(ip);
@@ -395,13 +418,16 @@ TEST_F(Cm, TheIpv6WildcardTakesIpv4UnlessAfOnly) {
   route_to({own_ip, rdma_get_src_port(narrow)});
   equip(client);
   ASSERT_EQ(rdma_connect(client, nullptr), 0);
-  EXPECT_EQ(await(active, RDMA_CM_EVENT_REJECTED).status, on_kernel() ? 28 : 8);
+  EXPECT_EQ(await(active, RDMA_CM_EVENT_REJECTED).status,
+            on_kernel() ? by_its_program : for_no_listener);
 }
 
 TEST_F(Cm, ConnectsOverIpv6) {
   if (on_kernel()) GTEST_SKIP() << "the rxe back end gives its nodes no IPv6 address";
   ibv_gid global{};
-  ASSERT_EQ(ibv_query_gid(context, 1, 2, &global), 0);
+  for (int index = 0; global.raw[0] != 0xfd; ++index) {
+    ASSERT_EQ(ibv_query_gid(context, 1, index, &global), 0);
+  }
   char ip[INET6_ADDRSTRLEN];
   inet_ntop(AF_INET6, global.raw, ip, sizeof ip);
   route_to({ip, listen_on(ip)});
@@ -486,7 +512,11 @@ TEST_F(Cm, AMulticastJoinNamesTheGroup) {
   const Event joined = await(active, RDMA_CM_EVENT_MULTICAST_JOIN);
   EXPECT_EQ(joined.param.ud.qp_num, 0xffffffU);
   EXPECT_EQ(joined.param.ud.qkey, unsigned{RDMA_UDP_QKEY});
-  EXPECT_EQ(std::memcmp(joined.param.ud.ah_attr.grh.dgid.raw + 12, &group.ipv4.sin_addr, 4), 0);
+  const ibv_ah_attr& address = joined.param.ud.ah_attr;
+  const std::uint8_t first = is_infiniband() ? 239 & 15 : 239;  // IPoIB keeps 28 bits.
+  EXPECT_EQ(std::vector(address.grh.dgid.raw + 12, address.grh.dgid.raw + 16),
+            (std::vector<std::uint8_t>{first, 1, 2, 3}));
+  EXPECT_EQ(address.dlid, is_infiniband() ? kMulticastLid : 0);
   EXPECT_EQ(rdma_leave_multicast(client, group), 0);
   EXPECT_NE(rdma_leave_multicast(client, group), 0);
 }

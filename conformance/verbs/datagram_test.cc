@@ -30,9 +30,10 @@ TEST_F(Datagram, ArrivesBehindItsIpHeader) {
   const ibv_wc got = b.received();
   EXPECT_EQ(std::tuple(got.status, got.byte_len, got.src_qp),
             std::tuple(IBV_WC_SUCCESS, kGrhSize + 1000, a.qp->qp_num));
-  EXPECT_NE(got.wc_flags & IBV_WC_GRH, 0U);
-  EXPECT_EQ(got.sl, on_kernel() ? 0 : 2) << "Mellanox's code for IPv4, which UCX reads";
   EXPECT_EQ(b.copy(1000, kGrhSize), a.copy(1000));
+  EXPECT_EQ((got.wc_flags & IBV_WC_GRH) != 0, !is_infiniband());
+  if (is_infiniband()) return;  // kinds_test.cc has the rest.
+  EXPECT_EQ(got.sl, on_kernel() ? 0 : 2) << "Mellanox's code for IPv4, which UCX reads";
   EXPECT_EQ(b.bytes[20], 0x45) << "an IPv4 header fills the second half of the GRH's room";
   EXPECT_EQ(b.copy(4, 32), std::vector(gid.raw + 12, gid.raw + 16));
 }
@@ -108,20 +109,24 @@ TEST_F(Datagram, AnAddressHandleOfAnotherDomainIsRefused) {
 TEST_F(Datagram, AnAddressNeedsAGidAndAPortThatExist) {
   const auto is_refused = [&](auto spoil) {
     ibv_ah_attr address = address_of(gid);
+    address.is_global = 1;
     spoil(address);
-    return ibv_create_ah(pd, &address) == nullptr;
+    ibv_ah* made = ibv_create_ah(pd, &address);
+    if (made != nullptr) own(made, ibv_destroy_ah);
+    return made == nullptr;
   };
-  EXPECT_TRUE(is_refused([](ibv_ah_attr& address) { address.is_global = 0; }));
+  EXPECT_EQ(is_refused([](ibv_ah_attr& address) { address.is_global = 0; }), !is_infiniband());
   EXPECT_TRUE(is_refused([](ibv_ah_attr& address) { address.port_num = 2; }));
   EXPECT_TRUE(is_refused([](ibv_ah_attr& address) { address.grh.sgid_index = 99; }));
 }
 
 TEST_F(Datagram, MulticastReachesEachMemberOnce) {
   ibv_gid group{};
-  ASSERT_EQ(inet_pton(AF_INET6, "::ffff:239.1.2.3", group.raw), 1);
+  ASSERT_EQ(inet_pton(AF_INET6, is_infiniband() ? "ff12::123" : "::ffff:239.1.2.3", group.raw), 1);
+  const std::uint16_t lid = is_infiniband() ? kMulticastLid : 0;
   const End c = datagram_end();
   for (const End& member : {b, b, c}) {
-    ASSERT_EQ(ibv_attach_mcast(member.qp, &group, 0), 0);
+    ASSERT_EQ(ibv_attach_mcast(member.qp, &group, lid), 0);
     member.receive();
   }
   EXPECT_EQ(destroy(c.qp), EBUSY);
@@ -131,15 +136,15 @@ TEST_F(Datagram, MulticastReachesEachMemberOnce) {
     EXPECT_EQ(b.received().src_qp, a.qp->qp_num);
     EXPECT_EQ(c.received().src_qp, a.qp->qp_num);
     EXPECT_EQ(c.copy(64, kGrhSize), a.copy(64));
-    ASSERT_EQ(ibv_detach_mcast(b.qp, &group, 0), 0);
+    ASSERT_EQ(ibv_detach_mcast(b.qp, &group, lid), 0);
     ASSERT_EQ(a.run(to_all), IBV_WC_SUCCESS);
     EXPECT_FALSE(try_completion(b.receive_cq));
   } else {
-    ASSERT_EQ(ibv_detach_mcast(b.qp, &group, 0), 0);
+    ASSERT_EQ(ibv_detach_mcast(b.qp, &group, lid), 0);
   }
-  EXPECT_EQ(ibv_detach_mcast(b.qp, &group, 0), EINVAL);
-  EXPECT_EQ(ibv_detach_mcast(c.qp, &group, 0), 0);
-  EXPECT_EQ(ibv_attach_mcast(end().qp, &group, 0), EINVAL) << "an RC QP";
+  EXPECT_EQ(ibv_detach_mcast(b.qp, &group, lid), EINVAL);
+  EXPECT_EQ(ibv_detach_mcast(c.qp, &group, lid), 0);
+  EXPECT_EQ(ibv_attach_mcast(end().qp, &group, lid), EINVAL) << "an RC QP";
 }
 
 }  // namespace

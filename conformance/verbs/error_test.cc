@@ -28,7 +28,7 @@ class Errors : public Verbs {
                       ibv_wc_status status, ibv_event_type event_type) {
     const auto before = target.copy(kRegionSize);
     b.receive();
-    EXPECT_EQ(a.run(work), status);
+    EXPECT_EQ(a.run(work), refused(work.wr.opcode, status));
     EXPECT_TRUE(a.reaches(IBV_QPS_ERR));
     EXPECT_TRUE(b.reaches(IBV_QPS_ERR));
     EXPECT_TRUE(target.copy(kRegionSize) == before);
@@ -49,6 +49,7 @@ class Errors : public Verbs {
   // `aim` points the request at a target in a way that is not allowed, and returns that target.
   void expect_access_errors(const std::function<Region(Work&, const OneSided&)>& aim) {
     for (const OneSided& operation : kOneSided) {
+      if (!has(operation.opcode)) continue;
       SCOPED_TRACE(testing::Message() << "opcode " << operation.opcode);
       const auto [a, b] = pair();
       Work work = a.work(operation.opcode, operation.length);
@@ -164,6 +165,7 @@ TEST_F(Errors, MisalignedAtomic) {
 TEST_F(Errors, BadLocalSegment) {
   for (const ibv_wr_opcode opcode :
        {IBV_WR_SEND, IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ, IBV_WR_ATOMIC_FETCH_AND_ADD}) {
+    if (!has(opcode)) continue;
     const std::vector<ibv_sge> segments = bad_segments();
     for (const ibv_sge& segment : segments) {
       const bool bad_key = segment.lkey != segments[1].lkey;
@@ -175,7 +177,7 @@ TEST_F(Errors, BadLocalSegment) {
       EXPECT_EQ(a.run(Work(opcode, {segment}).at(b)), outgoing ? unsent(cause) : cause)
           << "opcode " << opcode;
       EXPECT_TRUE(a.reaches(IBV_QPS_ERR));
-      EXPECT_EQ(b.state(), IBV_QPS_RTS);
+      EXPECT_TRUE(is_iwarp() ? b.reaches(IBV_QPS_ERR) : b.state() == IBV_QPS_RTS);
     }
   }
 }
@@ -193,7 +195,7 @@ TEST_F(Errors, BadReceiveSegment) {
   for (const ibv_sge& segment : segments) {
     const auto [a, b] = pair();
     ASSERT_EQ(b.try_receive({segment}), 0);
-    EXPECT_EQ(a.run(a.work(IBV_WR_SEND, 8)), IBV_WC_REM_OP_ERR);
+    EXPECT_EQ(a.run(a.work(IBV_WR_SEND, 8)), refused(IBV_WR_SEND, IBV_WC_REM_OP_ERR));
     EXPECT_EQ(b.received().status, on_kernel() ? IBV_WC_LOC_QP_OP_ERR : IBV_WC_LOC_PROT_ERR);
     EXPECT_TRUE(b.reaches(IBV_QPS_ERR));
   }
@@ -205,7 +207,7 @@ TEST_F(Errors, ShortReceive) {
     const auto beyond = b.copy(64, room);
     b.receive(1, room);
     EXPECT_EQ(a.run(a.work(IBV_WR_SEND, room + 1)),
-              like_soft_roce() ? IBV_WC_REM_OP_ERR : IBV_WC_REM_INV_REQ_ERR);
+              refused(IBV_WR_SEND, like_soft_roce() ? IBV_WC_REM_OP_ERR : IBV_WC_REM_INV_REQ_ERR));
     EXPECT_EQ(b.received().status, like_soft_roce() ? IBV_WC_LOC_QP_OP_ERR : IBV_WC_LOC_LEN_ERR);
     EXPECT_TRUE(b.reaches(IBV_QPS_ERR));
     EXPECT_EQ(b.copy(64, room), beyond);
@@ -232,7 +234,8 @@ TEST_F(Errors, AKeyThatCannotBeInvalidatedDrawsNoNak) {
   a.post(a.work(IBV_WR_SEND_WITH_INV).invalidating(window(IBV_MW_TYPE_1)->rkey));
   EXPECT_EQ(b.received().status, like_soft_roce() ? IBV_WC_REM_INV_REQ_ERR : IBV_WC_LOC_ACCESS_ERR);
   EXPECT_TRUE(b.reaches(IBV_QPS_ERR));
-  EXPECT_EQ(a.sent().status, like_soft_roce() ? IBV_WC_SUCCESS : IBV_WC_RETRY_EXC_ERR);
+  EXPECT_EQ(a.sent().status,
+            like_soft_roce() || is_iwarp() ? IBV_WC_SUCCESS : IBV_WC_RETRY_EXC_ERR);
 }
 
 TEST_F(Errors, UcDropsAWriteThatItMayNotDoAndGoesOn) {
@@ -369,6 +372,7 @@ TEST_F(Errors, AReceivePostedAfterTheErrorIsFlushedOnlyByHardware) {
     return;
   }
   EXPECT_EQ(a.received().status, IBV_WC_WR_FLUSH_ERR);
+  if (is_iwarp()) return;  // Where a QP cannot be connected again by hand
 
   // Also one that is posted while another thread is still putting the QP in error.
   for (int round = 0; round < 20; ++round) {

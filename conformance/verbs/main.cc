@@ -82,6 +82,7 @@ int main(int argc, char** argv) {
     std::fprintf(stderr, "usage: fabric-sim run -- %s hardware|strict|rxe|kernel\n", argv[0]);
     return 2;
   }
+  verbs_suite::leave_out_what_does_not_apply();
   const char* marks = std::getenv("VERBS_SUITE_MARKS");
   const char* run = std::getenv("FABRIC_RUN");
   if (marks != nullptr && run != nullptr) {

@@ -13,15 +13,14 @@ using Objects = Verbs;
 // The errno of a call that makes an object; zero if it did.
 int refusal(const void* object) { return object == nullptr ? errno : 0; }
 
-TEST_F(Objects, ThereIsOneActiveRocePort) {
-  ibv_port_attr port{};
-  ASSERT_EQ(ibv_query_port(context, 1, &port), 0);
-  EXPECT_EQ(port.state, IBV_PORT_ACTIVE);
-  EXPECT_EQ(port.link_layer, IBV_LINK_LAYER_ETHERNET);
-  EXPECT_EQ(ibv_query_port(context, 2, &port), EINVAL);
+TEST_F(Objects, ThereIsOneActivePort) {
+  EXPECT_EQ(own_port.state, IBV_PORT_ACTIVE);
+  EXPECT_EQ(own_port.link_layer,
+            own_port.lid != 0 ? IBV_LINK_LAYER_INFINIBAND : IBV_LINK_LAYER_ETHERNET);
+  EXPECT_EQ(ibv_query_port(context, 2, &own_port), EINVAL);
   __be16 pkey = 0;
-  ASSERT_EQ(ibv_query_pkey(context, 1, 0, &pkey), 0);
-  EXPECT_EQ(pkey, 0xffff);
+  ASSERT_EQ(ibv_query_pkey(context, 1, 0, &pkey) == 0, !is_iwarp());
+  EXPECT_EQ(pkey, is_iwarp() ? 0 : 0xffff);
   ibv_device_attr_ex extended{};
   ASSERT_EQ(ibv_query_device_ex(context, nullptr, &extended), 0);
   EXPECT_EQ(extended.orig_attr.node_guid, ibv_get_device_guid(context->device));
@@ -29,8 +28,8 @@ TEST_F(Objects, ThereIsOneActiveRocePort) {
 
 TEST_F(Objects, TheLimitsAreThoseOfTheProfile) {
   using Limits = std::tuple<int, int, int>;
-  const Limits wanted =
-      like_soft_roce() ? Limits(1'048'576, 32, 32'767) : Limits(32'767, 30, 4'194'303);
+  const Limits wanted = like_soft_roce() ? Limits(1'048'576, 32, 32'767)
+                                         : Limits(is_mlx5() ? 32'768 : 32'767, 30, 4'194'303);
   EXPECT_EQ(Limits(limits.max_qp_wr, limits.max_sge, limits.max_cqe), wanted);
 }
 
@@ -85,7 +84,8 @@ TEST_F(Objects, ARegionOfNoBytesIsRefusedOnlyAtTheStartOfAPage) {
   const Region empty{own(ibv_reg_mr(pd, start + 8, 0, kFullAccess), ibv_dereg_mr), {start + 8, 0}};
   const auto [a, b] = pair();
   EXPECT_EQ(a.run(Work(IBV_WR_RDMA_WRITE, {empty.segment(0)}).at(empty)), IBV_WC_SUCCESS);
-  EXPECT_EQ(a.run(a.work(IBV_WR_RDMA_READ, 1).at(empty)), IBV_WC_REM_ACCESS_ERR);
+  EXPECT_EQ(a.run(a.work(IBV_WR_RDMA_READ, 1).at(empty)),
+            refused(IBV_WR_RDMA_READ, IBV_WC_REM_ACCESS_ERR));
   EXPECT_EQ(pair().first.run(Work(IBV_WR_RDMA_WRITE, {empty.segment(1)}).at(b)),
             unsent(IBV_WC_LOC_PROT_ERR));
 }
@@ -101,9 +101,12 @@ TEST_F(Objects, NoneIsDestroyedWhileInUse) {
     EXPECT_EQ(destroy(object), 0);
   }
   void* user = a.mr;
-  for (const auto& make : std::vector<std::function<void*()>>{[&] { return window(IBV_MW_TYPE_1); },
-                                                              [&] { return address_handle(gid); },
-                                                              [&] { return srq(1); }}) {
+  for (const auto& make : std::vector<std::function<void*()>>{
+           [&] { return window(IBV_MW_TYPE_1); },
+           [&]() -> void* {
+             return is_iwarp() ? region().mr : static_cast<void*>(address_handle(gid));
+           },
+           [&] { return srq(1); }}) {
     EXPECT_EQ(destroy(std::exchange(user, make())), 0);
     EXPECT_EQ(destroy(pd), EBUSY);
   }
@@ -152,8 +155,12 @@ TEST_F(Objects, TwoContextsReachEachOtherButShareNoKeys) {
   Bench other;
   const End a = end();
   const End b = other.end();
-  connect(a, b.qp->qp_num);
-  other.connect(b, a.qp->qp_num);
+  if (is_iwarp()) {
+    connect_by_cm(a, b);
+  } else {
+    connect(a, b.qp->qp_num);
+    other.connect(b, a.qp->qp_num);
+  }
   EXPECT_TRUE(delivers(a, b));
   EXPECT_EQ(a.run(Work(IBV_WR_RDMA_READ, {b.segment(8)}).at(b)), IBV_WC_LOC_PROT_ERR);
 }

@@ -218,6 +218,10 @@ TEST_F(Queues, AResizedSrqKeepsItsReceives) {
   for (std::uint64_t id = 0; id < 3; ++id) b.receive(id);
   EXPECT_EQ(b.try_receive({}), ENOMEM);
   ibv_srq_attr change{.max_wr = 12};
+  if ((limits.device_cap_flags & IBV_DEVICE_SRQ_RESIZE) == 0) {
+    EXPECT_EQ(ibv_modify_srq(shared, &change, IBV_SRQ_MAX_WR), EINVAL);
+    return;
+  }
   ASSERT_EQ(ibv_modify_srq(shared, &change, IBV_SRQ_MAX_WR), 0);
   for (std::uint64_t id = 3; id < 12; ++id) b.receive(id);
   send_all(a, 12);

@@ -86,8 +86,12 @@ TEST_F(States, ValuesOutOfRangeAreRefused) {
     return modify(a, change, required_mask(IBV_QPT_RC, to)) != 0 && a.state() == to - 1;
   };
   EXPECT_TRUE(is_refused(IBV_QPS_INIT, [](ibv_qp_attr& it) { it.port_num = 2; }));
-  EXPECT_TRUE(is_refused(IBV_QPS_RTR, [](ibv_qp_attr& it) { it.ah_attr.is_global = 0; }));
-  EXPECT_TRUE(is_refused(IBV_QPS_RTR, [](ibv_qp_attr& it) { it.ah_attr.grh.sgid_index = 99; }));
+  EXPECT_EQ(is_refused(IBV_QPS_RTR, [](ibv_qp_attr& it) { it.ah_attr.is_global = 0; }),
+            !is_infiniband());
+  EXPECT_TRUE(is_refused(IBV_QPS_RTR, [](ibv_qp_attr& it) {
+    it.ah_attr.is_global = 1;
+    it.ah_attr.grh.sgid_index = 99;
+  }));
   EXPECT_TRUE(
       is_refused(IBV_QPS_RTR, [](ibv_qp_attr& it) { it.path_mtu = static_cast<ibv_mtu>(6); }));
   EXPECT_TRUE(is_refused(IBV_QPS_RTS, [](ibv_qp_attr& it) { it.max_rd_atomic = 255; }));

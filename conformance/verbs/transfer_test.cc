@@ -13,6 +13,7 @@ using Transfer = Verbs;
 
 TEST_F(Transfer, SendsOfEveryLengthAroundTheMtu) {
   for (const ibv_qp_type type : kConnected) {
+    if (is_iwarp() && type != IBV_QPT_RC) continue;
     for (const std::uint32_t length : kLengths) {
       SCOPED_TRACE(testing::Message() << "QP type " << type << ", length " << length);
       const auto [a, b] = pair({.type = type});
@@ -91,9 +92,10 @@ TEST_F(Transfer, InlineDataIsTakenAtThePostAndNeedsNoKey) {
   const auto original = a.copy(64);
   Work work = a.work().flags(IBV_SEND_INLINE | IBV_SEND_SIGNALED);
   work.segments[0].lkey = 0;
-  a.post(work);  // It cannot get through before there is a receive.
+  if (is_iwarp()) b.receive();
+  a.post(work);  // Elsewhere it cannot get through before there is a receive.
   ++a.word();
-  b.receive();
+  if (!is_iwarp()) b.receive();
   EXPECT_EQ(b.received().status, IBV_WC_SUCCESS);
   EXPECT_EQ(b.copy(64), original);
   EXPECT_EQ(

@@ -28,7 +28,10 @@ class Windows : public Verbs {
   }
 
   ibv_wc_status write(std::uint32_t key, std::uint32_t offset = kStart) const {
-    return a.run(a.work(IBV_WR_RDMA_WRITE).at(b.address(offset), key));
+    const ibv_wc_status status = a.run(a.work(IBV_WR_RDMA_WRITE).at(b.address(offset), key));
+    // On iWARP, only the end of the connection shows a refusal.
+    const bool ended = is_iwarp() && a.run(Work(IBV_WR_RDMA_READ, {})) == IBV_WC_WR_FLUSH_ERR;
+    return ended ? IBV_WC_REM_ACCESS_ERR : status;
   }
 
   End a;

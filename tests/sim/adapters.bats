@@ -79,6 +79,62 @@ both() { run "$1" fabric-sim run --time-scale 1000 "${@:3}" --server "$2" -- sh 
   lacks "$(<out/run.json)" 192.0.2.7
 }
 
+# verbs_passes ADAPTER PASSED LEFT_OUT. Every error completion must have a known cause.
+verbs_passes() {
+  VERBS_SUITE_MARKS=marks run -0 fabric-sim run --adapter "$1" --devices 2 --time-scale 10 --out out -- \
+    verbs_suite --gtest_brief=1 hardware
+  contains "$output" "[  PASSED  ] $2 tests"
+  equals "$(grep -c '^\[ LEFT OUT \]' <<<"$output")" "$3"
+  causes=$(LC_ALL=C awk -f "$BATS_TEST_DIRNAME/../lib/causes.awk" marks out/trace.jsonl | sort -u)
+  contains "$causes" 'Errors.WrongRemoteKey key-'
+  equals "$(grep -E ' (unknown|none)$' <<<"$causes")" ''
+}
+
+@test "the verbs suite passes on InfiniBand" {
+  verbs_passes infiniband 183 9
+  contains "$causes" 'AFullMember pkey-mismatch'
+  contains "$causes" 'TheFirstTransfer bad-address'
+}
+
+@test "the verbs suite passes on iWARP" {
+  verbs_passes iwarp 120 72
+  contains "$causes" 'Iwarp.OneEndsDisconnectFlushesBoth disconnected'
+}
+
+@test "the verbs suite passes with mlx5's limits" {
+  cp "$SAMPLES/mlx5.txt" .
+  verbs_passes mlx5.txt 182 10
+}
+
+# dat_passes ADAPTER SKIPPED [TOPICS]. DAT 1.2 differs in nothing that depends on the adapter.
+dat_passes() {
+  FABRIC_TEST_LIMIT=600 run -0 fabric-sim conformance --adapter "$1" --dat 2.0 --filter "@(${3:-*}).*" --out out
+  equals "$(grep -c '^skipped' <<<"$output")" "$2"
+  equals "$(jq -r '.tests[] | select(.verdict != "passed") | .tag' out/conformance.json | grep -vc our-choice)" 0
+}
+
+@test "the DAT suite passes on iWARP, where the provider differs most" {
+  dat_passes iwarp 8
+  equals "$(jq -r .adapter out/conformance.json)" iwarp
+  dat_passes 'iwarp peer_to_peer=yes' 0 Edge
+}
+
+@test "the DAT suite's topics of addresses and connecting pass on InfiniBand" {
+  dat_passes infiniband 1 'Adapter|Parameters|Connect|Transfer|Breakage|Csp|Loss'
+}
+
+@test "the DAT suite's topics of limits pass with mlx5's" {
+  cp "$SAMPLES/mlx5.txt" .
+  dat_passes mlx5.txt 0 'Adapter|Parameters|Transfer|PostLimits|SharedQueue|Shortage|LesserDevice'
+}
+
+@test "stock DAT programs run on iWARP, though their server may send first" {
+  needs_dapl
+  run -0 fabric-sim run --adapter iwarp --server 'dapltest -T S -D fabric' -- \
+    dapltest -T T -s '{server}' -D fabric -i 10 -V server SR 256 client SR 256 client RR 4096 server RW 4096
+  dapltest_passed "$output"
+}
+
 @test "mtu-mismatch: short messages pass, and long ones time out" {
   both -0 'ibv_rc_pingpong -g 1 -n 5 -m 4096 -s 1024' --scenario mtu-mismatch
   both -0 'ibv_rc_pingpong -g 1 -n 5 -m 1024 -s 8192' --scenario mtu-mismatch
@@ -94,10 +150,15 @@ both() { run "$1" fabric-sim run --time-scale 1000 "${@:3}" --server "$2" -- sh 
 }
 
 @test "one-adapter-fails: the other goes on" {
-  pingpongs='ibv_rc_pingpong -g 1 -e -n 50 -d rxe0 $peer; ibv_rc_pingpong -g 1 -e -n 50 -d rxe1 -p 18516 $peer'
-  run -0 fabric-sim run --scenario one-adapter-fails --time-scale 1000 --server "${pingpongs/;/ &}" -- \
-    sh -c "peer={server}; $pingpongs && ibv_devinfo"
-  contains "$output" 'transport retry counter exceeded'
+  # Only the end that was sending hears of it.
+  run -0 fabric-sim run --scenario one-adapter-fails --time-scale 1000 \
+    --role 'first -- ibv_rc_pingpong -g 1 -e -d rxe0' \
+    --role 'second node=2 -- ibv_rc_pingpong -g 1 -e -d rxe1 -p 18516 -n 50' -- sh -c '
+      ibv_rc_pingpong -g 1 -e -d rxe0 {first} &
+      until grep -q "RETRY_EXC_[E]RR" $FABRIC_RUN/trace.jsonl; do sleep 0.05; done
+      kill $!
+      ibv_rc_pingpong -g 1 -e -d rxe1 -p 18516 -n 50 {second} && ibv_devinfo'
+  contains "$output" '[port-down]'
   contains "$output" '50 iters in'
   equals "$(grep -oE 'rxe[01]$|PORT_(DOWN|ACTIVE) ' <<<"$output" | xargs)" 'rxe0 PORT_DOWN rxe1 PORT_ACTIVE'
 }

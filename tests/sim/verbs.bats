@@ -10,6 +10,7 @@ suite() {
     --out out -- verbs_suite --gtest_brief=1 "$1"
   contains "$output" '[  PASSED  ]'
   lacks "$output" SKIPPED
+  equals "$(grep 'LEFT OUT' <<<"$output" | grep -vc ': it is for ')" 0
   causes_are_right "$1"
 }
 
