@@ -147,6 +147,7 @@ void watch() {
 
 void watch_board() {
   watcher.once([] {
+    introduce_program();
     own_sources = publish_sources();
     start_loop("fabric-board", watch);
   });

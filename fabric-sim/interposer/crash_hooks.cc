@@ -20,6 +20,7 @@
 #include "base/fd.h"
 #include "interposer/crash_handler.h"
 #include "interposer/loader/next.h"
+#include "interposer/process.h"
 #include "shared/board/mark.h"
 #include "shared/board/process_notice.h"
 
@@ -58,6 +59,11 @@ void send_notice(pid_t pid, int signal, int wait_options = 0) {
 int examine_status(pid_t child, int status, int options = 0) {
   if (WIFSIGNALED(status) && board::is_crash(WTERMSIG(status))) {
     send_notice(child, WTERMSIG(status), options);
+  } else if (child != 0 && (WIFEXITED(status) || WIFSIGNALED(status))) {
+    write_notice({.node = own_notice.node,
+                  .pid = child,
+                  .news = board::ProcessNotice::News::kEnded,
+                  .wait_status = status});
   }
   return status;
 }
@@ -104,6 +110,19 @@ void see_if_parent_ignores_children() {
 
 }  // namespace
 
+void introduce_program() {
+  const char* rank = nullptr;
+  // Those of Open MPI, other PMIx launchers, MPICH, and PyTorch.
+  for (const char* name : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "RANK"}) {
+    if (rank == nullptr) rank = std::getenv(name);
+  }
+  run().trace().write_detail({.kind = trace::Kind::kProgram,
+                              .name = "opens",
+                              .op = rank != nullptr ? rank : "",
+                              .detail = own_notice.name.data()});
+  write_notice({.node = own_notice.node, .news = board::ProcessNotice::News::kOpens});
+}
+
 void tell_of_own_crash(int signal, std::string_view stack) {
   board::ProcessNotice notice = own_notice;
   notice.pid = ::getpid();
@@ -140,6 +159,8 @@ FABRIC_HOOK int waitid(idtype_t type, id_t id, siginfo_t* info, int options) {
   const int result = FABRIC_NEXT(waitid)(type, id, info, options);
   if (result == 0 && (info->si_code == CLD_KILLED || info->si_code == CLD_DUMPED)) {
     examine_status(info->si_pid, W_EXITCODE(0, info->si_status), options);
+  } else if (result == 0 && info->si_code == CLD_EXITED) {
+    examine_status(info->si_pid, W_EXITCODE(info->si_status, 0), options);
   }
   return result;
 }

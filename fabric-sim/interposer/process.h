@@ -38,6 +38,10 @@ inline bool imitates_hardware() {
   return !on_kernel() && run().settings().profile != board::Profile::kRxe;
 }
 
+// Puts the program's name and rank into a detailed trace, and has the supervisor follow it to its
+// end.
+void introduce_program();
+
 // Something that the summary of the run should say.
 void note(std::string_view text);
 

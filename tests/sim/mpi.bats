@@ -24,7 +24,7 @@ crosses_fabric() {
 # The program has more rounds ahead than it could finish. UCX aborts at the error, and the status
 # depends on whether it gets that far before it is stopped.
 breaks_at_partition() {
-  run fabric-sim run --nodes 4 --time-scale 100 --fault 'partition node=3 after=500' \
+  run fabric-sim run --out out --nodes 4 --time-scale 100 --fault 'partition node=3 after=500' \
     --until RETRY_EXC_ERR -- "$@" 1000000
   contains "$output" 'RETRY_EXC_ERR was seen'
 }
@@ -42,6 +42,8 @@ breaks_at_partition() {
 @test "MPICH" {
   crosses_fabric mpirun.mpich -n 4 "$SUITE_DIR/mpich"
   breaks_at_partition mpirun.mpich -n 4 "$SUITE_DIR/mpich"
+  run -0 fabric-sim report out
+  for rank in 0 1 2 3; do grep -E "node $((rank + 1)) +mpich rank $rank +opens the device" <<<"$output"; done
 }
 
 @test "a wrapper can still place the ranks, and the user's own settings win" {

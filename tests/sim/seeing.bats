@@ -177,3 +177,22 @@ decoded() { tshark -n -r "$1" "${@:2}" 2>/dev/null; }
     contains "$output" '--pcap is for --backend sim'
   done
 }
+
+@test "the timeline names programs, ranks and exits, and has the QP numbers that a program prints" {
+  # ibv_devinfo takes node 2's first QP numbers, so that the two ends differ.
+  run -0 fabric-sim run --out out --fault 'fail-completion status=REM_OP_ERR node=1 nth=5' \
+    --server 'ibv_devinfo >/dev/null; exec ibv_rc_pingpong -e -g 1 >/dev/null' -- \
+    sh -c 'PMI_RANK=7 ibv_rc_pingpong -e -g 1 {server} || true'
+  mapfile -t qps < <(grep -oP 'QPN 0x0*\K[0-9a-f]+' <<<"$output")
+  [[ ${qps[0]} != "${qps[1]}" ]]
+  run -0 fabric-sim report out --html page.html
+  run -0 fabric-sim report out
+  output=$(tr -s ' ' <<<"$output")
+  contains "$output" 'node 2 ibv_devinfo exits with status 0'
+  contains "$output" 'node 1 ibv_rc_pingpong rank 7 opens the device'
+  where="QP 0x${qps[0]} ($((16#${qps[0]}))) to 0x${qps[1]} on node 2"
+  contains "$output" "fails with IBV_WC_REM_OP_ERR (forged) [$where]"
+  contains "$output" 'node 1 ibv_rc_pingpong rank 7 x exits with status 1'
+  contains "$(<page.html)" "$where"
+  contains "$(<page.html)" 'ibv_rc_pingpong rank 7'
+}

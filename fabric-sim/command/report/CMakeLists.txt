@@ -1,5 +1,5 @@
 fabric_module(report
-  SOURCES chart.cc out_directory.cc junit.cc markup.cc page.cc story.cc tables.cc timeline.cc
+  SOURCES cast.cc chart.cc out_directory.cc junit.cc markup.cc page.cc story.cc tables.cc timeline.cc
   LINKS fabric_scorecard fabric_sweep fabric_snapshot)
 target_link_libraries(fabric_report PRIVATE nlohmann_json::nlohmann_json)
 

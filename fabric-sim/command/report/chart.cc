@@ -120,11 +120,16 @@ bool is_eventful(const Events& events) {
 }  // namespace
 
 std::string timeline_html(const sweep::Recording& recording) {
-  const std::vector<Line> lines = story_of(essentials(recording));
-  const std::string rows = rows_of(lines, origin_of(recording.entries), [](const Line& line) {
+  const Cast cast(recording.entries);
+  const std::vector<Line> lines = story_of(essentials(recording), cast);
+  const std::string rows = rows_of(lines, origin_of(recording.entries), [&](const Line& line) {
     const auto number = [](std::uint32_t n) { return n != 0 ? std::to_string(n) : ""; };
-    return fmt::format("<td>{}</td><td>{}</td><td><span>{}</span>{}</td>", number(line.entry->node),
-                       number(line.entry->conn), escaped(line.in_full()),
+    const std::string program = cast.program_of(*line.entry);
+    const std::string qps = qps_in(line, cast);
+    return fmt::format("<td>{}</td><td>{}</td><td>{}<span>{}</span>{}{}</td>",
+                       number(line.entry->node), number(line.entry->conn),
+                       program.empty() ? "" : escaped(program) + ": ", escaped(line.in_full()),
+                       qps.empty() ? "" : " " + qps,
                        line.cause != nullptr ? "<br>" + escaped(line.reason()) : "");
   });
   return fmt::format(

@@ -45,6 +45,13 @@ std::optional<Line> line_of(const Entry& entry) {
         return line(Tone::kTrouble, entry.detail + " dies of " + entry.status);
       return line(entry.value == 0 ? Tone::kPlain : Tone::kTrouble,
                   fmt::format("{} exits with status {}", entry.name, entry.value));
+    case Kind::kProgram:
+      if (entry.name == "opens") {
+        return line(Tone::kPlain, "opens the device", fmt::format(" (process {})", entry.pid));
+      }
+      if (!entry.status.empty()) return line(Tone::kTrouble, "is ended by " + entry.status);
+      return line(entry.value == 0 ? Tone::kPlain : Tone::kTrouble,
+                  fmt::format("exits with status {}", entry.value));
     case Kind::kRule:
       return line(Tone::kFault, fmt::format("rule {}: {}", entry.name, entry.detail));
     case Kind::kFault: return line(Tone::kFault, entry.name, site_of(entry));
@@ -163,7 +170,7 @@ Events as_programs_saw_it(std::span<const Event> events, Traffic traffic) {
   return kept;
 }
 
-std::vector<Line> story_of(std::span<const Event> events) {
+std::vector<Line> story_of(std::span<const Event> events, const Cast& cast) {
   const std::set<const Entry*> culprits = faults_before_trouble(events);
   std::vector<Line> lines;
   std::map<std::pair<std::uint32_t, std::string>, std::size_t> open;  // lines that may yet grow
@@ -174,7 +181,8 @@ std::vector<Line> story_of(std::span<const Event> events) {
     line->count = count;
     line->cause = cause;
     // Faults at different calls, or on different kinds of message, are different news.
-    const std::pair key(entry->node, entry->packet != 0 ? line->text : line->text + entry->op);
+    const std::pair key(
+        entry->node, cast.program_of(*entry) + line->text + (entry->packet != 0 ? "" : entry->op));
     if (const auto same = open.find(key);
         same != open.end() && !culprits.contains(entry) && cause == nullptr) {
       lines[same->second].count += count;

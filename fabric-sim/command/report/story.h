@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "command/report/cast.h"
 #include "command/sweep/recording.h"
 
 namespace fabric::report {
@@ -43,7 +44,7 @@ Events as_programs_saw_it(std::span<const Event> events, Traffic traffic = Traff
 
 // A line that repeats is counted, until something that is new comes between. A fault may be counted
 // above what it followed, but nothing else is counted above the line of a fault that it followed.
-std::vector<Line> story_of(std::span<const Event> events);
+std::vector<Line> story_of(std::span<const Event> events, const Cast& cast = Cast());
 
 double milliseconds_in(Duration duration);
 

@@ -20,4 +20,7 @@ std::string timeline(const sweep::Recording& recording, TimelineStyle style = {}
 // Whether to write colour to the descriptor: it is a terminal, and NO_COLOR is not set.
 bool wants_colour(int fd);
 
+// The QPs of a line that tells of trouble or of a QP's state; else empty.
+std::string qps_in(const Line& line, const Cast& cast);
+
 }  // namespace fabric::report

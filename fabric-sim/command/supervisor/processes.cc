@@ -74,7 +74,9 @@ void Processes::note_end(const siginfo_t& end) {
   Child* const child = found != children_.end() ? &*found : nullptr;
   if (child != nullptr) child->pid = 0;
   if (child == nullptr || (stopping_ && !had_ended(pid))) {
-    if (!board::is_crash(signal)) return;
+    if (!board::is_crash(signal)) {
+      return roster_.add_end(pid, W_EXITCODE(signal != 0 ? 0 : end.si_status, signal));
+    }
     if (const auto zombie = launch::identify_zombie(directory_, pid)) {
       roster_.add_crash(*zombie, signal);
     }

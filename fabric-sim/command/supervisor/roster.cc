@@ -36,6 +36,12 @@ void Roster::read_stack(const board::ProcessNotice& notice) {
 }
 
 void Roster::take_notice(const board::ProcessNotice& notice) {
+  using enum board::ProcessNotice::News;
+  if (notice.news == kEnded) return note_end(notice.pid, notice.wait_status);
+  if (notice.news == kOpens) {
+    followed_[notice.writer] = notice.node;
+    return;
+  }
   if (notice.signal == 0) {
     starts_[notice.pid] = notice;
     dead_.erase(notice.pid);
@@ -56,7 +62,23 @@ void Roster::add_crash(const launch::Member& process, int signal) {
   add({process.node, process.pid, name_of(process), signal});
 }
 
+void Roster::add_end(pid_t pid, int wait_status) {
+  read_notices();
+  note_end(pid, wait_status);
+}
+
+void Roster::note_end(pid_t pid, int wait_status) {
+  if (const auto found = followed_.extract(pid))
+    ends_.push_back({found.mapped(), pid, wait_status});
+}
+
+std::vector<ProgramEnd> Roster::take_ends() {
+  read_notices();
+  return std::exchange(ends_, {});
+}
+
 void Roster::add(Crash crash) {
+  followed_.erase(crash.pid);
   if (crash.pid == 0 || dead_.insert(crash.pid).second) crashes_.push_back(std::move(crash));
 }
 

@@ -1,5 +1,5 @@
-// What the supervisor is told of processes that are not its children: their names, and their
-// crashes.
+// What the supervisor is told of processes that are not its children: their names, crashes
+// and ends.
 #pragma once
 
 #include <sys/types.h>
@@ -22,6 +22,13 @@ struct CrashStack {
   std::string stack;
 };
 
+// How a process that had opened the device ended, if it did not crash.
+struct ProgramEnd {
+  int node = 0;
+  pid_t pid = 0;
+  int wait_status = 0;
+};
+
 class Roster {
  public:
   // Makes the pipe for notices in the run's directory.
@@ -37,6 +44,10 @@ class Roster {
   // Each crash is given once.
   std::vector<Crash> take_crashes();
 
+  // Likewise. An end is passed over unless the process has said that it opened the device.
+  void add_end(pid_t pid, int wait_status);
+  std::vector<ProgramEnd> take_ends();
+
   const std::vector<CrashStack>& crash_stacks() const { return crash_stacks_; }
 
   // Every process that has started a program there, living or not.
@@ -49,11 +60,14 @@ class Roster {
   void take_notice(const board::ProcessNotice& notice);
   void read_stack(const board::ProcessNotice& notice);
   void add(Crash crash);
+  void note_end(pid_t pid, int wait_status);
 
   Fd pipe_;
   std::map<pid_t, board::ProcessNotice> starts_;
   std::set<pid_t> dead_;  // a process may tell of its crash, and then its parent does
   std::vector<Crash> crashes_;
+  std::map<pid_t, int> followed_;  // to their nodes
+  std::vector<ProgramEnd> ends_;
   std::vector<CrashStack> crash_stacks_;
 };
 

@@ -1,6 +1,7 @@
 #include "command/supervisor/supervisor.h"
 
 #include <fmt/core.h>
+#include <sys/wait.h>
 
 #include <algorithm>
 #include <array>
@@ -194,6 +195,7 @@ class Supervisor {
         note(crash_in_words(crash) + " while it was being stopped");
       }
     }
+    processes_.roster().take_ends();  // which are our own doing
     note_exits();
   }
 
@@ -319,9 +321,20 @@ class Supervisor {
                         .detail = crash.name});
   }
 
+  void note_end(const ProgramEnd& end) {
+    const bool exited = WIFEXITED(end.wait_status);
+    run_.trace().write_detail({.kind = trace::Kind::kProgram,
+                               .node = static_cast<std::uint32_t>(end.node),
+                               .pid = static_cast<std::uint32_t>(end.pid),
+                               .name = "ends",
+                               .status = exited ? "" : signal_name(WTERMSIG(end.wait_status)),
+                               .value = exited ? WEXITSTATUS(end.wait_status) : 0});
+  }
+
   // A crash comes first, since CMD may have ended because of it.
   void note_exits() {
     for (const Crash& crash : processes_.roster().take_crashes()) note_crash(crash);
+    for (const ProgramEnd& end : processes_.roster().take_ends()) note_end(end);
     roles_.note_exits();
   }
 

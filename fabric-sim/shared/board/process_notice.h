@@ -29,6 +29,9 @@ struct ProcessNotice {
   // of text follow it.
   unsigned stack_size = 0;
   pid_t thread = 0;
+  // For the timeline: the writer has opened the device, or a child has ended without a crash.
+  enum class News : char { kNone, kOpens, kEnded } news = News::kNone;
+  int wait_status = 0;
 };
 
 struct CrashSignal {

@@ -36,11 +36,13 @@ enum class Kind : std::uint8_t {
   kPlace,       // name: what was done there; from: on which node; stack; object: as its finding's
   kFinding,     // name: a kind of misuse (misuse.h); status: "error" or "risk"; detail; object
   kPreemption,  // name: the thread's next call; value: nanoseconds; pin; detail: which thread
+  kProgram,     // name: "opens" the device; detail: the program; op: its rank, if it has one.
+                // Or "ends"; value: its exit status, or status: the signal
 };
 inline constexpr auto kKindNames = std::to_array<std::string_view>(
-    {"run",       "start",      "exit",    "rule",  "fault",   "listen",    "call",
-     "event",     "completion", "message", "state", "wait",    "leak",      "note",
-     "truncated", "clue",       "cause",   "place", "finding", "preemption"});
+    {"run",       "start",      "exit",    "rule",  "fault",   "listen",     "call",
+     "event",     "completion", "message", "state", "wait",    "leak",       "note",
+     "truncated", "clue",       "cause",   "place", "finding", "preemption", "program"});
 constexpr std::string_view name_of(Kind kind) { return kKindNames[static_cast<std::size_t>(kind)]; }
 
 // Fields that are zero or empty are left out of the line. Events, statuses and errors go by their
