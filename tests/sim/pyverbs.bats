@@ -18,11 +18,6 @@ setup_file() {
   fi
   gunzip tests/*.gz
   export RUN_TESTS=$SUITE_DIR/tests/run_tests.py
-
-  # Later releases ask `rdma link` for the device's interface, and sim has no RDMA netlink. Given no
-  # link, they look in sysfs, as the earlier ones do.
-  install -D /dev/stdin bin/rdma <<<$'#!/bin/sh\necho []'
-  PATH=$PWD/bin:$PATH
 }
 
 # The tests' own verdicts, which go to standard error.
@@ -39,8 +34,14 @@ reasons_to_skip() { grep -oP "skipped '\K.*" <<<"$output"; }
     < <(reasons_to_skip)
 }
 
-# They ask `ip` for the address of the device's interface, so it has to be a real one.
-@test "the rdmacm tests pass in a network namespace" {
+# They ask `ip` for the address of the device's interface.
+@test "the rdmacm tests pass" {
+  PATH=$PATH:/usr/sbin run -0 fabric-sim run -- /usr/bin/python3 "$RUN_TESTS" -v test_rdmacm
+  (($(passed) >= 10))
+  equals "$(reasons_to_skip)" ''
+}
+
+@test "one of them passes on a real interface too" {
   as_user unshare --map-root-user --net true || skip 'this machine lets no user make a network namespace'
   run -0 as_user unshare --map-root-user --net sh -ec '
     PATH=$PATH:/usr/sbin:/sbin
@@ -48,7 +49,6 @@ reasons_to_skip() { grep -oP "skipped '\K.*" <<<"$output"; }
     ip link set far up
     ip link set lo up
     ip address add 192.0.2.1/24 dev near
-    FABRIC_INTERFACE=near fabric-sim run -- /usr/bin/python3 "$RUN_TESTS" -v test_rdmacm'
-  (($(passed) >= 10))
-  equals "$(reasons_to_skip)" ''
+    FABRIC_INTERFACE=near fabric-sim run -- /usr/bin/python3 "$RUN_TESTS" -v -k rdmacm_sync_traffic'
+  equals "$(passed)" 1
 }

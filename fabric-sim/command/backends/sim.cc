@@ -40,7 +40,8 @@ class Sim : public Backend {
 
   std::vector<std::string> finish(const board::Run& run) override {
     bool carried = run.board().link_used();
-    for (int node = 1; node <= nodes_; ++node) carried |= run.board().node(node).packets_sent != 0;
+    for (int node = 1; node <= nodes_; ++node)
+      carried |= run.board().node(node).packets_sent() != 0;
     if (!carried)
       remarks_.emplace_back("the fabric carried nothing: no program sent an RDMA packet");
     return remarks_;

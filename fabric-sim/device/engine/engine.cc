@@ -35,7 +35,7 @@ FABRIC_HOT void Engine::on_arrival(const link::Arrival& arrival) {
   tell_tsan_acquire();  // For a receive that was posted since the lock was taken.
   const wire::Header& header = arrival.packet.header;
   if (!arrival.envelope.has(link::Envelope::kLost)) {
-    link_.count_arrival(arrival.packet);
+    link_.count_arrival(arrival);
     writes_landed_ += header.is(wire::kWrite | wire::kLast) ? 1 : 0;
     one_sided_requests_ += header.is(wire::kSend) || header.is(wire::kResponse) ? 0 : 1;
   }

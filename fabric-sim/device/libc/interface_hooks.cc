@@ -13,13 +13,14 @@
 #include <vector>
 
 #include "device/libc/hook.h"
+#include "device/uabi/port_facts.h"
 #include "device/uabi/sysfs.h"
 #include "shared/board/run.h"
 
 namespace {
 
 constexpr unsigned kInterfaceFlags = IFF_UP | IFF_RUNNING | IFF_BROADCAST | IFF_MULTICAST;
-constexpr unsigned kFirstIndex = 30'000;  // Far from any real interface's.
+constexpr unsigned kFirstIndex = fabric::uabi::interface_index(0);
 
 struct Interface {
   std::array<char, IF_NAMESIZE> name;
@@ -126,8 +127,9 @@ bool answer(unsigned long question, ifreq& request) {
       break;
     case SIOCGIFINDEX: request.ifr_ifindex = static_cast<int>(interface->index); break;
     case SIOCGIFHWADDR:
-      request.ifr_hwaddr = {ARPHRD_ETHER, {2}};
-      std::memcpy(request.ifr_hwaddr.sa_data + 2, &interface->address.sin_addr, 4);
+      request.ifr_hwaddr = {ARPHRD_ETHER};
+      std::ranges::copy(fabric::uabi::ethernet_address(ntohl(interface->address.sin_addr.s_addr)),
+                        request.ifr_hwaddr.sa_data);
       break;
     default: return false;
   }

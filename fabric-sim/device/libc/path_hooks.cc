@@ -38,6 +38,7 @@ class Led {
 
 // Every form of open comes to this one.
 int open_at(int directory, const char* path, int flags, mode_t mode) {
+  uabi::refresh_if_live(path);
   if (uabi::is_rdma_path(path) && fabric::board::Run::current() != nullptr) {
     const std::string_view name(path);
     if (name.starts_with(uabi::kDeviceDirectory) && name.size() > uabi::kDeviceDirectory.size()) {
@@ -78,9 +79,11 @@ FABRIC_HOOK int __openat64_2(int directory, const char* path, int flags) {
 }
 
 FABRIC_HOOK FILE* fopen(const char* path, const char* mode) {
+  uabi::refresh_if_live(path);
   return FABRIC_NEXT(fopen)(Led(path), mode);
 }
 FABRIC_HOOK FILE* fopen64(const char* path, const char* mode) {
+  uabi::refresh_if_live(path);
   return FABRIC_NEXT(fopen64)(Led(path), mode);
 }
 

@@ -27,8 +27,9 @@ std::byte* put(std::byte* out, const T& value) {
 
 // Counts and captures a packet. False if there is nobody to send it to.
 bool Link::account(Peer& peer, const Parcel& parcel, bool corrupt) {
-  ++counts_.sent;
-  counts_.bytes_sent += parcel.payload.size();
+  Counts& counts = counts_at(parcel.route.from);
+  ++counts.sent;
+  counts.bytes_sent += parcel.payload.size();
   if (capture_) capture(parcel, corrupt);
   return reach(peer);
 }
@@ -59,7 +60,7 @@ bool Link::send_shaped(Peer& peer, const Parcel& parcel, const Verdict& verdict)
   peer.large_packets_ = 0;
   peer.channel_->set_wide(false);
   if (verdict.lost) {
-    ++counts_.dropped;
+    ++dropped_;
     if (parcel.awaited) send_loss(peer, parcel);
     return false;
   }
@@ -197,17 +198,25 @@ void Link::nudge_peers() {
   for (const auto& channel : channels_) channel->nudge();
 }
 
+std::uint64_t Link::traffic() const {
+  std::uint64_t bytes = 0;
+  for (const Counts& counts : counts_) bytes += counts.bytes_sent + counts.bytes_received;
+  return bytes;
+}
+
 void Link::publish_counts() {
   board::NodeState& node = run_.board().node(self().node);
   const auto add = [](std::atomic<std::uint64_t>& total, std::uint64_t& count) {
     if (count != 0) total.fetch_add(std::exchange(count, 0), std::memory_order_relaxed);
   };
-  add(node.packets_sent, counts_.sent);
-  add(node.bytes_sent, counts_.bytes_sent);
-  add(node.packets_received, counts_.received);
-  add(node.bytes_received, counts_.bytes_received);
-  add(node.packets_dropped, counts_.dropped);
-  add(node.packets_resent, counts_.resent);
+  for (std::uint32_t device = 0; device < run_.settings().devices; ++device) {
+    add(node.ports[device].packets_sent, counts_[device].sent);
+    add(node.ports[device].bytes_sent, counts_[device].bytes_sent);
+    add(node.ports[device].packets_received, counts_[device].received);
+    add(node.ports[device].bytes_received, counts_[device].bytes_received);
+  }
+  add(node.packets_dropped, dropped_);
+  add(node.packets_resent, resent_);
 }
 
 }  // namespace fabric::link

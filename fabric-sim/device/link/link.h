@@ -75,10 +75,11 @@ class Link {
   bool send(Peer& peer, const Parcel& parcel, const Verdict& verdict);
   // Sends only the news that this packet is lost. No rule, counter or capture sees it.
   void send_loss(Peer& peer, const Parcel& parcel);
-  void count_retransmission() { ++counts_.resent; }
-  void count_arrival(const wire::Packet& packet) {
-    ++counts_.received;
-    counts_.bytes_received += packet.payload.size();
+  void count_retransmission() { ++resent_; }
+  void count_arrival(const Arrival& arrival) {
+    Counts& counts = counts_at(arrival.envelope.to);
+    ++counts.received;
+    counts.bytes_received += arrival.packet.payload.size();
   }
 
   // Delivers up to `batch` frames from each ring, and resumes senders. True if anything happened.
@@ -100,7 +101,7 @@ class Link {
   }
   void publish_counts();
   // Payload bytes sent and received since the last publish_counts().
-  std::uint64_t traffic() const { return counts_.bytes_sent + counts_.bytes_received; }
+  std::uint64_t traffic() const;
 
   // Readable when a peer calls, wakes us or dies. serve() deals with it.
   int descriptor() const { return epoll_.get(); }
@@ -110,6 +111,11 @@ class Link {
   void abandon();
 
  private:
+  struct Counts {
+    std::uint64_t sent, bytes_sent, received, bytes_received;
+  };
+  Counts& counts_at(Port port) { return counts_[port.device % counts_.size()]; }
+
   bool open_channel(Peer& peer) noexcept;
   void add_channel(ProcessId id, Channel::Role role, Fd socket, const Fd& memory);
   void watch(int socket);
@@ -146,9 +152,9 @@ class Link {
   bool asleep_ = true;
   bool touched_ = false;
 
-  struct {
-    std::uint64_t sent, bytes_sent, received, bytes_received, dropped, resent;
-  } counts_{};
+  std::array<Counts, rules::kMaxDevices> counts_{};
+  std::uint64_t dropped_ = 0;
+  std::uint64_t resent_ = 0;
 };
 
 }  // namespace fabric::link

@@ -1,5 +1,6 @@
 #include "device/uabi/sysfs.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/eventfd.h>
 #include <sys/stat.h>
@@ -7,12 +8,15 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <memory>
 #include <set>
 
 #include "base/error.h"
 #include "base/fd.h"
 #include "device/link/addresses.h"
 #include "device/link/complaint.h"
+#include "device/uabi/port_facts.h"
+#include "shared/board/host_names.h"
 #include "shared/board/run.h"
 #include "shared/trace/clue.h"
 
@@ -37,8 +41,19 @@ class TreeWriter {
 
   // UCX passes over a node that stat() does not call a character device. open() never gets here.
   void add_device_node(const std::string& name) {
-    add(std::string(kDeviceDirectory));
-    checked(::symlink("/dev/null", (root_ + std::string(kDeviceDirectory) + name).c_str()), kDoing);
+    add_link(std::string(kDeviceDirectory) + name, "/dev/null");
+  }
+
+  void add_link(const std::string& path, const std::string& target) {
+    add(path.substr(0, path.rfind('/') + 1));
+    checked(::symlink(target.c_str(), (root_ + path).c_str()), kDoing);
+  }
+
+  // Enters /sys/devices/DEVICE/FOLDER/NAME in its class.
+  void add_member(const std::string& path, const std::string& of_class, const std::string& device) {
+    add_link("/sys/class/" + of_class + path.substr(path.rfind('/')),
+             "../.." + path.substr(std::strlen("/sys")));
+    add_link(path + "/device", "../../../" + device);
   }
 
  private:
@@ -59,14 +74,15 @@ std::string hex_groups(std::span<const std::uint8_t> bytes) {
 }
 
 void describe_addresses(TreeWriter& tree, const std::string& port, const board::Run& run,
-                        std::uint32_t device, const std::string& interface) {
+                        const PortFacts& facts) {
   const board::Adapter& adapter = run.settings().adapter;
   const bool lids = adapter.kind().has_lids;
   const bool roce = !lids && !adapter.kind().over_tcp;
   tree.add(port + "/link_layer", lids ? "InfiniBand" : "Ethernet");
-  tree.add(port + "/lid",
-           trace::hex(lids ? link::lid_of(link::Port::of(run.node(), device, 0)) : 0));
-  tree.add(port + "/sm_lid", trace::hex(lids ? link::kManagerLid : 0));
+  tree.add(port + "/lid", trace::hex(facts.lid));
+  tree.add(port + "/lid_mask_count", "0");
+  tree.add(port + "/sm_lid", trace::hex(facts.manager_lid));
+  tree.add(port + "/sm_sl", "0");
   for (std::uint32_t index = 0; index < adapter.pkey_tbl_len; ++index) {
     const std::uint16_t pkey = htobe16(adapter.pkey(index));
     tree.add(port + "/pkeys/" + std::to_string(index),
@@ -76,53 +92,121 @@ void describe_addresses(TreeWriter& tree, const std::string& port, const board::
     const auto entry = [&](const char* table) { return port + table + std::to_string(index); };
     const bool used = !adapter.gids[index].is_empty();
     tree.add(entry("/gids/"),
-             hex_groups(link::gid_at(run.settings(), run.node(), device, index).bytes));
+             hex_groups(link::gid_at(run.settings(), run.node(), facts.device, index).bytes));
     tree.add(entry("/gid_attrs/types/"),
              used && roce && !adapter.gids[index].v1 ? "RoCE v2" : "IB/RoCE v1");
-    if (used && !lids) tree.add(entry("/gid_attrs/ndevs/"), interface);
+    if (used && !lids) tree.add(entry("/gid_attrs/ndevs/"), facts.parent);
   }
 }
 
-void describe(TreeWriter& tree, const board::Run& run, std::uint32_t device) {
-  const std::string number = std::to_string(device);
-  const std::string name = "rxe" + number;
-  const std::string synthetic = std::string(kInterfacePrefix) + number;
-  // Some programs ask `ip` about the device's interface, and so need a real one.
-  const char* chosen = std::getenv("FABRIC_INTERFACE");
-  const bool real = chosen != nullptr && *chosen != '\0' && std::strpbrk(chosen, "/.") == nullptr;
-  const std::string interface = real ? chosen : synthetic;
+std::string home_of(const PortFacts& facts) { return "/sys/devices/" + facts.interface; }
+std::string port_directory(const PortFacts& facts) {
+  return home_of(facts) + "/infiniband/" + facts.name + "/ports/1";
+}
+// Programs take what is in net/ for the device's interface, so ours makes way for a real one.
+std::string interface_directory(const PortFacts& facts) {
+  return home_of(facts) + (facts.parent == facts.interface ? "/net/" : "/virtual/") +
+         facts.interface;
+}
 
-  const std::string verbs = "/sys/class/infiniband_verbs/uverbs" + number;
+// A file that changes during the run.
+struct LiveFile {
+  std::string (*owner)(const PortFacts&);
+  std::string_view path;
+  // Either a counter, in units of so many, or what the port's state is called.
+  std::atomic<std::uint64_t> board::PortCounters::*counter = nullptr;
+  std::uint64_t unit = 1;
+  const char* up = nullptr;
+  const char* down = nullptr;
+};
+
+constexpr auto kLiveFiles = std::to_array<LiveFile>({
+    {port_directory, "/counters/port_xmit_packets", &board::PortCounters::packets_sent},
+    {port_directory, "/counters/port_xmit_data", &board::PortCounters::bytes_sent, 4},
+    {port_directory, "/counters/port_rcv_packets", &board::PortCounters::packets_received},
+    {port_directory, "/counters/port_rcv_data", &board::PortCounters::bytes_received, 4},
+    {.owner = port_directory, .path = "/state", .up = "4: ACTIVE", .down = "1: DOWN"},
+    {.owner = port_directory, .path = "/phys_state", .up = "5: LinkUp", .down = "3: Disabled"},
+    {.owner = interface_directory, .path = "/operstate", .up = "up", .down = "down"},
+    {.owner = interface_directory, .path = "/carrier", .up = "1", .down = "0"},
+});
+
+std::string line_now(const LiveFile& file, const board::Run& run, std::uint32_t device) {
+  if (file.counter == nullptr) return is_port_down(run, device) ? file.down : file.up;
+  return std::to_string(run.board().node(run.node()).ports[device].*file.counter / file.unit);
+}
+
+void describe_interface(TreeWriter& tree, const PortFacts& facts) {
+  const std::string root = interface_directory(facts);
+  std::string address;
+  for (const std::uint8_t& octet : ethernet_address(facts.ipv4)) {
+    address += (address.empty() ? "" : ":") + hex_groups({&octet, 1});
+  }
+  tree.add(root + "/address", address);
+  tree.add(root + "/ifindex", std::to_string(interface_index(facts.device)));
+  tree.add(root + "/mtu", std::to_string(facts.mtu));
+  tree.add(root + "/speed", "100000");
+  tree.add(root + "/type", "1");
+  tree.add(root + "/dev_port", "0");
+  tree.add_member(root, "net", facts.interface);
+}
+
+// As in Linux, a device has one home, and the classes and its parts have links to it.
+void describe(TreeWriter& tree, const board::Run& run, std::uint32_t device) {
+  const PortFacts facts = facts_of(run, device);
+  tree.add(home_of(facts) + "/numa_node", "-1");
+
+  const std::string file = "uverbs" + std::to_string(device);
+  const std::string verbs = home_of(facts) + "/infiniband_verbs/" + file;
   const dev_t node = verbs_device_number(device);
-  tree.add(verbs + "/ibdev", name);
+  tree.add(verbs + "/ibdev", facts.name);
   tree.add(verbs + "/abi_version", "2");
   tree.add(verbs + "/dev", std::to_string(major(node)) + ":" + std::to_string(minor(node)));
-  tree.add_device_node("uverbs" + number);
+  tree.add_member(verbs, "infiniband_verbs", facts.interface);
+  tree.add_device_node(file);
 
-  const std::string root = "/sys/class/infiniband/" + name;
-  const std::uint64_t guid = htobe64(link::guid_of(run.node(), device));
+  const std::string root = home_of(facts) + "/infiniband/" + facts.name;
+  const std::uint64_t guid = htobe64(facts.guid);
   const std::string guid_text =
       hex_groups({reinterpret_cast<const std::uint8_t*>(&guid), sizeof guid});
-  tree.add(root + "/node_type", std::string(run.settings().adapter.kind().node_type));
+  tree.add(root + "/node_type", std::string(facts.kind.node_type));
   tree.add(root + "/node_guid", guid_text);
   tree.add(root + "/sys_image_guid", guid_text);
   tree.add(root + "/node_desc", "fabric-sim node " + std::to_string(run.node()));
   tree.add(root + "/fw_ver", "1.0.0");
-  tree.add(root + "/parent", interface);
-  tree.add(root + "/device/numa_node", "-1");
-  if (real) tree.add(root + "/device/net/" + interface + "/");
+  tree.add(root + "/hca_type", "fabric-sim");
+  tree.add(root + "/parent", facts.parent);
+  tree.add_member(root, "infiniband", facts.interface);
 
-  const std::string port = root + "/ports/1";
-  tree.add(port + "/state", "4: ACTIVE");
-  tree.add(port + "/phys_state", "5: LinkUp");
+  const std::string port = port_directory(facts);
   tree.add(port + "/rate", "100 Gb/sec (4X EDR)");
-  describe_addresses(tree, port, run, device, interface);
-  tree.add("/sys/class/net/" + synthetic + "/operstate", "up");
+  tree.add(port + "/cap_mask", trace::hex(facts.capabilities));
+  describe_addresses(tree, port, run, facts);
+  for (const LiveFile& live : kLiveFiles) {
+    tree.add(live.owner(facts) + std::string(live.path), live.up != nullptr ? live.up : "0");
+  }
+
+  describe_interface(tree, facts);
+  if (facts.parent != facts.interface) tree.add(home_of(facts) + "/net/" + facts.parent + "/");
+}
+
+// Of the machine's own interfaces, those that a node lists.
+void link_interfaces(TreeWriter& tree) {
+  const std::unique_ptr<DIR, int (*)(DIR*)> all(::opendir("/sys/class/./net"), ::closedir);
+  while (const dirent* entry = all ? ::readdir(all.get()) : nullptr) {
+    const std::string path = std::string("/sys/class/net/") + entry->d_name;
+    if (entry->d_type == DT_LNK && board::node_lists_interface(entry->d_name))
+      tree.add_link(path, path);
+  }
+}
+
+std::string tree_path(const board::Run& run) {
+  return run.directory() + "/sim/" + std::to_string(run.node()) + ".root";
 }
 
 std::string make_tree(const board::Run& run) {
   const std::string directory = run.directory() + "/sim";
-  std::string root = directory + "/" + std::to_string(run.node()) + ".root";
+  std::string root = tree_path(run);
   if (::access(root.c_str(), F_OK) == 0) return root;
 
   // Made aside and renamed, since the node's other processes may be doing the same.
@@ -136,6 +220,7 @@ std::string make_tree(const board::Run& run) {
   tree.add("/etc/libibverbs.d/rxe.driver", "driver rxe");  // Spares loading a dozen others.
   for (std::uint32_t device = 0; device < run.settings().devices; ++device)
     describe(tree, run, device);
+  link_interfaces(tree);
   if (::rename(draft.c_str(), root.c_str()) != 0 && errno != ENOTEMPTY)
     throw_errno("making " + root);
   return root;
@@ -158,10 +243,12 @@ void check_descriptors_for_search() {
 }  // namespace
 
 bool is_rdma_path(const char* path) {
-  constexpr std::array<std::string_view, 5> kPrefixes = {
+  constexpr std::array<std::string_view, 6> kPrefixes = {
       "/sys/class/infiniband", "/sys/class/misc/rdma_cm", "/sys/class/net/fabric",
-      "/dev/infiniband", "/etc/libibverbs.d"};
-  return path != nullptr && path[0] == '/' && std::ranges::any_of(kPrefixes, [&](auto prefix) {
+      "/sys/devices/fabric",   "/dev/infiniband",         "/etc/libibverbs.d"};
+  if (path == nullptr || path[0] != '/') return false;
+  return std::strcmp(path, "/sys/class/net") == 0 || std::strcmp(path, "/sys/class/net/") == 0 ||
+         std::ranges::any_of(kPrefixes, [&](auto prefix) {
            return std::strncmp(path, prefix.data(), prefix.size()) == 0;
          });
 }
@@ -178,6 +265,29 @@ std::optional<std::string> redirect(std::string_view path) {
     std::fprintf(stderr, "fabric-sim: %s\n", error.what());
     return std::nullopt;
   }
+}
+
+void refresh_if_live(const char* path) {
+  if (path == nullptr || (path[0] == '/' && !is_rdma_path(path))) return;
+  const auto name_in = [](std::string_view whole) { return whole.substr(whole.rfind('/') + 1); };
+  const auto* file = std::ranges::find(kLiveFiles, name_in(path),
+                                       [&](const LiveFile& live) { return name_in(live.path); });
+  const board::Run* run = file != kLiveFiles.end() ? board::Run::current() : nullptr;
+  if (run == nullptr) return;
+  const int saved = errno;
+  if (path[0] == '/') redirect(path);  // which makes the tree
+  for (std::uint32_t device = 0; device < run->settings().devices; ++device) {
+    // Made aside and renamed, since others may be reading it.
+    const std::string target =
+        tree_path(*run) + file->owner(facts_of(*run, device)) + std::string(file->path);
+    std::string draft = tree_path(*run) + "/XXXXXX";
+    const Fd fresh(::mkostemp(draft.data(), O_CLOEXEC));
+    if (!fresh) break;
+    const std::string line = line_now(*file, *run, device) + '\n';
+    if (::pwrite(fresh.get(), line.data(), line.size(), 0) > 0)
+      ::rename(draft.c_str(), target.c_str());
+  }
+  errno = saved;
 }
 
 void leave_tree(char* resolved) {

@@ -24,7 +24,12 @@ bool is_rdma_path(const char* path);
 // Where such a path leads on this node. Empty outside a run, or if the tree cannot be made.
 std::optional<std::string> redirect(std::string_view path);
 
-// The reverse, in place, for a path without links. One that is outside the tree stays as it is.
+// For a file that is about to be opened. If it may be a port's state or counter, also by a relative
+// path, that is written anew. As cheap as is_rdma_path(). Keeps errno.
+void refresh_if_live(const char* path);
+
+// The reverse of redirect(), in place, for a path without links. One that is outside the tree stays
+// as it is.
 void leave_tree(char* resolved);
 
 }  // namespace fabric::uabi

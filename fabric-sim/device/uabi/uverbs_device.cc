@@ -2,6 +2,7 @@
 #include <endian.h>
 
 #include "device/uabi/descriptors.h"
+#include "device/uabi/port_facts.h"
 #include "device/uabi/uverbs.h"
 
 namespace fabric::uabi {
@@ -81,8 +82,9 @@ void query_port(Context& context, const ib_uverbs_query_port& request, Reply& re
   constexpr std::uint8_t kLinkUp = 5;
   require(request.port_num == 1);
   const board::Adapter& adapter = context.engine().adapter();
+  const PortFacts facts = facts_of(context.engine().run(), context.device());
   ib_uverbs_query_port_resp port{
-      .port_cap_flags = IBV_PORT_CM_SUP,
+      .port_cap_flags = facts.capabilities,
       .max_msg_sz = adapter.max_msg_sz,
       .gid_tbl_len = adapter.gid_tbl_len,
       .pkey_tbl_len = static_cast<std::uint16_t>(adapter.pkey_tbl_len),
@@ -96,11 +98,10 @@ void query_port(Context& context, const ib_uverbs_query_port& request, Reply& re
       .link_layer = IBV_LINK_LAYER_ETHERNET};
   if (adapter.kind().has_lids) {
     port.link_layer = IBV_LINK_LAYER_INFINIBAND;
-    port.lid = link::lid_of(link::Port::of(context.engine().run().node(), context.device(), 0));
-    port.sm_lid = link::kManagerLid;
+    port.lid = facts.lid;
+    port.sm_lid = facts.manager_lid;
     port.subnet_timeout = 18;
   } else if (!adapter.kind().over_tcp) {
-    port.port_cap_flags |= IBV_PORT_IP_BASED_GIDS;
     port.flags = IBV_QPF_GRH_REQUIRED;
   }
   reply.core(port);

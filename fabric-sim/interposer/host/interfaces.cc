@@ -3,7 +3,6 @@
 #include <ifaddrs.h>
 #include <netinet/in.h>
 
-#include <cstdlib>
 #include <span>
 #include <string_view>
 
@@ -14,23 +13,15 @@
 namespace fabric::interposer {
 namespace {
 
-bool hides_interfaces() { return is_own_host() && !keeps_wildcard(); }
-
 bool shows_interface(std::string_view name, const sockaddr* address) {
-  const char* const chosen = std::getenv("FABRIC_INTERFACE");
-  return name == "lo" || (chosen != nullptr && name == chosen) ||
+  return board::node_lists_interface(name) ||
          (address != nullptr && peer_at(address) == run().node());
 }
 
 }  // namespace
 
-bool keeps_wildcard() {
-  const char* const value = std::getenv("FABRIC_KEEP_WILDCARD");
-  return value != nullptr && *value != '\0' && std::string_view(value) != "0";
-}
-
 void hide_other_interfaces(ifconf& list) {
-  if (list.ifc_req == nullptr || !hides_interfaces()) return;
+  if (list.ifc_req == nullptr || !is_own_host()) return;
   const std::span entries(list.ifc_req, list.ifc_len / sizeof(ifreq));
   const auto hidden = std::ranges::remove_if(entries, [](const ifreq& entry) {
     return !shows_interface(entry.ifr_name, &entry.ifr_addr);
@@ -41,7 +32,7 @@ void hide_other_interfaces(ifconf& list) {
 // The first entry is loopback's, and is also the block that libc has to free.
 FABRIC_HOOK int getifaddrs(ifaddrs** list) noexcept {
   const int result = FABRIC_NEXT(getifaddrs)(list);
-  if (result != 0 || *list == nullptr || !hides_interfaces()) return result;
+  if (result != 0 || *list == nullptr || !is_own_host()) return result;
   // An interface has an entry for each address, and one of them tells whose it is.
   const auto is_shown = [&](std::string_view name) {
     for (const ifaddrs* entry = *list; entry != nullptr; entry = entry->ifa_next) {

@@ -13,9 +13,6 @@ inline bool is_own_host() { return current_run() != nullptr && run().node() != 0
 // Good for the life of the process.
 char* host_name_of(std::uint32_t node);
 
-// The node is in a container with a network of its own, which is left as it is.
-bool keeps_wildcard();
-
 // For the answer to SIOCGIFCONF.
 void hide_other_interfaces(ifconf& list);
 

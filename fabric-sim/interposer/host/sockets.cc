@@ -104,7 +104,7 @@ int accepted(int fd) {
 
 FABRIC_HOOK int bind(int fd, const sockaddr* address, socklen_t size) noexcept {
   if (protocol_of(fd, address, size) != IPPROTO_TCP || !is_wildcard(address) ||
-      port_of(address) == 0 || keeps_wildcard()) {
+      port_of(address) == 0 || board::keeps_wildcard()) {
     return FABRIC_NEXT(bind)(fd, address, size);
   }
   const in_port_t port = port_of(address);

@@ -12,7 +12,7 @@ char* __realpath_chk(const char* path, char* resolved, size_t room);
 ssize_t __readlink_chk(const char* path, char* target, size_t size, size_t room);
 ssize_t __readlinkat_chk(int directory, const char* path, char* target, size_t size, size_t room);
 
-static const char* const kDevice = "/sys/class/infiniband/rxe0/device";
+static const char* const kDevice = "/sys/devices/fabric0";
 static const char* const kDetour = "/sys/class/infiniband/rxe0/ports/../device";
 static const char* const kLink = "/dev/infiniband/uverbs0";
 

@@ -15,18 +15,29 @@
 
 namespace fabric::board {
 
+struct PortCounters {
+  std::atomic<std::uint64_t> packets_sent;
+  std::atomic<std::uint64_t> bytes_sent;
+  std::atomic<std::uint64_t> packets_received;
+  std::atomic<std::uint64_t> bytes_received;
+};
+
 struct NodeState {
   alignas(64) std::atomic<std::uint32_t> crashes;
   std::atomic<bool> down;  // it has crashed, and no program has started there since
   std::atomic<rules::Set<rules::Device>> ports_down;
 
-  // On a line of their own, since peers read the state above. Best added to in batches.
-  alignas(64) std::atomic<std::uint64_t> packets_sent;
-  std::atomic<std::uint64_t> bytes_sent;
-  std::atomic<std::uint64_t> packets_received;
-  std::atomic<std::uint64_t> bytes_received;
-  std::atomic<std::uint64_t> packets_dropped;
+  // On lines of their own, since peers read the state above. Best added to in batches.
+  alignas(64) std::atomic<std::uint64_t> packets_dropped;
   std::atomic<std::uint64_t> packets_resent;
+  std::array<PortCounters, rules::kMaxDevices> ports;
+
+  std::uint64_t total(std::atomic<std::uint64_t> PortCounters::*counter) const {
+    std::uint64_t sum = 0;
+    for (const PortCounters& port : ports) sum += port.*counter;
+    return sum;
+  }
+  std::uint64_t packets_sent() const { return total(&PortCounters::packets_sent); }
 };
 
 // Tells one life of a QP, or of an EP by its handle, from the others. Never zero.

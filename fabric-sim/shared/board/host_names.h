@@ -1,10 +1,12 @@
-// The nodes' host names. They are the same in every run, and none is ever left to DNS or to ssh.
+// The names that a node has and shows. Its host name is the same in every run, and is never left to
+// DNS or to ssh.
 #pragma once
 
 #include <strings.h>
 
 #include <charconv>
 #include <cstdint>
+#include <cstdlib>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -28,6 +30,18 @@ inline std::optional<std::uint32_t> number_in_host_name(std::string_view name) {
   const char* const end = name.data() + name.size();
   const bool numeric = std::from_chars(name.data() + kHostPrefix.size(), end, number).ptr == end;
   return numeric ? std::optional(number) : std::nullopt;
+}
+
+// The node is in a container with a network of its own, which is left as it is.
+inline bool keeps_wildcard() {
+  const char* const value = std::getenv("FABRIC_KEEP_WILDCARD");
+  return value != nullptr && *value != '\0' && std::string_view(value) != "0";
+}
+
+// Whether a node lists this interface of the machine's beside its own.
+inline bool node_lists_interface(std::string_view name) {
+  const char* const chosen = std::getenv("FABRIC_INTERFACE");
+  return name == "lo" || (chosen != nullptr && name == chosen) || keeps_wildcard();
 }
 
 }  // namespace fabric::board

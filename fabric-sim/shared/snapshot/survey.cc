@@ -114,9 +114,11 @@ void read_counters(const board::Run& run, Table& table) {
   if (run.settings().backend != rules::Backend::kSim) return;
   for (std::uint32_t number = 1; number <= run.settings().nodes; ++number) {
     const board::NodeState& node = run.board().node(number);
-    table.add(fabric_sim_stat_counters{number, node.packets_sent, node.bytes_sent,
-                                       node.packets_received, node.bytes_received,
-                                       node.packets_dropped, node.packets_resent});
+    using Port = board::PortCounters;
+    table.add(fabric_sim_stat_counters{number, node.packets_sent(), node.total(&Port::bytes_sent),
+                                       node.total(&Port::packets_received),
+                                       node.total(&Port::bytes_received), node.packets_dropped,
+                                       node.packets_resent});
   }
 }
 

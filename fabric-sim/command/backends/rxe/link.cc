@@ -28,9 +28,9 @@ void report_nodes(board::Board& board, const std::vector<LaneCount>& counts) {
   }
   for (std::uint32_t number = 1; number < totals.size(); ++number) {
     board::NodeState& node = board.node(number);
-    node.packets_sent = totals[number].packets;
+    node.ports[0].packets_sent = totals[number].packets;
     node.packets_dropped = totals[number].dropped;
-    node.bytes_sent = totals[number].bytes;
+    node.ports[0].bytes_sent = totals[number].bytes;
   }
 }
 

@@ -113,9 +113,9 @@ class Rxe : public Backend {
     launch::Words senders;
     for (int number = 1; number <= nodes_; ++number) {
       const board::NodeState& node = run.board().node(number);
-      if (node.packets_sent == 0) continue;
-      senders.push_back(fmt::format("{} packets from node {} ({} dropped)",
-                                    node.packets_sent.load(), number, node.packets_dropped.load()));
+      if (node.packets_sent() == 0) continue;
+      senders.push_back(fmt::format("{} packets from node {} ({} dropped)", node.packets_sent(),
+                                    number, node.packets_dropped.load()));
     }
     if (!senders.empty()) return {"the qdiscs counted " + launch::join(senders, ", ")};
     return {"no packet crossed the link: on Soft-RoCE, traffic within one node never reaches it"};
