@@ -80,7 +80,7 @@ blunder() {
 
 @test "a probe is kept out of the summary of a run that went well, unless it is expected" {
   run -0 fabric-sim run --result run.json -- blunders probes
-  equals "${#lines[@]}" 1
+  lacks "$output" max_inline_data
   contains "$(<run.json)" 'max_inline_data is 8192'
   run -0 fabric-sim run --expect EINVAL -- blunders probes
   says '*max_inline_data is 8192*'

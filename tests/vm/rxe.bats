@@ -78,7 +78,20 @@ ten_round_trips() {
 @test "a partition breaks a program that asks for retry_cnt 7, and the summary says how" {
   run -0 rping 1000 --fault 'partition after=20' --time-scale 100 --until RETRY_EXC_ERR
   contains "$output" 'retry_cnt 7'
+  contains "$output" "the rule 'partition after=20' had cut the link [packet-loss]"
   (($(pings) < 10))
+}
+
+@test "a cause is given where it shows above the device, and is otherwise unknown" {
+  run ! on_rxe --server 'rping -s' -- rping -c -a '{server}' -p 7175
+  contains "$output" '[no-listener]'
+  run -1 on_rxe -- blunders dead-key
+  contains "$output" 'wr_id=7 failed with REM_ACCESS_ERR: the other end refused the rkey, its rights or its range [unknown]'
+  contains "$output" '3 requests were flushed'
+  run -1 on_rxe --fault revoke-key -- blunders write
+  contains "$output" "the rule 'revoke-key' had revoked its rkey [key-revoked]"
+  run -1 on_rxe -- blunders full-queue
+  contains "$output" '[send-queue-full]'
 }
 
 @test "a rule added to a live run acts at once, and one removed acts no more" {

@@ -44,6 +44,9 @@ class Joining : public testing::Test {
          .thread = thread});
     see({.kind = Kind::kCall, .node = 1, .name = call, .status = "EINVAL", .thread = thread});
   }
+  void gets(const std::string& event, std::uint32_t conn = 1, std::int64_t value = 0) {
+    see({.kind = Kind::kEvent, .node = 1, .name = event, .conn = conn, .value = value});
+  }
   Causes causes() {
     return condensed(joiner_.finish([](const Error&) { return 5; }, false));
   }
@@ -92,6 +95,45 @@ TEST_F(Joining, ARuleThatFiredElsewhereIsNotBlamed) {
   fires(1, "starve-recv", 1);
   completes(1, "IBV_WC_RNR_RETRY_EXC_ERR");
   EXPECT_EQ(causes().at(0).rule, "");
+}
+
+TEST_F(Joining, ALiveRuleIsNamedThoughItFiresBeforeItsRecord) {
+  see({.kind = Kind::kFault,
+       .node = 1,
+       .op = "ibv_reg_mr",
+       .rule = 1,
+       .pin = "fail call=ibv_reg_mr nth=1"});
+  see({.kind = Kind::kCall, .node = 1, .name = "ibv_reg_mr", .status = "ENOMEM", .forged = true});
+  see({.kind = Kind::kRule, .name = "added", .rule = 1, .detail = "fail call=ibv_reg_mr"});
+  EXPECT_EQ(causes().at(0).rule, "fail call=ibv_reg_mr");
+}
+
+TEST_F(Joining, ADatEventHasTheCauseOfACallThatFailedInTheProvidersThread) {
+  is_refused("rdma_connect", "too deep", 2);
+  gets("DAT_CONNECTION_EVENT_NON_PEER_REJECTED", 0);
+  gets("DAT_CONNECTION_EVENT_TIMED_OUT", 0);
+  const Causes found = causes();
+  ASSERT_EQ(found.size(), 2U);
+  EXPECT_EQ(found[0].errors[0].name, "DAT_CONNECTION_EVENT_NON_PEER_REJECTED");
+  EXPECT_EQ(found[0].why, "too deep");
+  EXPECT_EQ(found[1].code, "no-answer");
+}
+
+TEST_F(Joining, ARejectionIsNotBlamedForWhatBreaksTheNextAttempt) {
+  gets("RDMA_CM_EVENT_REJECTED", 1, 28);
+  gets("DAT_CONNECTION_EVENT_PEER_REJECTED");
+  gets("RDMA_CM_EVENT_ESTABLISHED");
+  completes(1, "IBV_WC_RNR_RETRY_EXC_ERR");
+  gets("DAT_CONNECTION_EVENT_BROKEN");
+  const Causes found = causes();
+  ASSERT_EQ(found.size(), 2U);
+  EXPECT_EQ(found[0].errors[0].name, "DAT_CONNECTION_EVENT_PEER_REJECTED");
+  EXPECT_EQ(found[1].errors[0].name, "DAT_CONNECTION_EVENT_BROKEN");
+}
+
+TEST_F(Joining, AWatermarkIsNoError) {
+  gets("DAT_ASYNC_ERROR_EP_BROKEN", 0, 2);
+  EXPECT_TRUE(causes().empty());
 }
 
 TEST_F(Joining, AClueIsOnlyForTheNextFailureOfItsOwnThread) {

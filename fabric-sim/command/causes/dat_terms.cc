@@ -31,6 +31,7 @@ constexpr auto kTerms = std::to_array<Term>({
     {"IBV_ACCESS_REMOTE_READ", "DAT_MEM_PRIV_REMOTE_READ_FLAG"},
     {"IBV_ACCESS_LOCAL_WRITE", "DAT_MEM_PRIV_LOCAL_WRITE_FLAG"},
     {"max_dest_rd_atomic", "max_rdma_read_in"},
+    {"the program had moved", "the provider had moved"},
     {"its rdma_cm id", "its EP or CR"},
     {"has an id that", "has a service point that"},
 });

@@ -73,19 +73,25 @@ std::pair<std::uint32_t, std::uint32_t> place_for(Near near, const trace::Entry&
 
 }  // namespace
 
-void Firings::add_rule(const trace::Entry& entry) try {
-  const rules::Rule rule = rules::parse_rule(entry.detail);
-  Known known{entry.detail, rule.action};
+void Firings::learn(std::uint32_t id, const std::string& text) try {
+  const rules::Rule rule = rules::parse_rule(text);
+  Known known{rule.action};
   if (rule.action == Action::kEvent)
     known.forges = name_of(rules::Vocabulary::kAsyncEvent, rule.code);
   if (rule.action == Action::kCmEvent)
     known.forges = name_of(rules::Vocabulary::kCmEvent, rule.code);
-  rules_.insert_or_assign(entry.rule, std::move(known));
+  rules_.emplace(id, known);
 } catch (const std::invalid_argument&) {  // The trace cuts a long text short.
 }
 
 void Firings::observe(const trace::Entry& entry) {
-  if (entry.kind == trace::Kind::kRule && entry.name == "added") return add_rule(entry);
+  if (entry.kind == trace::Kind::kRule && entry.name == "added") {
+    texts_[entry.rule] = entry.detail;
+    return learn(entry.rule, entry.detail);
+  }
+  // A rule that is added to a live run may fire before its own record is written.
+  if (entry.kind == trace::Kind::kFault && !rules_.contains(entry.rule))
+    learn(entry.rule, entry.pin);
   const auto known = rules_.find(entry.rule);
   if (known == rules_.end()) return;
   Known& rule = known->second;
@@ -104,8 +110,8 @@ void Firings::observe(const trace::Entry& entry) {
 }
 
 std::string Firings::text_of(std::uint32_t rule) const {
-  const auto known = rules_.find(rule);
-  return known != rules_.end() ? known->second.text : "";
+  const auto known = texts_.find(rule);
+  return known != texts_.end() ? known->second : "";
 }
 
 bool Firings::any_on_link() const {

@@ -31,7 +31,6 @@ class Firings {
 
  private:
   struct Known {
-    std::string text;
     rules::Action action;
     std::string_view forges;  // the event, for an action that has type=
     bool removed = false;
@@ -43,10 +42,11 @@ class Firings {
   // A node or a connection of zero stands for any.
   using Place = std::tuple<rules::Action, std::uint32_t, std::uint32_t, std::string>;
 
-  void add_rule(const trace::Entry& entry);
+  void learn(std::uint32_t id, const std::string& text);
   std::optional<Firing> last(rules::Action action, std::uint32_t node, std::uint32_t conn = 0,
                              const std::string& subject = "") const;
 
+  std::map<std::uint32_t, std::string> texts_;
   std::map<std::uint32_t, Known> rules_;
   std::map<Place, Firing> firings_;
 };

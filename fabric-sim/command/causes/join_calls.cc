@@ -60,6 +60,11 @@ void Joiner::on_call(const Entry& error) {
   }
   process.calls[likeness] = *cause;
   thread = {.failure = error, .cause = *cause};
+  process.call_passed_on |= error.passed_on;
+  if (!dat && (error.forged || error.name.starts_with("rdma_"))) {
+    process.call = cause;
+    process.call_passed_on = false;
+  }
 
   const std::string status = error.status.empty() ? std::to_string(error.value) : error.status;
   Error told = error_of(error, fmt::format("{} failed with {}", error.name, status));

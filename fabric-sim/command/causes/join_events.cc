@@ -17,6 +17,13 @@ bool is_calamity(std::string_view event) {
   return ends_with_any(event, {"CQ_ERR", "SRQ_ERR", "DEVICE_FATAL", "DEVICE_REMOVAL"});
 }
 
+// DAT has no event of its own for these, only a reason.
+bool is_watermark(const trace::Entry& event) {
+  constexpr std::int64_t kWatermarkReason =
+      2;  // the low one of an SRQ, and the soft high one of an EP
+  return event.name == "DAT_ASYNC_ERROR_EP_BROKEN" && event.value == kWatermarkReason;
+}
+
 std::string event_text(const trace::Entry& event) {
   const std::string& name = error_name(event);
   const std::string_view brief = rules::short_name(name);
@@ -39,6 +46,7 @@ void Joiner::on_event(const Entry& event) {
   const std::string& name = event.name;
   if (name.starts_with("DAT_")) {
     process_of(event).uses_dat = true;
+    if (is_watermark(event)) return;
     if (name.starts_with("DAT_ASYNC_ERROR_") ||
         ends_with_any(name, {"REJECTED", "ERROR", "BROKEN", "TIMED_OUT", "UNREACHABLE"})) {
       on_dat_error(event);
@@ -82,7 +90,7 @@ void Joiner::on_cm_error(const Entry& event) {
         clue_on_connection(event, closing ? "RDMA_CM_EVENT_UNREACHABLE" : event.name);
     const Reason reason = clue != nullptr ? Reason::of(*clue) : meaning_of(event);
     cause = open(firings_.with_rule(reason, event), !closing);
-    if (reason.code == "rejected" && clue != nullptr) rejecters_[*cause] = clue->node;
+    if (reason.code == "rejected" && clue != nullptr) rejecters_[*cause] = {clue->node, clue->pid};
     if (clue == nullptr) unexplained_.emplace_back(*cause, event);
     if (event.conn == 0) connection_clues_.erase({0, event.pid, event.name});
     unconnected_[event.node].push_back(*cause);
@@ -95,7 +103,12 @@ void Joiner::on_cm_error(const Entry& event) {
 void Joiner::on_established(const Entry& event) {
   for (const Index cause : std::exchange(unconnected_[event.node], {}))
     causes_[cause].serious = false;
-  process_of(event).connecting.reset();
+  Process& process = process_of(event);
+  // An attempt that failed had the same number, if it was between the same QPs.
+  std::erase_if(connections_[event.conn], [&](const auto& end) {
+    return end.second == process.connecting || !causes_[end.second].serious;
+  });
+  process.connecting = process.call = std::nullopt;
   connection_clues_.erase({event.conn, 0, "RDMA_CM_EVENT_UNREACHABLE"});
 }
 
@@ -112,11 +125,14 @@ void Joiner::on_dat_error(const Entry& event) {
   }
   MaybeIndex likely = process.calamity;
   if (ends_with_any(event.name, {"REJECTED", "UNREACHABLE", "COMPLETION_ERROR"})) {
-    if (process.connecting) likely = process.connecting;
+    // At once, since a later attempt may have the same number.
+    const MaybeIndex own = cause_of_connection(event, false);
+    if (own || process.connecting) return add_event(own ? *own : *process.connecting, event);
   } else if (event.name.ends_with("BROKEN") && event.conn == 0 && !likely) {
     likely = process.transfer;
   }
-  late_.push_back({event, likely});
+  const bool of_call = !process.call_passed_on || event.name.ends_with("INTERNAL_ERROR");
+  late_.push_back({event, likely, of_call ? process.call : std::nullopt});
 }
 
 void Joiner::add_event(Index cause, const Entry& event) {
@@ -131,22 +147,22 @@ void Joiner::add_event(Index cause, const Entry& event) {
 
 // A provider rejects a request that its consumer's EVD has no room for, and reports that later.
 void Joiner::blame_full_cr_evds() {
-  std::map<std::uint32_t, Index> overflows;  // by node
+  std::map<OnNode, Index> overflows;  // by process
   for (Index i = 0; i < causes_.size(); ++i) {
     const Cause& cause = causes_[i];
     if (cause.code == "evd-overflow" && cause.why.starts_with("a CR EVD") &&
         !cause.errors.empty()) {
-      overflows.try_emplace(cause.errors.front().node, i);
+      overflows.try_emplace({cause.errors.front().node, cause.errors.front().pid}, i);
     }
   }
-  for (const auto& [rejection, node] : rejecters_) {
+  for (const auto& [rejection, process] : rejecters_) {
     std::vector<Error>& errors = causes_[rejection].errors;
-    if (!overflows.contains(node) ||
+    if (!overflows.contains(process) ||
         std::ranges::count(errors, "DAT_CONNECTION_EVENT_NON_PEER_REJECTED", &Error::name) == 0) {
       continue;
     }
     for (Error& error : std::exchange(errors, {})) {
-      causes_[overflows[node]].errors.push_back(std::move(error));
+      causes_[overflows[process]].errors.push_back(std::move(error));
     }
   }
 }

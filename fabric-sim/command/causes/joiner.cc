@@ -140,7 +140,7 @@ void Joiner::add(Index cause, Error error) {
 
 Joiner::MaybeIndex Joiner::cause_of_connection(const Entry& error, bool either_end) const {
   const auto ends = connections_.find(error.conn);
-  if (ends == connections_.end()) return std::nullopt;
+  if (ends == connections_.end() || ends->second.empty()) return std::nullopt;
   if (const auto own = ends->second.find(error.node); own != ends->second.end()) return own->second;
   return either_end ? MaybeIndex(ends->second.begin()->second) : std::nullopt;
 }
@@ -162,8 +162,10 @@ void Joiner::settle(const Late& late) {
         error, waited ? "RDMA_CM_EVENT_UNREACHABLE" : "RDMA_CM_EVENT_DISCONNECTED");
     const Reason reason = clue != nullptr ? Reason::of(*clue) : meaning_of(error);
     const bool flush = error.status.find("FLUSH") != std::string::npos;
-    cause = open(firings_.with_rule(reason, error),
-                 error.kind == trace::Kind::kEvent ? clue != nullptr : !flush);
+    cause = reason.code == "unknown" && late.last_resort
+                ? *late.last_resort
+                : open(firings_.with_rule(reason, error),
+                       error.kind == trace::Kind::kEvent ? clue != nullptr : !flush);
   }
   error.kind == trace::Kind::kEvent ? add_event(*cause, error) : add_transfer(*cause, error);
 }

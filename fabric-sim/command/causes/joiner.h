@@ -53,8 +53,11 @@ class Joiner {
     bool uses_dat = false;
     MaybeIndex calamity;  // the last that takes many QPs with it: a CQ, an SRQ or the device
     Duration calamity_time{};
-    MaybeIndex transfer;                    // the last that failed a request
-    MaybeIndex connecting;                  // the last that failed a connection attempt
+    MaybeIndex transfer;    // the last that failed a request
+    MaybeIndex connecting;  // the last that failed a connection attempt
+    MaybeIndex
+        call;  // the last that failed beneath a DAT provider, which may report it as an event
+    bool call_passed_on = false;
     std::map<std::uint64_t, Index> queues;  // that have overflowed, by handle
     std::map<std::string, Index> calls;     // the last failure of each, for its repeats
   };
@@ -66,6 +69,7 @@ class Joiner {
   struct Late {
     Entry error;
     MaybeIndex likely;  // unless its connection turns out to have a cause
+    MaybeIndex last_resort;
   };
 
   // joiner.cc
@@ -120,7 +124,7 @@ class Joiner {
   // By rule, node, and the connection or the time of the firing.
   std::map<std::tuple<std::uint32_t, std::uint32_t, std::int64_t>, Index> forgeries_;
   std::map<std::uint32_t, std::vector<Index>> unconnected_;  // by node: no success since these
-  std::map<Index, std::uint32_t> rejecters_;                 // the node that rejected
+  std::map<Index, OnNode> rejecters_;                        // the process that rejected
   std::set<std::tuple<std::uint32_t, std::uint64_t, std::uint32_t>> flushed_eps_;
   std::vector<Late> late_;
   std::vector<std::pair<Index, Entry>> unexplained_;  // netem's firings are traced late

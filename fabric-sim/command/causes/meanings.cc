@@ -51,6 +51,10 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"DAT_PROVIDER_NOT_FOUND", "bad-argument", "dat.conf has no such IA for this version of DAT"},
     {"DAT_INVALID_HANDLE", "bad-handle", "a handle is null, has been freed, or is of the wrong kind"},
     {"DAT_INVALID_ADDRESS", "bad-address", "the address is malformed, or of a family that the IA lacks"},
+    {"DAT_PROTECTION_VIOLATION", "key-pd", "the objects that it names are not all in one PZ"},
+    {"DAT_PRIVILEGES_VIOLATION", "key-rights", "the LMR lacks a privilege that it needs"},
+    {"DAT_MODEL_NOT_SUPPORTED", "unsupported", "the provider lacks something that it asks for"},
+    {"DAT_NOT_IMPLEMENTED", "unsupported", "the provider lacks the call"},
     {"EADDRINUSE", "address-in-use", "another id has that address and port"},
 });
 // clang-format on

@@ -252,12 +252,25 @@ Clue why_no_ep(Abi abi, std::uint64_t ia, std::uint64_t attributes) {
         limits->max_rdma_read_per_ep_out}});
 }
 
+Clue why_srq_is_full(Abi abi, std::uint64_t srq) {
+  Answer<DAT_SRQ_PARAM> answer;
+  if (FABRIC_DAT(abi, dat_srq_query)(reinterpret_cast<Handle>(srq), DAT_SRQ_FIELD_MAX_RECV_DTO,
+                                     &answer.parameters) != DAT_SUCCESS) {
+    return {};
+  }
+  return because("receive-queue-full", "SRQ ", hex(srq), " has max_recv_dtos ",
+                 answer.parameters.max_recv_dtos, ", and that many receives have not completed");
+}
+
 Clue why_dat_failed(Abi abi, rules::Call call, DAT_RETURN result, DatArguments arguments) {
   const auto argument = [&](std::size_t index) { return arguments.begin()[index]; };
   if (call == call_named("dat_ep_post_send") || call == call_named("dat_ep_post_recv") ||
       call == call_named("dat_ep_post_rdma_read") || call == call_named("dat_ep_post_rdma_write") ||
       call == call_named("dat_ep_post_send_with_invalidate")) {
     return why_not_posted(call, result, arguments);
+  }
+  if (call == call_named("dat_srq_post_recv") && is(result, DAT_INSUFFICIENT_RESOURCES)) {
+    return why_srq_is_full(abi, argument(0));
   }
   if (!is(result, DAT_INVALID_PARAMETER)) return {};
   if (call == call_named("dat_ep_create")) return why_no_ep(abi, argument(0), argument(5));
@@ -307,16 +320,22 @@ void explain_dat_failure(Abi abi, rules::Call call, DAT_RETURN result, DatArgume
 
 void explain_overflow(const Evd& async, const Evd* named, std::uint64_t object) {
   const Lock lock(Domain::kDat);
-  if (named == nullptr) {  // OFA's provider names the IA
+  board::RuleId earlier = 0;  // its reports may outlast it
+  if (named == nullptr) {     // OFA's provider names the IA
     evds.for_each([&](const Evd& evd) {
-      if (evd.ia == async.ia && evd.doom != Evd::Doom::kNone) named = &evd;
+      if (evd.ia != async.ia || evd.doomed_by == 0) return;
+      earlier = evd.doomed_by;
+      if (evd.doom != Evd::Doom::kNone) named = &evd;
     });
   }
   const Clue clue =
       named != nullptr
           ? why_overflowed(*named, named->doom != Evd::Doom::kNone ? named->doomed_by : 0)
-          : because("evd-overflow", "an EVD of ", trace::process_named(getpid()), " on node ",
-                    run().node(), " was full; its provider does not say which");
+          : Clue{"evd-overflow",
+                 words("an EVD of ", trace::process_named(getpid()), " on node ", run().node(),
+                       " was full; its provider does not say which",
+                       earlier != 0 ? ", and a rule had filled one before" : ""),
+                 earlier};
   run().trace().write({.kind = trace::Kind::kClue,
                        .name = trace::about::kQueue,
                        .status = "DAT_ASYNC_ERROR_EVD_OVERFLOW",
