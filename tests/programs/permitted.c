@@ -48,6 +48,15 @@ static void reply_in_the_requests_buffer(struct pair p) {
   await(p.requests);
 }
 
+static void unsignalled_reused_once_answered(struct pair p) {
+  struct ibv_mr* message = new_region(kSize, 'A');
+  expect(p.responder, new_region(kSize, 0));
+  post(p.requester, IBV_WR_SEND, message, NULL, 0);
+  await(p.receives);
+  memset(message->addr, 'B', kSize);
+  use(p, message);
+}
+
 static void write_into_a_receive(struct pair p) {
   struct ibv_mr* buffer = new_region(kSize, 0);
   expect(p.responder, buffer);
@@ -172,6 +181,7 @@ int main(int argc, char** argv) {
       CASE(one_source_for_many, ""),
       CASE(reads_into_one_buffer, ""),
       CASE(reply_in_the_requests_buffer, ""),
+      CASE(unsignalled_reused_once_answered, ""),
       CASE(write_into_a_receive, ""),
       CASE(peer_writes_a_source, ""),
       CASE(cache_outlives_a_block, ""),

@@ -114,6 +114,13 @@ on_both() { on_stock "$1" "$2" "$3" "$3 ${4-} {server}"; }
   on_both '' ' 40 ' "$program -t tag_bw -s 65536 -n 40 -w 10 -f"
 }
 
+@test "nor has Open MPI" {
+  mpicc.openmpi -o allreduce "$BUGS/../mpi/allreduce.c"
+  is_clean -- mpirun.openmpi -n 2 ./allreduce 10
+  contains "$output" 'rank 1 on fabric-node2 has the sum'
+  lacks "$output" 'carried nothing'
+}
+
 @test "nor has dapltest" {
   needs_dapl
   on_stock '' 'Total WQE' 'dapltest -T S -D fabric' 'dapltest -T T -s {server} -D fabric -i 20 -w 2 -V \

@@ -23,6 +23,16 @@ on_kernel() { on_rxe --nodes 1 -- env -u LD_PRELOAD "$PREFIX/tests/bin/$1" "${@:
     States.SqdFinishesWhatHasStarted" | LC_ALL=C sort | xargs)"
 }
 
+@test "--check finds misuse on Soft-RoCE, also where it takes both ends" {
+  for bug in reused_buffer:send-buffer-changed early_parsing:receive-buffer-changed; do
+    run -122 on_rxe --nodes 1 --check -- "$PREFIX/tests/bin/${bug%:*}"
+    contains "$output" "error: ${bug#*:} on node 1"
+    contains "$output" "main at ${bug%:*}.c:"
+    run -0 on_rxe --nodes 1 --check -- "$PREFIX/tests/bin/${bug%:*}_corrected"
+    contains "$output" 'no errors and no risks'
+  done
+}
+
 # FABRIC_SEEDS='FIRST LAST' chooses other seeds.
 @test "random walks give the same results on Soft-RoCE and on sim" {
   local seeds steps=1000

@@ -129,7 +129,9 @@ void judge_sent(Session& session, const Queue& queue, Request& request, const Ca
   request.digest.reset();
   if (is_open_to_peers(session, request)) return;
   // An answer may prove that the data has arrived, and then it is sent again only as a duplicate.
+  // Whoever asks for no completion means to go by that, as UCX does with its datagrams.
   const bool certain = request.answered == 0 && peer_writes(session, queue) == request.peer_writes;
+  if (!certain && !request.signalled) return;
   session.report(
       {Misuse::kSendBufferChanged,
        certain,

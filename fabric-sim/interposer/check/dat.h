@@ -24,8 +24,8 @@ struct Transfer {
 // Lives around the provider's call.
 class DatPost {
  public:
-  DatPost(Abi abi, const Transfer& transfer);
-  DAT_RETURN end(DAT_RETURN result);
+  FABRIC_RARE DatPost(Abi abi, const Transfer& transfer);
+  FABRIC_RARE DAT_RETURN end(DAT_RETURN result);
 
  private:
   std::array<ibv_sge, 64> segments_;
@@ -34,12 +34,16 @@ class DatPost {
   Post* outer_;
 };
 
-// This one may be called in any run.
 template <typename Call>
-DAT_RETURN post(Abi abi, const Transfer& transfer, Call call) {
-  if (!checking()) return call();
+FABRIC_RARE DAT_RETURN checked_post(Abi abi, Transfer transfer, Call call) {
   DatPost post(abi, transfer);
   return post.end(call());
+}
+
+// This one may be called in any run.
+template <typename Call>
+[[gnu::always_inline]] inline DAT_RETURN post(Abi abi, const Transfer& transfer, Call call) {
+  return checking() ? checked_post(abi, transfer, call) : call();
 }
 
 // Nothing if that extension posts nothing. `words` are its arguments after the operation.
@@ -53,7 +57,7 @@ void made_dat_object(Object kind, Handle handle);
 void made_ep(const Ep& ep, Handle srq = nullptr);
 
 // The program is being given the event.
-void took_event(const Evd& evd, DAT_EVENT& event);
+FABRIC_RARE void took_event(const Evd& evd, DAT_EVENT& event);
 // It has learnt that those queues of the EP are idle.
 void idled(Handle ep, bool receives, bool requests);
 void disconnected(Handle ep);

@@ -54,15 +54,15 @@ std::string debt_in_words(EventSource source, const Debt& debt) {
          (debt.count == 1 ? " was" : "s were") + " got and not acknowledged";
 }
 
-// Nothing if there is none, and then the object's record is dropped.
-std::optional<Debt> debt_of(const void* object, EventSource source) {
+// Its count is zero if there is none, and then the object's record is dropped.
+Debt debt_of(const void* object, EventSource source) {
   const Session session;
-  if (!session) return std::nullopt;
+  if (!session) return {};
   const auto found = session->debts.find({object, source});
-  if (found == session->debts.end()) return std::nullopt;
+  if (found == session->debts.end()) return {};
   if (found->second.count != 0) return found->second;
   session->debts.erase(found);
-  return std::nullopt;
+  return {};
 }
 
 void acknowledge_all(const void* object, EventSource source, const Debt& debt) {
@@ -77,25 +77,26 @@ void acknowledge_all(const void* object, EventSource source, const Debt& debt) {
 }
 
 void settle(const void* object, EventSource source) {
-  std::optional<Debt> debt = debt_of(object, source);
-  if (!debt) return;
-  for (const Instant end = Clock::now() + kTimeToAcknowledge; debt && Clock::now() < end;) {
+  Debt debt = debt_of(object, source);
+  if (debt.count == 0) return;
+  for (const Instant end = Clock::now() + kTimeToAcknowledge;
+       debt.count != 0 && Clock::now() < end;) {
     std::this_thread::sleep_for(1ms);
     debt = debt_of(object, source);
   }
-  if (!debt) return;
+  if (debt.count == 0) return;
   // A thread that is alive may only be slow, and then the call is right to wait for it.
-  const bool certain = debt->thread == own_thread() || tgkill(getpid(), debt->thread, 0) != 0;
+  const bool certain = debt.thread == own_thread() || tgkill(getpid(), debt.thread, 0) != 0;
   const CallStack* stack = current_stack();
   if (Session session; session) {
     session.report(
-        {Misuse::kUnacknowledgedEvent, certain, {{{"got", debt->stack}, {"destroyed", stack}}}},
+        {Misuse::kUnacknowledgedEvent, certain, {{{"got", debt.stack}, {"destroyed", stack}}}},
         [&] {
-          return debt_in_words(source, *debt) + ", so destroying the object waits " +
+          return debt_in_words(source, debt) + ", so destroying the object waits " +
                  (certain ? "for ever" : "for another thread, perhaps for ever");
         });
   }
-  if (certain) acknowledge_all(object, source, *debt);
+  if (certain) acknowledge_all(object, source, debt);
 }
 
 // Events may be acknowledged in batches, and the last may be in hand. But some should have been.

@@ -81,6 +81,7 @@ void judge_loss(Session& session, const Queue& queue, const Request& request) {
     if (lost.when == 0) continue;
     const bool answered = (request.answered != 0 && request.answered < lost.when) ||
                           peer_writes(session, queue) != request.peer_writes;
+    if (answered && !request.signalled && !fills(request.op)) continue;  // as in judge_sent()
     session.report(
         {lost.how == Loss::kDeregistered ? Misuse::kDeregisteredRegion : Misuse::kFreedMemory,
          fills(request.op) || !answered,

@@ -18,7 +18,6 @@ namespace fabric::interposer::check {
 namespace {
 
 enum ClientRequest : std::uint64_t {
-  kIsRunning = 0x1001,
   kMakeNoAccess = 0x4d430000,
   kMakeUndefined,
   kMakeDefined,
@@ -67,7 +66,7 @@ constexpr bool kInstrumented = false;
 }  // namespace
 
 void find_tool() {
-  if (ask_valgrind(kIsRunning) != 0) tool = Tool::kValgrind;
+  if (ask_valgrind(kMakeDefined) != 0) tool = Tool::kValgrind;  // Only memcheck answers.
   if (__asan_poison_memory_region == nullptr || kInstrumented) return;
   exempt_device();
   tool = Tool::kAsan;

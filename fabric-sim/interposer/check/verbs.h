@@ -33,8 +33,8 @@ void destroyed(const void* object);
 void closed(const ibv_context* context);
 
 // A completion that the program is being given.
-void polled(const ibv_cq& cq, const ibv_wc& wc);
+FABRIC_RARE void polled(const ibv_cq& cq, const ibv_wc& wc);
 // The program reads that field of an extended CQ's failed completion.
-void read_undefined(std::string_view field);
+FABRIC_RARE void read_undefined(std::string_view field);
 
 }  // namespace fabric::interposer::check

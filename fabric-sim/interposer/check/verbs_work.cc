@@ -100,7 +100,7 @@ int refuse(Request* requests, Request** refused) {
 }
 
 template <typename Request, auto queue, auto next>
-FABRIC_HOT int post_to_qp(ibv_qp* raw, Request* requests, Request** refused) {
+int post_to_qp(ibv_qp* raw, Request* requests, Request** refused) {
   const QpRecord* qp = qps.find(raw);
   if (qp == nullptr) {
     return is_buried(queue == &Endpoint::sends ? "ibv_post_send" : "ibv_post_recv", raw)
@@ -207,7 +207,7 @@ void spoil(ibv_wc& wc) {
   mark_undefined({handle_of(&wc.src_qp), handle_of(&wc + 1)});
 }
 
-FABRIC_HOT void take_completions(const CqRecord& cq, std::span<ibv_wc> completions) {
+void take_completions(const CqRecord& cq, std::span<ibv_wc> completions) {
   const CallStack* here = current_stack();
   Session session;
   if (!session) return;

@@ -16,7 +16,7 @@ void wrap_data_path(ibv_context_ops& ops);
 class Batch {
  public:
   void clear();
-  void add(const QpRecord& qp, Op op, std::uint32_t rkey = 0, std::uint64_t remote = 0);
+  FABRIC_RARE void add(const QpRecord& qp, Op op, std::uint32_t rkey = 0, std::uint64_t remote = 0);
   void add_segment(const ibv_sge& segment, Work::Data data);
   // Call it before the driver has them, and then Post::end().
   void enter(const ibv_qp& qp, Post& post);

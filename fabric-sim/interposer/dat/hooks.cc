@@ -217,10 +217,12 @@ DAT_RETURN get_ep_status(const Call& call, Handle handle, void* state, DAT_BOOLE
 
 // A call that posts to an EP. `transfer` says what, for --check.
 template <typename Call, typename... Arguments>
-DAT_RETURN post_on_ep(const check::Transfer& transfer, const Call& call, Arguments... arguments) {
+[[gnu::always_inline]] inline DAT_RETURN post_on_ep(const check::Transfer& transfer,
+                                                    const Call& call, Arguments... arguments) {
   const auto evd = transfer.op == check::Op::kReceive ? &Ep::receives : &Ep::requests;
-  return check::post(call.abi, transfer,
-                     [&] { return on_ep(transfer.handle, evd, call, arguments...); });
+  return check::post(call.abi, transfer, [=, handle = transfer.handle] {
+    return on_ep(handle, evd, call, arguments...);
+  });
 }
 
 template <typename Call>
