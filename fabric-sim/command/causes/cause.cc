@@ -73,9 +73,9 @@ Causes condensed(const Causes& causes) {
   }
   if (kept.size() > kMostKept) {
     // The first of those that are prominent, and the last of the others.
-    const auto others = std::ranges::stable_partition(kept, is_prominent);
+    const auto others = std::stable_partition(kept.begin(), kept.end(), is_prominent);
     const auto excess = static_cast<std::ptrdiff_t>(kept.size() - kMostKept);
-    kept.erase(others.begin(), others.begin() + std::min(std::ssize(others), excess));
+    kept.erase(others, others + std::min(kept.end() - others, excess));
     kept.resize(kMostKept);
   }
   return kept;
