@@ -297,13 +297,13 @@ ibv_qp_attr Bench::attributes(ibv_qp_state to, std::uint32_t peer, const Terms& 
 }
 
 void Bench::connect(const End& end, std::uint32_t peer, const Terms& terms, ibv_qp_state last,
-                    const Bench* remote) const {
+                    std::optional<PortAddress> remote) const {
   for (const ibv_qp_state to : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS}) {
     if (to > last) break;
     ibv_qp_attr change = attributes(to, peer, terms);
-    if (remote != nullptr) {
+    if (remote) {
       change.ah_attr.grh.dgid = remote->gid;
-      change.ah_attr.dlid = remote->own_port.lid;
+      change.ah_attr.dlid = remote->lid;
     }
     must(ibv_modify_qp(end.qp, &change, static_cast<int>(required_mask(end.qp->qp_type, to))),
          "connecting a QP");

@@ -121,6 +121,11 @@ struct End : Region {
 // The attributes that a QP needs on its way to INIT, RTR or RTS.
 unsigned required_mask(ibv_qp_type type, ibv_qp_state to);
 
+struct PortAddress {
+  ibv_gid gid;
+  std::uint16_t lid;
+};
+
 class Bench {
  public:
   // $FABRIC_DEVICE, unless another is named.
@@ -155,7 +160,7 @@ class Bench {
   ibv_qp_attr attributes(ibv_qp_state to, std::uint32_t peer, const Terms& terms = {}) const;
   // From RESET, to a peer on this device unless `remote` is another.
   void connect(const End& end, std::uint32_t peer, const Terms& terms = {},
-               ibv_qp_state last = IBV_QPS_RTS, const Bench* remote = nullptr) const;
+               ibv_qp_state last = IBV_QPS_RTS, std::optional<PortAddress> remote = {}) const;
   // The only way on iWARP. Gives the two ids, whose events up to ESTABLISHED have been read.
   std::pair<rdma_cm_id*, rdma_cm_id*> connect_by_cm(const End& active, const End& passive);
   // On iWARP the terms are the device's, and either end is then free to send.
@@ -171,6 +176,7 @@ class Bench {
   ibv_port_attr own_port{};
   ibv_gid gid{};  // On RoCE, the IPv4 one of version 2
 
+  PortAddress port_address() const { return {gid, own_port.lid}; }
   bool is_iwarp() const { return context->device->transport_type == IBV_TRANSPORT_IWARP; }
   bool is_infiniband() const { return own_port.link_layer == IBV_LINK_LAYER_INFINIBAND; }
   bool is_mlx5() const { return limits.vendor_id == 0x02c9; }

@@ -402,8 +402,8 @@ TEST_F(Process, TwoDevicesOfANodeReachEachOther) {
   const End c = end();
   const End d = second.end();
   EXPECT_NE(limits.node_guid, second.limits.node_guid);
-  connect(c, d.qp->qp_num, {}, IBV_QPS_RTS, &second);
-  second.connect(d, c.qp->qp_num, {}, IBV_QPS_RTS, this);
+  connect(c, d.qp->qp_num, {}, IBV_QPS_RTS, second.port_address());
+  second.connect(d, c.qp->qp_num, {}, IBV_QPS_RTS, port_address());
   EXPECT_TRUE(delivers(c, d));
   EXPECT_TRUE(delivers(d, c));
 }

@@ -27,7 +27,7 @@ constexpr std::uint32_t kLength = 3000;
 
 struct Card {
   std::uint32_t qp;
-  ibv_gid gid;
+  PortAddress port;
   std::uint64_t address;
   std::uint32_t key;
 };
@@ -50,11 +50,11 @@ class Side : public Bench {
   }
   void meet() const { exchange('m'); }
   Card card_of(const Region& region) const {
-    return {own.qp->qp_num, gid, region.address(), region.mr->rkey};
+    return {own.qp->qp_num, port_address(), region.address(), region.mr->rkey};
   }
 
   void join(const Terms& terms = kBrief) const {
-    connect(own, peer.qp, terms, IBV_QPS_RTS, &peer.gid);
+    connect(own, peer.qp, terms, IBV_QPS_RTS, peer.port);
     meet();
   }
   Work write(std::uint32_t length = 64) const {
@@ -90,7 +90,7 @@ bool dead_key(Side& side) {
 }
 
 bool wrong_psn(Side& side) {
-  side.connect(side.own, side.peer.qp, kBrief, IBV_QPS_RTR, &side.peer.gid);
+  side.connect(side.own, side.peer.qp, kBrief, IBV_QPS_RTR, side.peer.port);
   ibv_qp_attr change = side.attributes(IBV_QPS_RTS, side.peer.qp, kBrief);
   change.sq_psn = 0x1234;
   must(
@@ -235,7 +235,7 @@ const std::map<std::string, bool (*)(Side&)> kCases{
     {"targets-qp", [](Side& s) { return s.peer.qp += s.target ? 5 : 0, s.join(), s.fails(s.write()); }},
     {"psn", wrong_psn},
     {"gid", [](Side& s) {
-       if (s.target) s.peer.gid = s.gid;
+       if (s.target) s.peer.port = s.port_address();
        return s.join(), s.fails(s.write()); }},
     {"mtu", [](Side& s) { return s.join({.mtu = s.target ? IBV_MTU_512 : IBV_MTU_1024}), s.fails(s.write(kLength)); }},
     {"closed", [](Side& s) {
