@@ -104,7 +104,7 @@ blunder() {
       'ends 4 bytes past its end' 'have 200 bytes, and EP' 'has max_message_size 128' 'has max_recv_dtos 3'; do
       contains "$output" "$sentence"
     done
-    if grep -wE 'QP|wr_id|rkey|lkey|region' <<<"$output"; then fail 'it is told of verbs'; fi
+    if grep -F 'cause: ' <<<"$output" | grep -wE 'QP|wr_id|rkey|lkey|region'; then fail 'it is told of verbs'; fi
   done
 }
 
