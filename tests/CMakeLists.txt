@@ -32,5 +32,5 @@ target_compile_definitions(dat2_blunders PRIVATE BLUNDERS_DAT=2)
 
 add_subdirectory(memory_order)
 
-fabric_test_program(permitted SOURCES programs/permitted.c LINKS example_pair)
+fabric_test_program(permitted SOURCES programs/permitted.c LINKS example_pair ${CMAKE_DL_LIBS})
 fabric_test_program(forbidden SOURCES programs/forbidden.c LINKS example_pair PkgConfig::rdmacm)

@@ -1,7 +1,11 @@
 /* What looks like misuse and is not. --check must find nothing in any of these. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "cases.h"
 
@@ -175,6 +179,56 @@ static void threads_share_a_qp(struct pair p) {
   for (int i = 0; i < kThreads; ++i) NEED(!pthread_join(threads[i], NULL));
 }
 
+static void busy_cq_owed_an_event(struct pair p) {
+  NEED(!ibv_req_notify_cq(p.requests, 0));
+  use(p, new_region(8, 'A'));
+  struct ibv_cq* cq = NULL;
+  void* context = NULL;
+  NEED(!ibv_get_cq_event(p.requests->channel, &cq, &context));
+  NEED(ibv_destroy_cq(cq) == EBUSY);
+  ibv_ack_cq_events(cq, 1);
+}
+
+static void* exchange_one(void* pair) {
+  const struct pair* p = pair;
+  post(p->requester, IBV_WR_SEND, new_region(8, 'A'), NULL, IBV_SEND_SIGNALED);
+  expect(p->responder, new_region(8, 0));
+  await(p->requests);
+  await(p->receives);
+  return NULL;
+}
+
+/* Lets another thread use this pair once the device has modified a QP, before the call returns. */
+static _Thread_local struct pair* overtaking;
+__attribute__((visibility("default"))) ssize_t write(int fd, const void* bytes, size_t size) {
+  static ssize_t (*next)(int, const void*, size_t);
+  if (!next) *(void**)&next = dlsym(RTLD_NEXT, "write");
+  const ssize_t result = next(fd, bytes, size);
+  if (overtaking && size != 0 && *(const char*)bytes == IB_USER_VERBS_CMD_MODIFY_QP) {
+    pthread_t thread;
+    NEED(!pthread_create(&thread, NULL, exchange_one, overtaking) && !pthread_join(thread, NULL));
+    overtaking = NULL;
+  }
+  return result;
+}
+
+static void message_overtakes_rtr(struct pair p) {
+  struct ibv_qp_attr attr;
+  NEED(!ibv_query_qp(p.responder, &attr, IBV_QP_AV | IBV_QP_DEST_QPN,
+                     &(struct ibv_qp_init_attr){0}));
+  attr.qp_state = IBV_QPS_RESET;
+  NEED(!ibv_modify_qp(p.responder, &attr, IBV_QP_STATE));
+  attr.qp_state = IBV_QPS_INIT;
+  NEED(!ibv_modify_qp(p.responder, &attr,
+                      IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS));
+  attr.qp_state = IBV_QPS_RTR;
+  overtaking = &p;
+  NEED(!ibv_modify_qp(p.responder, &attr,
+                      IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+                          IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER));
+  NEED(!overtaking);
+}
+
 int main(int argc, char** argv) {
   const struct named_case cases[] = {
       CASE(inline_reused, ""),
@@ -191,6 +245,8 @@ int main(int argc, char** argv) {
       CASE(refused_requests_hold_nothing, ""),
       CASE(teardown_under_receives, ""),
       CASE(threads_share_a_qp, ""),
+      CASE(busy_cq_owed_an_event, ""),
+      CASE(message_overtakes_rtr, ""),
       {0},
   };
   return run_case(cases, argc, argv);

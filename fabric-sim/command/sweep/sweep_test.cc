@@ -84,6 +84,16 @@ TEST(Symptom, NamesTheLastTroubleThatTheProgramSaw) {
             (Symptom{Verdict::kCrash, "the command died of SIGSEGV", "dat_lmr_create failed"}));
 }
 
+TEST(Symptom, NamesTheRoleThatCrashedFirst) {
+  Recording recording =
+      ended({134, SIGABRT}, {{.kind = Kind::kExit, .name = "b", .value = 139},
+                             {.kind = Kind::kExit, .name = "a", .value = 134},
+                             {.kind = Kind::kExit, .name = "command", .value = 134}});
+  recording.outcome.roles = {{.role = {"a", 2}, .exit = {{134, SIGABRT}}},
+                             {.role = {"b", 3}, .exit = {{139, SIGSEGV}}}};
+  EXPECT_EQ(ending_of(recording).what, "role b died of SIGSEGV");
+}
+
 TEST(Symptom, OfAKillByARuleIsNoCrash) {
   EXPECT_EQ(ending_of(ended({137, SIGKILL, true}, {})).verdict, Verdict::kHandled);
 }

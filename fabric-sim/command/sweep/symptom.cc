@@ -148,10 +148,19 @@ Symptom ending_of(const Recording& recording) {
   const auto of_role = [&](Verdict verdict, const supervisor::RoleResult& result) {
     return of_exit(verdict, result.exit.value_or(Exit{}), result.role.name, result.role.node);
   };
-  if (crashed(command)) return crash_on(kCommandNode, of_command(Verdict::kCrash), recording);
-  for (const supervisor::RoleResult& result : outcome.roles) {
-    if (crashed(result.exit))
-      return crash_on(result.role.node, of_role(Verdict::kCrash, result), recording);
+  // The first to crash, since the others may have crashed because of it.
+  std::vector<supervisor::RoleResult> all{{{std::string(launch::kCommandRole), kCommandNode}}};
+  all[0].exit = outcome.command;
+  all.insert(all.end(), outcome.roles.begin(), outcome.roles.end());
+  std::erase_if(all, [](const supervisor::RoleResult& result) { return !crashed(result.exit); });
+  const auto first = std::ranges::min_element(all, {}, [&](const supervisor::RoleResult& result) {
+    return std::ranges::find_if(recording.entries, [&](const Entry& entry) {
+      return entry.kind == Kind::kExit && entry.name == result.role.name &&
+             entry.value == result.exit.value_or(Exit{}).status;
+    });
+  });
+  if (first != all.end()) {
+    return crash_on(first->role.node, of_role(Verdict::kCrash, *first), recording);
   }
   if (const auto crashes = unexpected_crashes(outcome); !crashes.empty()) {
     const int node = crashes[0].node;

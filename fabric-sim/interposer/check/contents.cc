@@ -86,7 +86,7 @@ const Claim* contested_claim(const Request& request, std::uint64_t length) {
 // Before RTR, or before the peer has sent its message.
 bool nothing_has_come(const Queue& queue, std::uint64_t number) {
   const Link* link = queue.endpoint->link.get();
-  if (link != nullptr && !link->receiving && !queue.of_dat) return true;
+  if (link != nullptr && !link->opening && !queue.of_dat) return true;
   const Notice* sender = sender_to(queue);
   return sender != nullptr && sender->messages <= number && !sender->closed;
 }

@@ -99,6 +99,22 @@ void settle(const void* object, EventSource source) {
   if (certain) acknowledge_all(object, source, debt);
 }
 
+// To destroy a CQ or an SRQ that a QP still uses fails at once, with EBUSY.
+bool is_in_use(const void* object) {
+  const Session session;
+  if (!session) return false;
+  const auto debt = session->debts.lower_bound({object, EventSource{}});
+  if (debt == session->debts.end() || debt->first.first != object) return false;
+  const Collector* cq = record_in(session->collectors, object);
+  const SharedQueue* srq = record_in(session->shared_queues, object);
+  if (cq == nullptr && srq == nullptr) return false;
+  return std::ranges::any_of(session->endpoints, [&](const auto& entry) {
+    const Endpoint& user = *entry.second;
+    return cq != nullptr ? user.sends.collector.get() == cq || user.receives.collector.get() == cq
+                         : user.srq.get() == srq;
+  });
+}
+
 // Events may be acknowledged in batches, and the last may be in hand. But some should have been.
 [[gnu::destructor]] void report_unpaid_debts() {
   if (!has_state()) return;
@@ -151,6 +167,7 @@ void acknowledged(rdma_cm_event* event) {
 }
 
 void settle_events(const void* object) {
+  if (is_in_use(object)) return;
   for (const EventSource source :
        {EventSource::kCompletion, EventSource::kAsync, EventSource::kCm}) {
     settle(object, source);

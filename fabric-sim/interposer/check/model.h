@@ -154,6 +154,7 @@ struct Link {
   Notice* notice = nullptr;
   std::uint64_t id = 0;  // of that
 
+  bool opening = false;    // it has been asked to go to RTR, so messages may come already
   bool receiving = false;  // it has reached RTR
   bool connected = false;  // and has one peer
   std::uint32_t peer_node = 0;

@@ -148,6 +148,12 @@ void made_qp(const QpRecord& qp) {
   session->endpoints[qp.raw] = endpoint;
 }
 
+void will_open_qp(const QpRecord& qp) {
+  const Session session;
+  Endpoint* endpoint = session ? record_in(session->endpoints, qp.raw) : nullptr;
+  if (endpoint != nullptr) endpoint->link->opening = true;
+}
+
 void modified_qp(const QpRecord& qp, const ibv_qp_attr& attr, int mask) {
   Session session;
   Endpoint* endpoint = session ? record_in(session->endpoints, qp.raw) : nullptr;

@@ -24,6 +24,7 @@ void deregistered(const ibv_mr& mr, bool for_good = true);
 void made_cq(const ibv_cq& cq);
 void made_srq(const ibv_srq& srq, std::uint32_t capacity);
 void made_qp(const QpRecord& qp);
+void will_open_qp(const QpRecord& qp);  // before the call that takes it to RTR
 void modified_qp(const QpRecord& qp, const ibv_qp_attr& attr, int mask);
 
 // Of any kind, once the library has agreed. It must not be followed.

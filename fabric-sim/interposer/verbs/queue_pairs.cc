@@ -155,6 +155,7 @@ int modify_tracked(QpRecord& qp, ibv_qp_attr attr, int mask) {
 
   const Unobserved nested_calls;
   if (moves && attr.qp_state == IBV_QPS_ERR) note_closing(qp);
+  if (moves && attr.qp_state == IBV_QPS_RTR && check::checking()) check::will_open_qp(qp);
   const int code = FABRIC_NEXT(ibv_modify_qp)(qp.raw, &attr, mask);
   if (code == 0 && moves) enter_state(qp, attr, mask);
   if (code == 0 && check::checking()) check::modified_qp(qp, attr, mask);
