@@ -192,7 +192,9 @@ static void busy_cq_owed_an_event(struct pair p) {
 static void* exchange_one(void* pair) {
   const struct pair* p = pair;
   post(p->requester, IBV_WR_SEND, new_region(8, 'A'), NULL, IBV_SEND_SIGNALED);
-  expect(p->responder, new_region(8, 0));
+  static volatile char inbox[8];
+  expect(p->responder, ibv_reg_mr(the_pd(), (char*)inbox, sizeof inbox, IBV_ACCESS_LOCAL_WRITE));
+  while (inbox[0] == 0) usleep(1000); /* --check looks at the buffer in the first poll */
   await(p->requests);
   await(p->receives);
   return NULL;
@@ -212,20 +214,33 @@ __attribute__((visibility("default"))) ssize_t write(int fd, const void* bytes, 
   return result;
 }
 
+static void enter(struct ibv_qp* qp, enum ibv_qp_state state, struct ibv_qp_attr attr, int mask) {
+  attr.qp_state = state;
+  NEED(!ibv_modify_qp(qp, &attr, IBV_QP_STATE | mask));
+}
+
 static void message_overtakes_rtr(struct pair p) {
+  const int to_init = IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS;
+  const int to_rtr = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+                     IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
+  const int to_rts = IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
+                     IBV_QP_MAX_QP_RD_ATOMIC;
   struct ibv_qp_attr attr;
-  NEED(!ibv_query_qp(p.responder, &attr, IBV_QP_AV | IBV_QP_DEST_QPN,
-                     &(struct ibv_qp_init_attr){0}));
-  attr.qp_state = IBV_QPS_RESET;
-  NEED(!ibv_modify_qp(p.responder, &attr, IBV_QP_STATE));
-  attr.qp_state = IBV_QPS_INIT;
-  NEED(!ibv_modify_qp(p.responder, &attr,
-                      IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS));
-  attr.qp_state = IBV_QPS_RTR;
+  struct ibv_qp_init_attr shape;
+  NEED(!ibv_query_qp(p.requester, &attr, to_init | to_rtr | to_rts, &shape));
+  shape.recv_cq = p.receives;
+  p.requester = ibv_create_qp(the_pd(), &shape);
+  p.responder = ibv_create_qp(the_pd(), &shape);
+  NEED(p.requester && p.responder);
+
+  attr.dest_qp_num = p.responder->qp_num;
+  enter(p.requester, IBV_QPS_INIT, attr, to_init);
+  enter(p.requester, IBV_QPS_RTR, attr, to_rtr);
+  enter(p.requester, IBV_QPS_RTS, attr, to_rts);
+  attr.dest_qp_num = p.requester->qp_num;
+  enter(p.responder, IBV_QPS_INIT, attr, to_init);
   overtaking = &p;
-  NEED(!ibv_modify_qp(p.responder, &attr,
-                      IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
-                          IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER));
+  enter(p.responder, IBV_QPS_RTR, attr, to_rtr);
   NEED(!overtaking);
 }
 
