@@ -115,8 +115,8 @@ EXAMPLES=$BATS_TEST_DIRNAME/../../examples
 
 @test "roles are saved, shrunk and replayed" {
   roles=(--role 'idle ready=none env.A="b \"c" -- test "$A" = "b \"c" && exec sleep 1000; kill -SEGV $$'
-    --role 'store wait=true -- rping -s -C 1 || kill -ABRT $$')
-  run -0 fabric-sim run --save s.toml --time-scale 100 "${roles[@]}" -- rping -c -C 1 -a '{store}'
+    --role 'store wait=true -- rdma_server || kill -ABRT $$')
+  run -0 fabric-sim run --save s.toml --time-scale 100 "${roles[@]}" -- rdma_client -s '{store}'
   contains "$(<s.toml)" $'[[role]]\nname = "idle"\nnode = 2\nready = "none"\nenv.A = "b \\"c"\n'
 
   run -123 fabric-sim run --scenario s.toml --out out --fault 'stall call=rdma_listen by=1ms' \
