@@ -296,7 +296,8 @@ AdapterChoice imitate(const std::vector<DevinfoDevice>& devices, const PortChoic
   if (suitable.empty()) {
     throw std::invalid_argument("the file has no such port. It has " + some_of(all));
   }
-  std::ranges::stable_partition(suitable, [](DevicePort one) { return is_active(*one.port); });
+  std::stable_partition(suitable.begin(), suitable.end(),
+                        [](DevicePort one) { return is_active(*one.port); });
   const DevicePort chosen = suitable.front();
   suitable.erase(suitable.begin());
 
