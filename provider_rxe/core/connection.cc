@@ -214,13 +214,16 @@ void Connection::reset() {
   received_ = {};
 }
 
+void Connection::tell_peer() {
+  if (phase_ == Phase::kEstablished || phase_ == Phase::kDraining) link_->hang_up();
+}
+
 void Connection::abandon() {
-  const bool connected = phase_ == Phase::kEstablished || phase_ == Phase::kDraining;
-  if (connected) link_->hang_up();
+  tell_peer();
   link_.reset();
   timer_.cancel();
   if (std::exchange(phase_, Phase::kIdle) != Phase::kIdle) state_ = EpState::kDisconnected;
-  if (ep_.srq() != nullptr) take_deferred();  // It must learn of its buffers.
+  if (ep_.srq() != nullptr) take_deferred();  // The SRQ must learn of its buffers.
 }
 
 }  // namespace daplrxe::core

@@ -65,6 +65,8 @@ class Connection final : public LinkClient {
   void reset();
   // The EP is being freed: tells the peer, and raises no event.
   void abandon();
+  // Asks the peer to disconnect, if it is connected.
+  void tell_peer();
 
   // Ends the connection or the attempt, if there is one, with the event that suits its phase.
   void fail();

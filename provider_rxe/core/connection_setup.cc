@@ -128,7 +128,7 @@ void Connection::on_reply(const verbs::CmEvent& event) {
 }
 
 void Connection::on_rejected(const verbs::CmEvent& event) {
-  // iWARP's drivers each have a status of their own, so there only the data tells who rejected.
+  // iWARP's drivers differ in the status, so there only the data tells who rejected.
   if (event.status != kRejectedByConsumer && !is_iwarp()) return fail();
   if (!request_.is_last() && private_data::asks_for_the_rest(event.data.bytes())) {
     request_.advance();

@@ -19,12 +19,13 @@ void Ep::retire(Lock&) {
       state == EpState::kTentativePending) {
     throw connection_.wrong_state();
   }
-  // On iWARP, a QP that goes before its connection resets that.
-  if (srq() != nullptr || ia().device().is_iwarp()) connection_.abandon();
   // Destroying the QP may take its completions with it, and the SRQ must learn of its buffers.
   if (srq() != nullptr) {
+    connection_.abandon();
     transfers_.stop();
     transfers_.await_shared_buffers();
+  } else if (ia().device().is_iwarp()) {
+    connection_.tell_peer();  // Or the QP's going would reset the connection.
   }
   transfers_.close();
 }
