@@ -34,6 +34,8 @@ set_source_files_properties(loader/dlsym_hooks.cc rlimit_hooks.cc PROPERTIES
   SKIP_UNITY_BUILD_INCLUSION ON
   COMPILE_OPTIONS "-O2;-foptimize-sibling-calls;-fno-sanitize=all;-fno-builtin")
 
+fabric_unit_test(instruments SOURCES check/instruments_test.cc LINKS fabric_base)
+
 # Each action is tested from outside, in conformance/scenarios; the rest in tests/*/interposer.bats.
 if(FABRIC_TESTS)
   fabric_test_program(fresh_environment SOURCES test/fresh_environment.c)

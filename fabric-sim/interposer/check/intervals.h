@@ -76,8 +76,6 @@ class Intervals {
     }
   }
 
-  bool empty() const { return widths_ == 0; }
-
  private:
   static int width_of(Range range) { return 63 - std::countl_zero(range.size()); }
 
