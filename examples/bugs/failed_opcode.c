@@ -1,7 +1,7 @@
 /* The bug: it tells its completions apart by their opcode, which a failed one does not have.
  *
  *   fabric-sim run --check -- failed_opcode
- *   error: undefined-field */
+ *   risk: undefined-field */
 #include <stdio.h>
 
 #include "pair.h"

@@ -5,7 +5,8 @@ BUGS=$(realpath "$BATS_TEST_DIRNAME/../../examples/bugs")
 
 # findings_in FILE: "error: KIND, risk: KIND", of a run.json.
 findings_in() {
-  jq -r '[.findings[] | "\(if .certain then "error" else "risk" end): \(.kind)"] | unique | join(", ")' "$1"
+  jq -r '[.findings[] | "\(if .certain then "error" else "risk" end): \(.kind)"] | unique | join(", ")' "$1" ||
+    echo 'it was not checked'
 }
 
 # is_clean ARGUMENT...: of `fabric-sim run --check`.

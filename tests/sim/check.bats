@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # `run --check`: the planted bugs of examples/bugs, what is allowed, and how findings are shown.
 # shellcheck disable=SC2016  # jq's variables
+# shellcheck disable=SC2030,SC2031  # each test is a subshell
 
 load ../lib/fabric
 load ../lib/check
@@ -119,6 +120,22 @@ on_both() { on_stock "$1" "$2" "$3" "$3 ${4-} {server}"; }
   is_clean -- mpirun.openmpi -n 2 ./allreduce 10
   contains "$output" 'rank 1 on fabric-node2 has the sum'
   lacks "$output" 'carried nothing'
+}
+
+# The server of qperf 0.4.11 crashes after its results, so the status says nothing.
+@test "nor has qperf, or a program on iWARP" {
+  run fabric-sim run --check --result run.json --server qperf -- qperf '{server}' -cm1 -t 1 rc_bi_bw
+  contains "$output" 'bw  ='
+  equals "$(findings_in run.json)" 'risk: shared-buffer'
+  is_clean --adapter iwarp --server 'rping -s -C 10 -V' -- rping -c -C 10 -V -a '{server}'
+  is_clean --adapter iwarp --server 'rstream -C 10 -S 4096' -- rstream -C 10 -S 4096 -s '{server}'
+}
+
+@test "the DAT suite's transfers pass, with only the findings that they provoke" {
+  run -0 fabric-sim run --check --result run.json -- "$PREFIX/libexec/fabric-sim/conformance-dat-2.0" \
+    '--filter=@(Transfer*|Flags|Overflow|SharedQueue|Rmr*|Thread*).*'
+  (($(grep -cP '^test\t.*\tpassed' <<<"$output") >= 30))
+  equals "$(findings_in run.json)" 'risk: shared-buffer, risk: small-cq'
 }
 
 @test "nor has dapltest" {

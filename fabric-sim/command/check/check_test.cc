@@ -110,7 +110,9 @@ TEST(Collect, AReceiverIsNotBlamedForWhatItsSenderChanged) {
   Records records;
   records.place(2, "posted", "20").finding(2, "receive-buffer-changed", "error", 1);
   records.place(2, "posted", "30").finding(2, "receive-buffer-changed", "error", 2);
-  records.place(1, "posted", "10").finding(1, "send-buffer-changed", "error", 1);
+  records.place(1, "posted", "10").finding(1, "send-buffer-changed", "risk", 1);
+  EXPECT_EQ(records.headlines(),
+            "receive-buffer-changed at a.c:30! send-buffer-changed at a.c:10! 0");
   EXPECT_EQ(records.headlines("send-buffer-changed:*"), "receive-buffer-changed at a.c:30! 1");
 }
 

@@ -17,6 +17,7 @@ using trace::Misuse;
 struct Report {
   const Entry* head;
   std::vector<const Entry*> places;
+  bool certain = head->status == trace::kCertainError;
 };
 
 // A process writes a finding's places, and then the finding. Others may write in between.
@@ -34,22 +35,28 @@ std::vector<Report> reports_in(std::span<const Entry> records) {
   return reports;
 }
 
-// A receiver that gets other bytes than were posted cannot tell that the sender is to blame.
-void drop_consequences(std::vector<Report>& reports) {
+// A receiver that gets other bytes than were posted cannot tell that the sender is to blame. But it
+// proves that the sender has done harm.
+void blame_senders(std::vector<Report>& reports) {
+  const auto is_cause = [](const Report& report) {
+    return report.head->conn != 0 && (report.head->name == name_of(Misuse::kSendBufferChanged) ||
+                                      report.head->name == name_of(Misuse::kFreedMemory));
+  };
+  std::set<std::uint32_t> suspect;
   std::set<std::uint32_t> spoilt;
-  for (const auto& [head, places] : reports) {
-    if (head->status == trace::kCertainError && head->conn != 0 &&
-        (head->name == name_of(Misuse::kSendBufferChanged) ||
-         head->name == name_of(Misuse::kFreedMemory))) {
-      spoilt.insert(head->conn);
-    }
+  for (const Report& report : reports) {
+    if (is_cause(report)) suspect.insert(report.head->conn);
   }
   std::erase_if(reports, [&](const Report& report) {
     const Entry& head = *report.head;
-    return spoilt.contains(head.conn) && head.status == trace::kCertainError &&
-           (head.name == name_of(Misuse::kReceiveBufferChanged) ||
-            head.name == name_of(Misuse::kSharedBuffer));
+    const bool follows = suspect.contains(head.conn) && report.certain &&
+                         (head.name == name_of(Misuse::kReceiveBufferChanged) ||
+                          head.name == name_of(Misuse::kSharedBuffer));
+    if (follows) spoilt.insert(head.conn);
+    return follows;
   });
+  for (Report& report : reports)
+    report.certain |= is_cause(report) && spoilt.contains(report.head->conn);
 }
 
 std::string remedy_for(std::string_view kind) {
@@ -84,14 +91,14 @@ std::vector<std::string> identity_of(const Finding& finding) {
 Findings collect(std::span<const Entry> records, const Suppressions& suppressions,
                  const Resolve& resolve) {
   std::vector<Report> reports = reports_in(records);
-  drop_consequences(reports);
+  blame_senders(reports);
 
   Findings findings;
   std::map<std::vector<std::string>, std::size_t> index;
   std::set<std::vector<std::string>> suppressed;
-  for (const auto& [head, places] : reports) {
+  for (const auto& [head, places, certain] : reports) {
     Finding finding{.kind = head->name,
-                    .certain = head->status == trace::kCertainError,
+                    .certain = certain,
                     .node = head->node,
                     .pid = head->pid,
                     .message = head->detail,
@@ -113,7 +120,8 @@ Findings collect(std::span<const Entry> records, const Suppressions& suppression
       findings.shown[entry->second] = std::move(finding);
     }
   }
-  std::ranges::stable_partition(findings.shown, &Finding::certain);
+  std::stable_partition(findings.shown.begin(), findings.shown.end(),
+                        std::mem_fn(&Finding::certain));
   findings.suppressed = suppressed.size();
   return findings;
 }

@@ -103,7 +103,8 @@ void claim_range(const Newcomer& user, const Region* region) {
   Claim wanted{.range = user.range, .op = user.work.op};
   if (region != nullptr) {
     wanted.key = region->lkey;
-    wanted.serial = region->serial;
+    wanted.serial =
+        (region->access & IBV_ACCESS_ON_DEMAND) == 0 ? region->serial : ~std::uint64_t{0};
     wanted.registered = region->registered;
   }
   std::optional<Claims::Handle> same;

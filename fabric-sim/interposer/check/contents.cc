@@ -170,7 +170,9 @@ void judge_filled(Session& session, const Queue& queue, const Request& request,
                     conn_of(queue)},
                    [&] {
                      return "at its completion, the buffer of " + subject() + ", " +
-                            buffer_in_words(request) + ", no longer held what the peer had posted";
+                            buffer_in_words(request) +
+                            ", did not hold what the peer had posted; unless the peer changed its "
+                            "own too early, this end did";
                    });
   }
 }

@@ -1,11 +1,13 @@
 #include "interposer/check/events.h"
 
+#include <dirent.h>
+#include <fcntl.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <thread>
 
 #include "base/clock.h"
+#include "base/fd.h"
 #include "interposer/check/checking.h"
 #include "interposer/check/state.h"
 
@@ -14,15 +16,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// For another thread that has been handed the event.
+// Before a wait for another thread is called a risk.
 constexpr auto kTimeToAcknowledge = 2s;
-
-pid_t own_thread() {
-  static constinit thread_local pid_t id = 0;
-  static constinit thread_local std::uint32_t epoch = 0;
-  if (std::exchange(epoch, fork_epoch) != fork_epoch) id = gettid();
-  return id;
-}
 
 void owe(const void* object, EventSource source, int type = 0, void* event = nullptr) {
   const CallStack* stack = current_stack();
@@ -31,7 +26,6 @@ void owe(const void* object, EventSource source, int type = 0, void* event = nul
   Debt& debt = session->debts[{object, source}];
   ++debt.count;
   debt.stack = stack;
-  debt.thread = own_thread();
   debt.type = type;
   if (event == nullptr) return;
   debt.events.push_back(event);
@@ -76,17 +70,39 @@ void acknowledge_all(const void* object, EventSource source, const Debt& debt) {
   debt_of(object, source);
 }
 
+// Whether the program has a thread besides this one. Ours have names that start with "fabric-", and
+// so may a program, whose threads inherit its name.
+bool has_other_threads() {
+  const auto name_in = [](const std::string& task) {
+    const Fd file(::open((task + "/comm").c_str(), O_RDONLY | O_CLOEXEC));
+    std::array<char, 32> name{};
+    return std::string(name.data(),
+                       std::max<ssize_t>(::read(file.get(), name.data(), name.size()), 0));
+  };
+  const std::string program = name_in("/proc/self");
+  const auto close = [](DIR* folder) { ::closedir(folder); };
+  const std::unique_ptr<DIR, decltype(close)> tasks(::opendir("/proc/self/task"), close);
+  if (!tasks) return true;
+  while (const dirent* task = ::readdir(tasks.get())) {
+    if (task->d_name[0] == '.' || task->d_name == std::to_string(gettid())) continue;
+    const std::string name = name_in(std::string("/proc/self/task/") + task->d_name);
+    if (name == program || !name.starts_with("fabric-")) return true;
+  }
+  return false;
+}
+
+// Any other thread may have been handed the event, and may only be slow. Then the call is right to
+// wait for it.
 void settle(const void* object, EventSource source) {
   Debt debt = debt_of(object, source);
-  if (debt.count == 0) return;
+  bool certain = false;
   for (const Instant end = Clock::now() + kTimeToAcknowledge;
-       debt.count != 0 && Clock::now() < end;) {
-    std::this_thread::sleep_for(1ms);
+       debt.count != 0 && !certain && Clock::now() < end;) {
+    certain = !has_other_threads();
+    if (!certain) std::this_thread::sleep_for(1ms);
     debt = debt_of(object, source);
   }
   if (debt.count == 0) return;
-  // A thread that is alive may only be slow, and then the call is right to wait for it.
-  const bool certain = debt.thread == own_thread() || tgkill(getpid(), debt.thread, 0) != 0;
   const CallStack* stack = current_stack();
   if (Session session; session) {
     session.report(

@@ -11,7 +11,7 @@ void bury(std::string_view kind, const void* object, void* block) {
   const CallStack* stack = current_stack();
   void* oldest = nullptr;
   if (const Session session; session) {
-    session->graves[object] = {kind, stack};
+    session->graves[object] = {kind, stack, block == nullptr};
     session->buried.emplace_back(object, block);
     if (session->buried.size() > kMostGraves) {
       session->graves.erase(session->buried.front().first);
@@ -22,9 +22,10 @@ void bury(std::string_view kind, const void* object, void* block) {
   std::free(oldest);
 }
 
-bool is_buried(std::string_view call, const void* object) {
+bool is_buried(std::string_view call, const void* object, bool of_dat) {
   Grave grave;
-  if (const Session session; session && session->graves.contains(object)) {
+  if (const Session session;
+      session && session->graves.contains(object) && session->graves[object].of_dat == of_dat) {
     grave = session->graves[object];
   } else {
     return false;

@@ -19,7 +19,7 @@ namespace fabric::interposer::check {
 void bury(std::string_view kind, const void* object, void* block);
 
 // If it is, that is a finding, and errno is EINVAL.
-FABRIC_RARE bool is_buried(std::string_view call, const void* object);
+FABRIC_RARE bool is_buried(std::string_view call, const void* object, bool of_dat = false);
 
 // Whether the call must fail, since one of its arguments has been destroyed.
 template <typename... Arguments>

@@ -8,14 +8,21 @@
 namespace fabric::interposer::check {
 namespace {
 
+// A queue counts for no more than it can hold. We hear of a poll a moment after it has freed a
+// slot, and by then another thread may have posted.
+void count_signalled(Queue& queue, Op op, int change) {
+  queue.signalled += change;
+  const std::size_t share = std::min<std::size_t>(queue.signalled, queue.capacity);
+  if (Collector* collector = queue.collector.get()) {
+    (op == Op::kReceive ? collector->receives : collector->requests) += share - queue.share;
+  }
+  queue.share = share;
+}
+
 void release(Session& session, Queue& queue, Request& request) {
   release_claims(session, request);
   if (fetches(request.op) && request.posted >= queue.fenced) --queue.fetching;
-  if (!request.signalled) return;
-  --queue.signalled;
-  if (Collector* collector = queue.collector.get()) {
-    --(request.op == Op::kReceive ? collector->receives : collector->requests);
-  }
+  if (request.signalled) count_signalled(queue, request.op, -1);
 }
 
 void remove(Session& session, Queue& queue, std::size_t index = 0) {
@@ -146,9 +153,8 @@ Request& Post::enter(Session& session, const Work& work) {
       queue.requests.back().claims != request.claims) {
     queue.discards = true;
   }
-  if (work.signalled) ++queue.signalled;
+  if (work.signalled) count_signalled(queue, work.op, +1);
   if (Collector* collector = queue.collector.get(); collector != nullptr && work.signalled) {
-    ++(work.op == Op::kReceive ? collector->receives : collector->requests);
     judge_room(session, queue, work, *collector, collector->receives);
   }
   return queue.requests.keep_next();
@@ -169,7 +175,7 @@ void Post::add(Session& session, const Work& work) {
     watch_receive(session, queue, enter(session, work));
     if (const SharedQueue* srq = queue.shared) {
       if (srq->only_collector) {
-        judge_room(session, queue, work, *srq->only_collector, queue.requests.size());
+        judge_room(session, queue, work, *srq->only_collector, queue.share);
       }
       judge_desertion(session, *srq, work.stack);
     }

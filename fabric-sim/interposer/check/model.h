@@ -97,7 +97,7 @@ struct Claim {
   std::uint32_t users = 0;
   bool forbidden = false;  // a tool has been told
   bool unreadable = false;
-  std::uint64_t serial = 0;  // of its region
+  std::uint64_t serial = 0;  // of its region; the greatest if that is on demand, and holds no pages
   const CallStack* registered = nullptr;
 
   // The newest user. Its queue is null once it is over.
@@ -192,6 +192,7 @@ struct Queue {
   std::shared_ptr<Collector> collector;
   Fifo<Request> requests;
   std::size_t signalled = 0;
+  std::size_t share = 0;  // of its collector's count
   std::atomic<int> posters{0};
 
   Tick fenced = 0;

@@ -98,7 +98,6 @@ bool may_be_registered(Range range) {
 }
 
 void add_region(Session& session, Region region) {
-  session->dead_regions.erase(region.lkey);
   if (region.range.empty()) return;
   region.serial = ++registrations;
   session->regions_by_lkey.emplace(region.lkey, session->regions.insert(region));

@@ -41,7 +41,6 @@ struct Debt {
   unsigned count = 0;
   bool ever_paid = false;
   const CallStack* stack = nullptr;  // of the last
-  pid_t thread = 0;
   int type = 0;
   std::vector<void*> events;  // rdma_cm's
 };
@@ -50,6 +49,7 @@ enum class EventSource : std::uint8_t { kCompletion, kAsync, kCm };
 struct Grave {
   std::string_view kind;
   const CallStack* destroyed = nullptr;
+  bool of_dat = false;  // its memory is not kept, so a verbs object may have the address now
 };
 
 struct State {

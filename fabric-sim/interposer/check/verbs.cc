@@ -38,6 +38,10 @@ void renew_link(Session& session, Endpoint& endpoint, const QpRecord& qp) {
                                                 : open_link(session, endpoint_of(qp.number));
   endpoint.link->reliable = qp.raw->qp_type == IBV_QPT_RC;
   endpoint.link->send_slots = endpoint.sends.capacity;
+  // There the kernel connects a QP, and we never learn to which.
+  if (is_iwarp(qp.raw->context)) {
+    endpoint.link->opening = endpoint.link->receiving = endpoint.link->connected = true;
+  }
 }
 
 // Its completions may go with it, and the program take back any buffer of its SRQ.
@@ -100,6 +104,10 @@ void registered(const ibv_mr& mr, std::uint64_t iova, unsigned access) {
                       .registered = current_stack()};
   text_of(region.registered);  // now, since it may be wanted under the lock
   if (Session session; session) add_region(session, region);
+}
+
+void issued_key(std::uint32_t lkey) {
+  if (const Session session; session) session->dead_regions.erase(lkey);
 }
 
 void deregistered(const ibv_mr& mr, bool for_good) {

@@ -18,6 +18,8 @@ using InsideProvider = Scope<struct InsideProviderTag>;
 void opened(ibv_context& context);
 void made_pd(const ibv_pd* pd);
 void registered(const ibv_mr& mr, std::uint64_t iova, unsigned access);
+// By any form of registration.
+void issued_key(std::uint32_t lkey);
 // `for_good` is false if it is only being changed.
 void deregistered(const ibv_mr& mr, bool for_good = true);
 // Also after a resize.
@@ -32,6 +34,9 @@ void destroyed(const void* object);
 
 // With whatever was left on it.
 void closed(const ibv_context* context);
+
+// What we put in the undefined fields of a failed completion.
+inline constexpr std::uint32_t kJunk = 0x5eadbeef;
 
 // A completion that the program is being given.
 FABRIC_RARE void polled(const ibv_cq& cq, const ibv_wc& wc);

@@ -11,9 +11,6 @@
 namespace fabric::interposer::check {
 namespace {
 
-// What we put in the undefined fields of a failed completion.
-constexpr std::uint32_t kJunk = 0x5eadbeef;
-
 std::span<const ibv_sge> segments_of(const ibv_sge* list, int count) {
   constexpr int kMoreThanAnyDevice = 1024;  // it will be refused, and none of them read
   const bool sane = list != nullptr && count > 0 && count <= kMoreThanAnyDevice;
@@ -287,10 +284,11 @@ void polled(const ibv_cq& cq, const ibv_wc& wc) {
   take_completions(*cqs.find(&cq), {&copy, 1});
 }
 
+// A wrapper may copy every field, and use none of these.
 void read_undefined(std::string_view field) {
   const CallStack* stack = current_stack();
   if (Session session; session) {
-    session.report({Misuse::kUndefinedField, true, {{{"read", stack}}}}, [&] {
+    session.report({Misuse::kUndefinedField, false, {{{"read", stack}}}}, [&] {
       return "the " + std::string(field) + " of a failed completion was read, and it is undefined";
     });
   }

@@ -176,8 +176,9 @@ void record_dat_failure(Abi abi, const CallInfo& call, const void* object, DAT_R
   }
   if (!forged && tells_of_death(call, object, result, subtype))
     explain_dead_async(*evds.find(object));
-  if (!forged && is(result, DAT_INVALID_HANDLE))
-    check::uses_destroyed(rules::name_of(call.id), object);
+  if (!forged && is(result, DAT_INVALID_HANDLE) && check::checking()) {
+    check::is_buried(rules::name_of(call.id), object, /*of_dat=*/true);
+  }
   if (Ep* ep = eps.find(object)) record.conn = conn_of(*ep);
   record_failure(call, record, DAT_GET_TYPE(result));
 }

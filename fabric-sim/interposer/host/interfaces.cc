@@ -23,10 +23,10 @@ bool shows_interface(std::string_view name, const sockaddr* address) {
 void hide_other_interfaces(ifconf& list) {
   if (list.ifc_req == nullptr || !is_own_host()) return;
   const std::span entries(list.ifc_req, list.ifc_len / sizeof(ifreq));
-  const auto hidden = std::ranges::remove_if(entries, [](const ifreq& entry) {
+  const auto end = std::remove_if(entries.begin(), entries.end(), [](const ifreq& entry) {
     return !shows_interface(entry.ifr_name, &entry.ifr_addr);
   });
-  list.ifc_len -= static_cast<int>(hidden.size() * sizeof(ifreq));
+  list.ifc_len -= static_cast<int>((entries.end() - end) * sizeof(ifreq));
 }
 
 // The first entry is loopback's, and is also the block that libc has to free.

@@ -99,6 +99,7 @@ void wrap_reader(ibv_cq_ex& cq) {
     const ExtendedCq& extended = *cqs.find(raw)->extended;
     if (name.text[0] != '\0' && raw->status != IBV_WC_SUCCESS && check::checking()) {
       check::read_undefined(name.text);
+      if constexpr (std::string_view(name.text) == "byte_len") return check::kJunk;
     }
     return replaying(extended) ? extended.current.*field : (extended.found.*reader)(raw);
   };

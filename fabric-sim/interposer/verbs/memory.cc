@@ -22,7 +22,9 @@ ibv_mr* register_with(Function function, std::uint64_t pinned, Arguments... argu
     errno = EOPNOTSUPP;
     return nullptr;
   };
-  return create_object("ibv_reg_mr", Object::kMr, make, pinned);
+  ibv_mr* mr = create_object("ibv_reg_mr", Object::kMr, make, pinned);
+  if (mr != nullptr && check::checking()) check::issued_key(mr->lkey);
+  return mr;
 }
 
 std::uint64_t pinned_by(const void* address, size_t length, unsigned access) {
