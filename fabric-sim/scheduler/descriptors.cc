@@ -1,5 +1,6 @@
 #include "scheduler/descriptors.h"
 
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
@@ -20,7 +21,7 @@ Descriptors::Descriptors(const Task& supervisor) {
   for (const auto& entry : std::filesystem::directory_iterator(supervisor.tracee.proc("fd"))) {
     struct stat file {};
     if (::stat(entry.path().c_str(), &file) != 0) continue;
-    if (S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode))
+    if (S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode) || S_ISCHR(file.st_mode))
       outside_.emplace(file.st_dev, file.st_ino);
   }
 }
@@ -41,26 +42,32 @@ Descriptors::Kind Descriptors::kind_of(const Task& task) const {
   constexpr unsigned kMemoryDevices = 1;
   if (file.st_rdev == makedev(kMemoryDevices, 8) || file.st_rdev == makedev(kMemoryDevices, 9))
     return Kind::kRandom;
-  if (major(file.st_rdev) == kMemoryDevices) return Kind::kFile;
   // A launcher may give its ranks terminals of their own.
-  return file.st_rdev == makedev(5, 2) ? Kind::kChannel : Kind::kOutside;
+  const bool is_pty = file.st_rdev == makedev(5, 2) || (major(file.st_rdev) & ~7U) == 136;
+  return is_pty ? Kind::kChannel : Kind::kOutside;
 }
 
-Fd borrow(const Process& process, int fd) {
-  const Fd handle(static_cast<int>(::syscall(SYS_pidfd_open, process.id, 0)));
-  return Fd(static_cast<int>(::syscall(SYS_pidfd_getfd, handle.get(), fd, 0)));
+// A first thread that has ended has no descriptors. Since Linux 6.9 any other can be named.
+Fd borrow(pid_t process, pid_t thread, int fd) {
+  const auto from = [&](pid_t id, int flags) {
+    const Fd handle(static_cast<int>(::syscall(SYS_pidfd_open, id, flags)));
+    return Fd(handle ? static_cast<int>(::syscall(SYS_pidfd_getfd, handle.get(), fd, 0)) : -1);
+  };
+  constexpr int kOfThread = O_EXCL;  // PIDFD_THREAD
+  Fd copy = from(process, 0);
+  return copy || thread == process ? std::move(copy) : from(thread, kOfThread);
 }
 
 void send_at_once(const Task& task) {
   const int on = 1;
-  ::setsockopt(borrow(*task.process, first_descriptor(task)).get(), IPPROTO_TCP, TCP_NODELAY, &on,
+  ::setsockopt(borrow(task, first_descriptor(task)).get(), IPPROTO_TCP, TCP_NODELAY, &on,
                sizeof on);
 }
 
 std::optional<timespec> socket_limit(const Task& task) {
   timeval limit{};
   socklen_t size = sizeof limit;
-  ::getsockopt(borrow(*task.process, first_descriptor(task)).get(), SOL_SOCKET,
+  ::getsockopt(borrow(task, first_descriptor(task)).get(), SOL_SOCKET,
                task.call().kind == SystemCall::Kind::kRead ? SO_RCVTIMEO : SO_SNDTIMEO, &limit,
                &size);
   if (limit.tv_sec == 0 && limit.tv_usec == 0) return std::nullopt;

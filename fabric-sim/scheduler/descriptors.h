@@ -12,7 +12,7 @@ class Descriptors {
  public:
   enum class Kind : std::uint8_t {
     kFile,     // or anything else that never waits for a thread of the run
-    kOutside,  // a terminal, or a pipe or socket that the run was started with
+    kOutside,  // a device, or a pipe or socket that the run was started with
     kRandom,
     kSocket,
     kChannel,  // a pipe, an eventfd or their like
@@ -29,7 +29,10 @@ class Descriptors {
 };
 
 // A descriptor of our own for the same open file. Not valid if there is none; errno says why.
-Fd borrow(const Process& process, int fd);
+Fd borrow(pid_t process, pid_t thread, int fd);
+inline Fd borrow(const Task& task, int fd) {
+  return borrow(task.process->id, task.tracee.id(), fd);
+}
 
 // For the socket of the task's call. Nagle's algorithm waits for the peer's delayed ACK, in real
 // time, so it is turned off.

@@ -90,10 +90,30 @@ bool found_nothing(const Task& task, long result) {
 }
 
 bool reads_same(const Task& one, const Task& other) {
-  return one.process == other.process && one.registers.call() == SYS_read &&
-         other.registers.call() == SYS_read &&
+  return one.process == other.process && !one.reads_closed_file && !other.reads_closed_file &&
+         one.registers.call() == SYS_read && other.registers.call() == SYS_read &&
          static_cast<int>(one.registers.argument(0)) ==
              static_cast<int>(other.registers.argument(0));
+}
+
+void release_queue_behind(World& world, const Task& task) {
+  for (Task& other : world.tasks) {
+    if (other.state == Task::State::kQueued && reads_same(task, other))
+      world.tasks.make_ready(other);
+  }
+}
+
+// Its readers sleep on, but whoever gets the number next must not queue behind them.
+void note_closing(World& world, const Task& task) {
+  world.timers.note_closing(task);
+  for (Task& other : world.tasks) {
+    if (other.state != Task::State::kBlocked || other.process != task.process ||
+        static_cast<int>(other.registers.argument(0)) !=
+            static_cast<int>(task.registers.argument(0)))
+      continue;
+    release_queue_behind(world, other);
+    other.reads_closed_file = true;
+  }
 }
 
 // At the call's exit.
@@ -113,21 +133,21 @@ void finish_call(World& world, Task& task) {
     if (timed || result == -EINTR || result == kRestartFromBlock)
       after.set_result(kRestartUnlessHandled);
   } else if (found_nothing(task, result)) {
+    if (timed && limit_of(task.registers).unit == Limit::Unit::kNone)
+      world.journal.escape("a socket of " + task.in_words() + " timed out in real time");
     task.looked_in_vain = task.call().kind != CallKind::kFutex && !task.is_inside_device();
   } else if (result >= 0 && !task.is_supervisors()) {
     world.note_work();
-    if (task.call().kind == CallKind::kNewTimer) world.timers.note_creation(task);
+    if (task.call().kind == CallKind::kNewTimer)
+      world.timers.note_creation(task, static_cast<int>(result));
   }
   if (const Limit limit = limit_of(task.registers); limit.unit != Limit::Unit::kNone)
     after.set_argument(limit.argument, task.registers.argument(limit.argument));
   after.set_call(task.registers.call());
   task.tracee.set_registers(after);
   task.waits_for_outside = false;
-
-  for (Task& other : world.tasks) {
-    if (other.state == Task::State::kQueued && reads_same(task, other))
-      world.tasks.make_ready(other);
-  }
+  release_queue_behind(world, task);
+  task.reads_closed_file = false;
 }
 
 // Until the task is at the exit, is dying, or has been asleep for that real time.
@@ -147,6 +167,7 @@ bool await_exit(World& world, Task& task, Duration asleep) {
     task.stop.reset();
     finish_call(world, task);
   }
+  task.waits_for_outside = false;
   return true;
 }
 
@@ -166,7 +187,7 @@ bool queue_behind_reader(World& world, Task& task) {
 void prepare_for(World& world, Task& task) {
   switch (task.call().kind) {
     case CallKind::kSocket: return send_at_once(task);
-    case CallKind::kClose: return world.timers.note_closing(task);
+    case CallKind::kClose: return note_closing(world, task);
     case CallKind::kKill:
     case CallKind::kExec: world.tasks.interrupt_polls(); return;
     default: return;
@@ -186,18 +207,26 @@ bool make_call(World& world, Task& task) {
   prepare_for(world, task);
   task.wakes = take_limit_away(world, task);
   task.tracee.resume(PTRACE_SYSCALL);
-  const bool runs_on = await_exit(world, task, kind == CallKind::kExec ? Duration(24h) : 0s);
+  bool runs_on = await_exit(world, task, kind == CallKind::kExec ? Duration(24h) : 0s);
 
+  const auto may_be_woken = [&](const Task& other) {
+    return (other.call().kind == CallKind::kFutex) == (kind == CallKind::kFutex);
+  };
   if (task.state == Task::State::kBlocked &&
       (kind == CallKind::kRead || kind == CallKind::kWrite)) {
-    if (const auto limit = socket_limit(task)) task.wakes = *world.time.end_of(*limit, false);
+    // A long write sleeps until the reader that it woke makes room. We may or may not see that.
+    if (kind == CallKind::kWrite) world.tasks.await_rest(may_be_woken);
+    if (task.stop && task.state == Task::State::kBlocked) {
+      task.state = Task::State::kRunning;
+      runs_on = await_exit(world, task, 0s);
+    } else if (const auto limit = socket_limit(task)) {
+      task.wakes = *world.time.end_of(*limit, false);
+    }
   }
   if (kind == CallKind::kKill) {
     take_signalled(world);
   } else if (kind != CallKind::kPoll && kind != CallKind::kSelect && kind != CallKind::kSleep) {
-    take_woken(world, [&](const Task& other) {
-      return (other.call().kind == CallKind::kFutex) == (kind == CallKind::kFutex);
-    });
+    take_woken(world, may_be_woken);
   }
   return runs_on && task.state == Task::State::kRunning;
 }
@@ -229,18 +258,23 @@ bool remake_unseen_call(World& world, Task& task) {
 }
 
 void end_wait(World& world, Task& task) {
+  const auto is_it = [&](const Task& other) { return &other == &task; };
+  take_woken(world, is_it);
+  if (task.state != Task::State::kBlocked) return;
   task.at_limit = true;
   task.tracee.interrupt();
   world.tasks.await(task);
-  take_woken(world, [](const Task&) { return false; });
+  take_woken(world, is_it);
 }
 
+// Whether any other has stopped yet is a matter of real time, so those are left for later.
 bool take_woken(World& world, const std::function<bool(const Task&)>& concerns) {
-  world.tasks.await_rest(concerns);
+  const bool all = world.tasks.await_rest(concerns);
   bool any = false;
   for (Task& task : world.tasks) {
-    if (!task.stop || (task.state != Task::State::kBlocked && task.state != Task::State::kHalted))
-      continue;
+    const bool waited = task.state == Task::State::kBlocked || task.state == Task::State::kHalted;
+    if (!task.stop || !waited || (!all && !concerns(task))) continue;
+    task.waits_for_outside = false;
     if (task.stop->is_call_boundary()) {
       task.stop.reset();
       finish_call(world, task);
@@ -253,7 +287,7 @@ bool take_woken(World& world, const std::function<bool(const Task&)>& concerns) 
 
 void take_signalled(World& world) {
   world.tasks.suspect_all();
-  take_woken(world, [](const Task&) { return true; });
+  take_woken(world, anybody);
   world.tell_spinners();
   for (Task& task : world.tasks) {
     if (task.state == Task::State::kQueued) world.tasks.make_ready(task);

@@ -25,6 +25,9 @@ void end_wait(World& world, Task& task);
 
 // Lets those that have woken join the line. True if any of the nodes' has.
 bool take_woken(World& world, const std::function<bool(const Task&)>& concerns);
+inline bool anybody(const Task& /*task*/) { return true; }
+inline constexpr const char* kWokenFromOutside =
+    "a thread was woken late by the kernel, or from outside the run";
 // After a signal has been sent.
 void take_signalled(World& world);
 

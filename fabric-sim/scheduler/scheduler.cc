@@ -21,8 +21,6 @@ std::uint64_t start_for_debugger(const Orders& orders) {
                            std::to_string(orders.debugged_node));
 }
 
-bool anybody(const Task& /*task*/) { return true; }
-
 }  // namespace
 
 Scheduler::Scheduler(const board::Run& run, pid_t supervisor, const Orders& orders)
@@ -45,7 +43,8 @@ Scheduler::Scheduler(const board::Run& run, pid_t supervisor, const Orders& orde
 void Scheduler::run() {
   while (world_.tasks.bury(), !world_.tasks.is_over()) {
     mind_real_time();
-    if (std::exchange(world_.wrote_file, false))
+    // It may also have been woken from outside, as by Ctrl-C.
+    if (std::exchange(world_.wrote_file, false) || world_.tasks.supervisor().stop)
       take_woken(world_, [](const Task& task) { return task.is_supervisors(); });
     fire_timers();
     wake_spinners(Task::News::kNear);
@@ -101,8 +100,7 @@ bool Scheduler::wake_spinners(Task::News least) {
 void Scheduler::pass_time() {
   // A call that we do not hear of can wake a thread too: to unlock a file, say.
   const bool explained = std::exchange(ran_since_look_, false);
-  if (take_woken(world_, anybody) && !explained)
-    world_.journal.escape("a thread was woken late by the kernel, or from outside the run");
+  if (take_woken(world_, anybody) && !explained) world_.journal.escape(kWokenFromOutside);
   if (world_.tasks.has_dead() || next_in_line() != nullptr || wake_spinners(Task::News::kDistant))
     return;
 

@@ -19,6 +19,28 @@ bool step(Tasks& tasks, Task& task) {
   return true;
 }
 
+// A step ends in SIGTRAP. If that is blocked, the kernel takes the program's handler away.
+class Steppable {
+ public:
+  explicit Steppable(const Task& task) : id_(task.tracee.id()) {
+    ::ptrace(PTRACE_GETSIGMASK, id_, sizeof blocked_, &blocked_);
+    if ((blocked_ & kTrap) != 0) block(blocked_ & ~kTrap);
+  }
+  Steppable(const Steppable&) = delete;
+  ~Steppable() {
+    if ((blocked_ & kTrap) != 0) block(blocked_);
+  }
+
+ private:
+  static constexpr std::uint64_t kTrap = std::uint64_t{1} << (SIGTRAP - 1);
+  void block(std::uint64_t signals) const {
+    ::ptrace(PTRACE_SETSIGMASK, id_, sizeof signals, &signals);
+  }
+
+  pid_t id_;
+  std::uint64_t blocked_ = 0;
+};
+
 std::string whole_state(const Task& task) {
   return std::string(bytes_of(task.registers)) +
          std::string(bytes_of(task.tracee.floating_point())) +
@@ -28,6 +50,7 @@ std::string whole_state(const Task& task) {
 }  // namespace
 
 bool still_spins(Tasks& tasks, Task& task) {
+  const Steppable steppable(task);
   const std::string before = whole_state(task);
   for (std::size_t i = 0; i < task.spin_period; ++i) {
     if (!step(tasks, task)) return false;
@@ -36,6 +59,7 @@ bool still_spins(Tasks& tasks, Task& task) {
 }
 
 bool find_spin(Tasks& tasks, Task& task) {
+  const Steppable steppable(task);
   std::vector<Registers> trail;
   const auto is_now = [&](const Registers& earlier) {
     return bytes_of(earlier) == bytes_of(task.registers);
@@ -50,11 +74,14 @@ bool find_spin(Tasks& tasks, Task& task) {
 
   const auto first = std::ranges::min_element(
       trail, {}, [](const Registers& one) { return std::pair(one.instruction(), bytes_of(one)); });
-  for (auto at = trail.begin(); at != first; ++at) {
-    if (!step(tasks, task)) return false;
+  // A counter in memory shows only in the flags, whose parity is never the same in three laps.
+  const std::string before = whole_state(task);
+  const std::size_t laps = 2 * trail.size();
+  for (std::size_t i = 1; i <= laps + (first - trail.begin()); ++i) {
+    if (!step(tasks, task) || !is_now(trail[i % trail.size()])) return false;
+    if (i == laps && whole_state(task) != before) return false;
   }
   task.spin_period = trail.size();
-  if (!still_spins(tasks, task)) return false;
   for (const Registers& one : trail) task.process->spins.insert(one.instruction());
   return true;
 }

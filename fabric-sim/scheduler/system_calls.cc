@@ -75,7 +75,6 @@ constexpr auto kSystemCalls = [] {
       FABRIC_CALL(execve, kExec),
       FABRIC_CALL(execveat, kExec),
       FABRIC_CALL(sched_yield, kYield),
-      FABRIC_CALL(rt_sigreturn, kReturn),
       FABRIC_CALL(clock_gettime, kClock),
       FABRIC_CALL(gettimeofday, kClock),
       FABRIC_CALL(time, kClock),
@@ -88,6 +87,7 @@ constexpr auto kSystemCalls = [] {
       FABRIC_CALL(timer_gettime, kTimer),
       FABRIC_CALL(timer_delete, kTimer),
       FABRIC_CALL(timer_create, kNewTimer),
+      FABRIC_CALL(timerfd_create, kNewTimer),
       FABRIC_CALL(getrandom, kRandom),
   };
 }();

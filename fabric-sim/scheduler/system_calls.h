@@ -24,25 +24,24 @@ struct Limit {
 
 struct SystemCall {
   enum class Kind : std::uint8_t {
-    kPlain,     // nothing more is special about it
-    kRead,      // its first argument is a descriptor, from which it takes something
-    kWrite,     // likewise, and it gives something
-    kClose,     //
-    kSocket,    // it begins to connect or to listen
-    kPoll,      // it watches several descriptors, and returns 0 if none is ready
-    kSelect,    // the same, with sets that it clears
-    kReap,      // it waits for a child
-    kSleep,     //
-    kFutex,     //
-    kKill,      // it can end or wake any thread
-    kExec,      //
-    kYield,     //
-    kReturn,    // from a signal's handler
-    kClock,     // The scheduler answers the rest itself.
-    kTimer,     //
-    kNewTimer,  //
-    kRandom,    //
-    kRequest,   // see shared/schedule/calls.h
+    kPlain,  // nothing more is special about it
+    kRead,   // its first argument is a descriptor, from which it takes something
+    kWrite,  // likewise, and it gives something
+    kClose,
+    kSocket,  // it begins to connect or to listen
+    kPoll,    // it watches several descriptors, and returns 0 if none is ready
+    kSelect,  // the same, with sets that it clears
+    kReap,    // it waits for a child
+    kSleep,
+    kFutex,
+    kKill,  // it can end or wake any thread
+    kExec,
+    kYield,
+    kClock,  // The scheduler answers the rest itself.
+    kTimer,
+    kNewTimer,
+    kRandom,
+    kRequest,  // see shared/schedule/calls.h
   };
 
   long number;

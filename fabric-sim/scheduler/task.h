@@ -72,6 +72,7 @@ struct Task {
   int signal = 0;            // to deliver when it goes on
   Task* vfork_parent = nullptr;
   bool waits_for_outside = false;
+  bool reads_closed_file = false;
   // The kernel makes an interrupted call again, and its time must not start again with it.
   std::optional<Instant> restart_limit;
 
@@ -81,6 +82,7 @@ struct Task {
   std::optional<Instant> idle_since;  // it has found nothing since
   bool looked_in_vain = false;        // after its last hand-over
   bool dozing = false;                // anybody's work brings `wakes` forward
+  std::uint64_t quiet_calls = 0;      // in a row, that were no hand-over
   std::uint64_t clock_readings = 0;   // in a row
 
   std::size_t spin_period = 0;                                                   // in instructions

@@ -167,8 +167,9 @@ void Tasks::interrupt_polls() {
 }
 
 bool Tasks::is_at_rest(Task& task) {
+  if (task.state == Task::State::kBlocked && task.tracee.is_asleep()) return true;
   switch (task.tracee.state()) {
-    case 'S': return task.state != Task::State::kDying;
+    case 'S': return task.state != Task::State::kBlocked && task.state != Task::State::kDying;
     case 't': return task.state != Task::State::kBlocked && task.state != Task::State::kDying;
     case 'Z':
       task.state = Task::State::kDying;  // A first thread stays so until the last has ended.
@@ -177,7 +178,7 @@ bool Tasks::is_at_rest(Task& task) {
   }
 }
 
-void Tasks::await_rest(const std::function<bool(const Task&)>& concerns) {
+bool Tasks::await_rest(const std::function<bool(const Task&)>& concerns) {
   // A thread that wakes can wake another, so there must be a whole round in which nothing moves.
   for (bool moved = true; moved;) {
     bool restless = false;
@@ -186,7 +187,7 @@ void Tasks::await_rest(const std::function<bool(const Task&)>& concerns) {
       if (!suspect_all_ && (task.state != Task::State::kBlocked || !concerns(task))) continue;
       restless |= !is_at_rest(task);
     }
-    if (!restless && !suspect_all_) return;
+    if (!restless && !suspect_all_) return false;
     moved = collect();
     if (restless && !moved) {
       nap(100us);
@@ -194,7 +195,7 @@ void Tasks::await_rest(const std::function<bool(const Task&)>& concerns) {
     }
     moved |= restless;
   }
-  suspect_all_ = false;
+  return std::exchange(suspect_all_, false);
 }
 
 bool Tasks::has_dead() const { return std::ranges::any_of(tasks_, is_gone); }

@@ -39,8 +39,8 @@ class Tasks {
 
   // Waits until every thread that has been woken or killed has come to rest, so that what the
   // kernel has to say no longer depends on how fast it is. Only those that `concerns` are examined,
-  // unless there was a death.
-  void await_rest(const std::function<bool(const Task&)>& concerns);
+  // unless there was a death. True in that case.
+  bool await_rest(const std::function<bool(const Task&)>& concerns);
   // As if there had been a death.
   void suspect_all() { suspect_all_ = true; }
 

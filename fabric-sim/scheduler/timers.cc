@@ -1,5 +1,6 @@
 #include "scheduler/timers.h"
 
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/time.h>
 #include <sys/timerfd.h>
@@ -18,8 +19,10 @@ timeval to_timeval(timespec time) { return {time.tv_sec, time.tv_nsec / 1000}; }
 // This wakes its readers at once, where a real timer would do so from an interrupt, a little later.
 int expire(const Fd& timer) {
   constexpr unsigned long kSetTicks = _IOW('T', 0, std::uint64_t);
-  const std::uint64_t once = 1;
-  return ::ioctl(timer.get(), kSetTicks, &once);
+  std::uint64_t unread = 0;
+  pollfd expired{timer.get(), POLLIN};
+  if (::poll(&expired, 1, 0) == 1 && ::read(timer.get(), &unread, sizeof unread) < 0) return -1;
+  return ::ioctl(timer.get(), kSetTicks, &++unread);
 }
 
 void send_notice(pid_t process, int id, const sigevent& notice) {
@@ -39,7 +42,7 @@ void send_notice(pid_t process, int id, const sigevent& notice) {
 
 void Timers::check_kernel() {
   const Fd timer(::timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
-  const Fd copy = borrow(Process(::getpid(), ""), timer.get());
+  const Fd copy = borrow(::getpid(), ::getpid(), timer.get());
   checked(copy.get(), "pidfd_getfd");
   checked(expire(copy), "TFD_IOC_SET_TICKS, which needs CONFIG_CHECKPOINT_RESTORE");
 }
@@ -100,11 +103,14 @@ std::optional<long> Timers::answer(const Task& task) {
       timers_.find({task.process->name, posix ? Kind::kPosix : Kind::kDescriptor, id});
   switch (call.call()) {
     case SYS_timerfd_settime: {
+      Timer& timer = timer_of(task, Kind::kDescriptor, id);
+      if (!timer.file) timer.file = borrow(task, id);  // It is a duplicate, or inherited.
       // It proves to be a timer, and forgets an expiry that was not read.
       const itimerspec never{};
-      if (::timerfd_settime(borrow(*task.process, id).get(), 0, &never, nullptr) != 0)
-        return -errno;
-      return set_and_get(task, timer_of(task, Kind::kDescriptor, id));
+      if (::timerfd_settime(timer.file.get(), 0, &never, nullptr) == 0)
+        return set_and_get(task, timer);
+      note_closing(task);
+      return std::nullopt;
     }
     case SYS_timer_settime:
       return known != timers_.end() ? set_and_get(task, known->second) : -EINVAL;
@@ -121,8 +127,13 @@ std::optional<long> Timers::answer(const Task& task) {
   }
 }
 
-void Timers::note_creation(const Task& task) {
+void Timers::note_creation(const Task& task, int result) {
   const Registers& call = task.registers;
+  if (call.call() == SYS_timerfd_create) {
+    timer_of(task, Kind::kDescriptor, result) = {.process = task.process,
+                                                 .file = borrow(task, result)};
+    return;
+  }
   const int id = task.memory().load<int>(call.argument(2)).value_or(0);
   const sigevent usual{.sigev_value = {.sival_int = id}, .sigev_signo = SIGALRM};
   timer_of(task, Kind::kPosix, id).notice =
@@ -137,8 +148,8 @@ void Timers::note_closing(const Task& task) {
 void Timers::note_exec(const Process& process) {
   std::erase_if(timers_, [&](const auto& entry) {
     const auto& [name, kind, id] = entry.first;
-    return name == process.name &&
-           (kind == Kind::kPosix || (kind == Kind::kDescriptor && !borrow(process, id)));
+    return name == process.name && (kind == Kind::kPosix || (kind == Kind::kDescriptor &&
+                                                             !borrow(process.id, process.id, id)));
   });
 }
 
@@ -160,7 +171,7 @@ bool Timers::fire_one() {
   Timer& timer = first->second;
   timer.due =
       timer.interval == Duration() ? kNever : std::max(timer.due + timer.interval, time_.now());
-  if (kind == Kind::kDescriptor) expire(borrow(*timer.process, id));
+  if (kind == Kind::kDescriptor) expire(timer.file);
   if (kind == Kind::kAlarm) ::kill(timer.process->id, SIGALRM);
   if (kind == Kind::kPosix) send_notice(timer.process->id, id, timer.notice);
   return true;

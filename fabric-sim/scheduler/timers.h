@@ -18,8 +18,8 @@ class Timers {
 
   // Carries out the task's call. Nothing if the kernel must.
   std::optional<long> answer(const Task& task);
-  // After its timer_create has succeeded.
-  void note_creation(const Task& task);
+  // After its timer_create or timerfd_create has succeeded.
+  void note_creation(const Task& task, int result);
   // Before its close.
   void note_closing(const Task& task);
   void note_exec(const Process& process);
@@ -37,6 +37,7 @@ class Timers {
     Instant due = kNever;
     Duration interval{};
     sigevent notice{};
+    Fd file;
   };
 
   Timer& timer_of(const Task& task, Kind kind, int id);

@@ -51,6 +51,14 @@ void Tracee::resume(__ptrace_request how, int signal) const {
   ::ptrace(how, id_, nullptr, static_cast<long>(signal));
 }
 
+bool Tracee::catches(int signal) const {
+  constexpr std::string_view kField = "\nSigCgt:";
+  const std::string status = contents_of(proc("status"));
+  const std::size_t at = status.find(kField);
+  return at != std::string::npos &&
+         (std::strtoull(&status[at + kField.size()], nullptr, 16) >> (signal - 1) & 1) != 0;
+}
+
 char Tracee::state() const {
   std::array<char, 48> start{};
   if (::pread(stat_.get(), start.data(), start.size(), 0) <= 0) return 'X';
@@ -58,10 +66,9 @@ char Tracee::state() const {
   return text.at(text.rfind(')') + 2);  // The name before it may hold anything.
 }
 
-// To read the second file waits until the thread is off its run queue.
+// To read /proc/PID/syscall waits until the thread is off its run queue.
 bool Tracee::is_asleep() const {
   char first = 0;
-  if (state() != 'S') return false;
   const bool runs = ::pread(call_.get(), &first, 1, 0) == 1 && first == 'r';
   return !runs && state() == 'S';
 }

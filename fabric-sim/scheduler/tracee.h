@@ -43,6 +43,7 @@ class Tracee {
   void resume(__ptrace_request how, int signal = 0) const;
 
   void interrupt() const { resume(PTRACE_INTERRUPT); }
+  bool catches(int signal) const;
   // The letter that ps shows; 'X' if it is gone.
   char state() const;
   // In an interruptible sleep. State 'S' alone does not prove that: a thread takes it before it

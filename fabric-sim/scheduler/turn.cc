@@ -32,6 +32,10 @@ constexpr Duration kLongestDoze = milliseconds(10);
 constexpr std::uint64_t kReadingsInARow = 64;
 constexpr Duration kLongestClockDoze = microseconds(50);
 
+// So many calls on files in a row are a hand-over too, and take this long.
+constexpr std::uint64_t kQuietCalls = 4096;
+constexpr Duration kQuietCallsTime = milliseconds(100);
+
 // Longer than a delayed ACK of TCP's, in real time.
 constexpr Duration kKernelsDelay = milliseconds(50);
 
@@ -72,14 +76,10 @@ void Turns::run(Task& task) {
   }
 }
 
-// Under gdb a thread may stand at a breakpoint for any time, so the recording says when it spins.
-bool Turns::may_interrupt(const Task& task) const {
-  return !task.is_supervisors() && (!debugger_.has(task) || world_.journal.expects(task, "spin"));
-}
-
 // Runs the program's own code until the task has a stop.
 bool Turns::go_on(Task& task) {
-  if (task.stepping && may_interrupt(task) && debugger_.steps_in_circles() &&
+  // To look for a spin takes steps that gdb did not ask for, so the recording says when to.
+  if (task.stepping && world_.journal.expects(task, "spin") && debugger_.steps_in_circles() &&
       !examine(task, kFirstLook, cpu_time(task)))
     return false;
   Duration silence = task.process->spins.empty() ? kFirstLook : kFirstLookAtSpinner;
@@ -87,7 +87,7 @@ bool Turns::go_on(Task& task) {
   while (!task.stop) {
     task.tracee.resume(task.stepping ? PTRACE_SINGLESTEP : PTRACE_CONT,
                        std::exchange(task.signal, 0));
-    if (!may_interrupt(task)) world_.tasks.await(task);
+    if (task.is_supervisors() || task.is_adapter || task.stepping) world_.tasks.await(task);
     if (world_.tasks.await(task, silence)) break;
 
     task.tracee.interrupt();
@@ -143,6 +143,8 @@ bool Turns::deal_with(Task& task, Stop stop) {
       if (stop.is_interruption()) return true;
       task.tracee.resume(PTRACE_LISTEN);
       task.state = Task::State::kHalted;
+      if ((task.waits_for_outside = stop.signal() != SIGSTOP))
+        world_.journal.escape(task.in_words() + " was stopped by its terminal");
       take_signalled(world_);  // Its parent is told.
       return false;
     default: return on_signal(task, stop.signal());
@@ -157,13 +159,22 @@ bool Turns::on_signal(Task& task, int signal) {
       return on_clock(task);
     }
   }
-  if (!debugger_.takes_signal(task, signal)) task.signal = signal;
+  if (debugger_.takes_signal(task, signal)) return true;
+  task.signal = signal;
+  if (task.restart_limit && task.tracee.catches(signal)) task.restart_limit.reset();
   return true;
 }
 
 bool Turns::on_entry(Task& task) {
   using enum SystemCall::Kind;
   const Registers& call = task.registers;
+  if (!task.is_supervisors() && ++task.quiet_calls > kQuietCalls && !task.is_inside_device()) {
+    task.registers.rewind();
+    task.tracee.set_registers(task.registers);
+    hand_over(task, "files");
+    task.wakes = std::max(task.wakes, world_.time.now() + kQuietCallsTime);
+    return false;
+  }
   switch (task.call().kind) {
     case kRequest: return on_request(task);
     case kClock: answer(task, world_.time.read_clock(task)); return on_clock(task);
@@ -171,7 +182,6 @@ bool Turns::on_entry(Task& task) {
     case kRandom:
       if (task.is_supervisors()) return true;
       return answer(task, world_.time.randomise(task, call.argument(0), call.argument(1)));
-    case kReturn: task.restart_limit.reset(); return true;
     case kYield:
       answer(task, 0);
       task.looked_in_vain = true;
@@ -253,13 +263,13 @@ long Turns::serve_supervisor(Task& task) {
       const Task* const other = world_.tasks.find(static_cast<pid_t>(call.argument(1)));
       return other != nullptr && task.memory().store(call.argument(2), other->registers) ? 1 : 0;
     }
+    case kIdle:
+      // It may have woken somebody by a call that we do not hear of.
+      return world_.is_idle() && !take_woken(world_, anybody) ? 1 : 0;
     case kStuck:
-      if (!world_.is_idle()) return 0;
       ::usleep(kKernelsDelay / microseconds(1));
-      if (take_woken(world_, [](const Task&) { return true; }))
-        world_.journal.escape("a thread was woken late by the kernel, or from outside the run");
-      [[fallthrough]];
-    case kIdle: return world_.is_idle() ? 1 : 0;
+      if (take_woken(world_, anybody)) world_.journal.escape(kWokenFromOutside);
+      return world_.is_idle() ? 1 : 0;
     case kEnd:
       debugger_.stop_at_end();
       world_.journal.close();
@@ -301,7 +311,7 @@ bool Turns::hand_over(Task& task, std::string_view what, Address place) {
   debugger_.note_hand_over(task);
   const Instant now = world_.time.now() + VirtualTime::kTick;
   world_.time.advance_to(now);
-  task.clock_readings = 0;
+  task.clock_readings = task.quiet_calls = 0;
   if (std::exchange(task.looked_in_vain, false)) {
     if (!task.idle_since) task.idle_since = now;
     const Duration doze = std::min((now - *task.idle_since) / kDozeShare, kLongestDoze);

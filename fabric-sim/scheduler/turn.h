@@ -30,7 +30,6 @@ class Turns {
   bool hand_over_and_call(Task& task);
 
   long serve_supervisor(Task& task);
-  bool may_interrupt(const Task& task) const;
 
   World& world_;
   Preempter preempter_;

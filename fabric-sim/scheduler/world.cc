@@ -33,7 +33,7 @@ Instant World::next_event() {
 
 bool World::waits_for_outside() {
   return std::ranges::any_of(tasks, [](const Task& task) {
-    return task.state == Task::State::kBlocked && task.waits_for_outside;
+    return task.waits_for_outside && task.state < Task::State::kDying;
   });
 }
 

@@ -14,6 +14,7 @@
 #include <array>
 #include <atomic>
 #include <condition_variable>
+#include <csetjmp>
 #include <csignal>
 #include <cstdio>
 #include <functional>
@@ -125,6 +126,37 @@ bool share_an_eventfd() {
   return order == std::vector{0, 1, 2};
 }
 
+// The new descriptor has the number of one that another thread still reads.
+bool reuse_a_number() {
+  const int fd = quiet();
+  std::thread([fd] {
+    eventfd_t never = 0;
+    ::eventfd_read(fd, &never);
+  }).detach();
+  std::this_thread::sleep_for(1h);
+  ::close(fd);
+  eventfd_t count = 0;
+  return ::eventfd(1, 0) == fd && ::eventfd_read(fd, &count) == 0;
+}
+
+// The time left of a sleep that a handler ends must not pass to the next.
+bool jump_out_of_a_sleep() {
+  static sigjmp_buf out;
+  std::signal(SIGALRM, [](int) { siglongjmp(out, 1); });
+  ::alarm(kHour / 2);
+  if (sigsetjmp(out, 1) == 0) ::sleep(5 * kHour);
+  return ::sleep(kHour / 2) == 0;
+}
+
+// Its registers are alike in each lap, and only memory tells them apart.
+bool count_in_memory() {
+  static std::atomic<long> left = 20'000'000;
+#ifdef __x86_64__
+  asm volatile("1: subq $1, %0; cmpq $0, %0; jne 1b" : "+m"(left));
+#endif
+  return ::sleep(kHour) == 0;
+}
+
 const std::map<std::string, std::function<bool()>> kWays{
     {"sleep", [] { return ::sleep(kHour) == 0; }},
     {"signal", sleep_until_a_signal},
@@ -145,10 +177,13 @@ const std::map<std::string, std::function<bool()>> kWays{
     {"timerfd",
      [] {
        const int fd = ::timerfd_create(CLOCK_MONOTONIC, 0);
-       const itimerspec halves{{kHour / 2, 0}, {kHour / 2, 0}};
-       ::timerfd_settime(fd, 0, &halves, nullptr);
-       eventfd_t count = 0;
-       return ::eventfd_read(fd, &count) == 0 && ::eventfd_read(fd, &count) == 0 && count == 1;
+       const itimerspec quarters{{kHour / 4, 0}, {kHour / 4, 0}};
+       ::timerfd_settime(fd, 0, &quarters, nullptr);
+       ::sleep(kHour * 3 / 4 + 1);
+       eventfd_t missed = 0;
+       eventfd_t last = 0;
+       return ::eventfd_read(fd, &missed) == 0 && ::eventfd_read(fd, &last) == 0 && missed == 3 &&
+              last == 1;
      }},
     {"itimer",
      [] {
@@ -171,6 +206,9 @@ const std::map<std::string, std::function<bool()>> kWays{
        ::setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
        return ::recv(ends[0], &byte, 1, 0) < 0 && errno == EAGAIN;
      }},
+    {"reuse", reuse_a_number},
+    {"jump", jump_out_of_a_sleep},
+    {"compute", count_in_memory},
     {"pipe", fill_a_pipe},
     {"eventfd", share_an_eventfd},
     {"spin",

@@ -55,10 +55,20 @@ repeats() {
 }
 
 @test "an hour passes in every way of waiting" {
-  for way in sleep signal poll select epoll condition timerfd itimer posix-timer socket pipe eventfd spin spin-on-child; do
+  for way in sleep signal poll select epoll condition timerfd itimer posix-timer socket reuse jump compute \
+    pipe eventfd spin spin-on-child; do
     run -0 fabric-sim run --exact --quiet --seed 1 -- waiter $way
     equals "$way $output" "$way 3600 3600"
   done
+}
+
+@test "long transfers are whole, and repeat" {
+  script='dd if=/dev/zero bs=32M count=1 status=none | wc -c'
+  run -0 fabric-sim run --exact --seed 1 -- sh -c "$script"
+  equals "${lines[0]}" $((32 << 20))
+  first=$(digest_of "$output")
+  run -0 fabric-sim run --exact --seed 1 -- sh -c "$script"
+  equals "$(digest_of "$output")" "$first"
 }
 
 @test "a named pipe, a file's lock and a stopped child are waited for" {
@@ -71,7 +81,7 @@ repeats() {
 }
 
 @test "the fabric's timers and the rules' times are virtual, and in proportion" {
-  run -0 fabric-sim run --exact --fault 'drop-cm message=req' --until UNREACHABLE --out lost \
+  run -0 fabric-sim run --exact --seed 1 --fault 'drop-cm message=req' --until UNREACHABLE --out lost \
     --server 'rping -s' -- rping -c -a '{server}'
   (($(jq .elapsed_ns lost/run.json) / 1000000000 > 60))
 
@@ -91,7 +101,7 @@ repeats() {
 }
 
 @test "a deadlock ends the run at once, with its stacks" {
-  run -124 fabric-sim run --exact --server 'rping -s' -- waiter spin-for-ever
+  run -124 fabric-sim run --exact --seed 1 --server 'rping -s' -- waiter spin-for-ever
   contains "$output" 'deadlock: no thread can run and no timer is set'
   contains "$output" 'waits in rdma_get_cm_event'
   contains "$output" 'main at waiter.cc:'
@@ -100,6 +110,7 @@ repeats() {
 @test "a thread that polls is no deadlock, and meets --timeout" {
   run -124 fabric-sim run --exact --timeout 10s -- waiter poll-for-ever
   contains "$output" 'timed out after 10.0 s'
+  run -124 fabric-sim run --exact --timeout 200ms -- sh -c 'yes >/dev/null'
 }
 
 @test "a run says when it may not repeat" {

@@ -54,6 +54,12 @@ find_race() {
   contains "$output" '1 of 1 went as recorded'
 }
 
+@test "a gdb that never connects does not hold the run up" {
+  run -0 fabric-sim run --exact --seed 1 --out devices -- ibv_devices
+  run -0 fabric-sim replay --debug 1 devices -- --no-such-option
+  contains "$output" '1 of 1 went as recorded'
+}
+
 @test "a program that spins on memory is the same under gdb" {
   run -0 fabric-sim run --exact --seed 1 --out spun --server 'ib_write_lat -n 10' -- ib_write_lat -n 10 '{server}'
   run -0 fabric-sim replay --debug 2 spun -- -batch -ex 'set breakpoint pending on' -ex 'break ibv_destroy_qp' \
@@ -81,7 +87,7 @@ find_race() {
 }
 
 @test "a rule that the run adds to itself is replayed with it" {
-  run -0 fabric-sim run --exact --out live --server 'rping -s -C 20' -- \
+  run -0 fabric-sim run --exact --seed 1 --out live --server 'rping -s -C 20' -- \
     sh -c 'fabric-sim fault add "drop rate=10%" && rping -c -C 20 -a {server}'
   (($(count_records live '"name":"drop"') > 0))
   run -0 fabric-sim replay live

@@ -2,6 +2,10 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <tuple>
 
 #include "command/launch/files.h"
 #include "command/launch/status.h"
@@ -32,6 +36,11 @@ supervisor::Outcome run_under_gdb(const launch::Options& options, const launch::
   words.insert(words.end(), arguments.begin(), arguments.end());
   supervisor::Signals keyboard{SIGINT};
   launch::wait_for(launch::spawn({.words = words}));
+  // In case it never came, and the scheduler is still waiting for it.
+  sockaddr_un address{.sun_family = AF_UNIX};
+  socket.copy(address.sun_path, sizeof address.sun_path - 1);
+  std::ignore = ::connect(Fd(::socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0)).get(),
+                          reinterpret_cast<sockaddr*>(&address), sizeof address);
   while (keyboard.take()) {
   }
   return run.wait();
