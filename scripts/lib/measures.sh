@@ -76,6 +76,12 @@ trace_and_report() {
   with --out "$WORK/trace" -- dat one_way_us 1 8 $(($1 / 8)) && fabric-sim report "$WORK/trace"
 }
 
+# Some 35,000 packets are lost.
+lossy_stream() {
+  with --out "$WORK/lossy" --fault 'drop rate=2%' --time-scale 100 -- write_bandwidth 100000
+}
+replay_lossy_stream() { fabric-sim replay "$WORK/lossy" 2>/dev/null </dev/null; }
+
 # The processor time that a server takes in a second of waiting for a client, in milliseconds.
 idle_cost() {
   # shellcheck disable=SC2016

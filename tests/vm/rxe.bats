@@ -199,3 +199,23 @@ make_adapter() {
   run -1 in_guest unshare --net fabric-sim doctor --backend rxe
   contains "$output" '--network host'
 }
+
+# hang_under_yama SCOPE TIMEOUT: as nobody, in a process that is not the supervisor's own child.
+hang_under_yama() {
+  local scope=/proc/sys/kernel/yama/ptrace_scope before
+  before=$(<$scope)
+  echo "$1" >$scope
+  setpriv --reuid=65534 --regid=65534 --clear-groups \
+    fabric-sim run --backend sim --timeout "$2" -- sh -c 'mishap join; true' 2>&1 || true
+  echo "$before" >$scope
+}
+
+@test "stacks need no privilege where Yama's ptrace_scope is 1, and where it is 2 the summary says so" {
+  for timeout in 5s 30s; do
+    run -0 in_guest hang_under_yama 1 $timeout
+    [[ $output != *join_readers* ]] || break
+  done
+  contains "$output" 'join_readers at mishap.c:'
+  run -0 in_guest hang_under_yama 2 2s
+  contains "$output" 'no stack: ptrace was refused (Operation not permitted; kernel.yama.ptrace_scope is 2)'
+}
