@@ -14,7 +14,11 @@
 #include "loopback.h"
 
 // The tests wait for this before the time may run out.
-static void announce(void) { fclose(fopen("arrived", "w")); }
+static void announce(void) {
+  FILE* file = fopen("arrived", "a");
+  fputs("\n", file);
+  fclose(file);
+}
 
 static int forget_cq_event(void) {
   struct loopback loop;

@@ -7,18 +7,19 @@ load ../lib/fabric
 # The line of tests/programs/mishap.c that has the mark.
 line() { echo "mishap.c:$(grep -n "// $1\$" "$BATS_TEST_DIRNAME/../programs/mishap.c" | cut -d: -f1)"; }
 
-# hang OPTION... -- CMD...: lets the time run out, and again with more if CMD had not yet arrived.
+# hang COUNT OPTION... -- CMD...: lets the time run out, and again with more unless so many
+# processes had come to their hang.
 hang() {
-  for seconds in 1 5 25; do
+  for seconds in 1 5 25 100; do
     rm -f arrived
-    run -124 fabric-sim run --timeout "${seconds}s" "$@"
-    [[ ! -e arrived ]] || return 0
+    run -124 fabric-sim run --timeout "${seconds}s" "${@:2}"
+    [[ ! -e arrived || $(wc -l <arrived) != "$1" ]] || return 0
   done
   fail 'it never came to its hang'
 }
 
 @test "a destroy that waits for an unacknowledged event is told in the summary, the trace and each report" {
-  hang --out out -- sh -c 'mishap cm-event & mishap cq-event'
+  hang 2 --out out -- sh -c 'mishap cm-event & mishap cq-event'
   contains "$output" 'waits in ibv_destroy_cq on an event that the program got and has not acknowledged'
   contains "$output" 'waits in rdma_destroy_id on an event that the program got and has not acknowledged'
   contains "$output" "#0 ibv_destroy_cq
@@ -37,7 +38,7 @@ fabric-sim:     #2 main at "
 }
 
 @test "threads outside RDMA are shown, those that are alike only once, on every node" {
-  hang --nodes 4 -- sh -c 'for node in 2 3 4; do fabric-sim on $node -- mishap join & done; wait'
+  hang 3 --nodes 4 -- sh -c 'for node in 2 3 4; do fabric-sim on $node -- mishap join & done; wait'
   contains "$output" 'mishap on nodes 2..4 (3 processes, 9 threads) waits in read on a pipe'
   contains "$output" 'mishap on nodes 2..4 (3 processes) waits in futex on the end of another thread'
   equals "$(grep -c "read_pipe at $(line read)" <<<"$output")" 1
@@ -45,12 +46,12 @@ fabric-sim:     #2 main at "
 }
 
 @test "so is one that spins" {
-  hang -- mishap spin
+  hang 1 -- mishap spin
   [[ $output == *') is running'*"#0 spin at $(line spin)"* ]]
 }
 
 @test "where ptrace is refused it says so, and still names the RDMA call" {
-  hang -- mishap cq-event unseen
+  hang 1 -- mishap cq-event unseen
   contains "$output" 'waits in ibv_destroy_cq on an event'
   contains "$output" 'no stack: ptrace was refused (Operation not permitted'
 }
@@ -58,7 +59,7 @@ fabric-sim:     #2 main at "
 @test "no debuginfod server is asked" {
   as_user sh -c 'strip -o stripped "$(command -v mishap)"'
   # A client of debuginfod makes its cache before it asks, even a server that is a folder.
-  DEBUGINFOD_URLS=file://$PWD DEBUGINFOD_CACHE_PATH=$PWD/cache hang -- sh -c './stripped null; ./stripped join'
+  DEBUGINFOD_URLS=file://$PWD DEBUGINFOD_CACHE_PATH=$PWD/cache hang 1 -- sh -c './stripped null; ./stripped join'
   [[ $output == *'got SIGSEGV'*'#0 stripped+0x'*'#0 read'*'#1 stripped+0x'* ]]
   [[ ! -e cache ]]
 }
@@ -71,14 +72,14 @@ int main(int count, char** words) {
   MPI_Init(0, 0);
   MPI_Barrier(MPI_COMM_WORLD);
   if (count > 1) return *(volatile int*)0;
-  fclose(fopen("arrived", "w"));
+  FILE* f = fopen("arrived", "a"); fputs("\n", f); fclose(f);
   return MPI_Recv(0, 0, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 END
-  mpicc -g -o rank rank.c
-  job=(mpirun --oversubscribe --bind-to none -n 2 --mca mpi_yield_when_idle 1 --mca pml ob1 --mca btl 'self,vader' ./rank)
-  hang --result run.json -- "${job[@]}"
-  [[ $output == *'rank on node'*'MPI_Recv'*'#1 main at rank.c:8'* ]]
+  mpicc.openmpi -g -o rank rank.c
+  job=(mpirun.openmpi -n 2 --mca mpi_yield_when_idle 1 --mca pml ob1 --mca btl 'self,tcp' ./rank)
+  hang 2 --result run.json -- "${job[@]}"
+  [[ $output == *'rank on nodes 1, 2 '*'MPI_Recv'*'#1 main at rank.c:8'* ]]
   equals "$(jq '[.stacks[] | select(.frames[-1].line == 8)] | length' run.json)" 2
   run ! fabric-sim run -- "${job[@]}" crash
   [[ $output == *'got SIGSEGV'*'main at rank.c:6'* ]]
