@@ -4,7 +4,10 @@
  *   mirror ADDRESS...    is the client
  *
  * When a server is lost, the client goes on with the others, and tries to connect again. A server
- * that comes back has forgotten everything, so it is sent the records from the first. */
+ * that comes back has forgotten everything, so it is sent the records from the first.
+ *
+ * A completion shows only that the server's adapter has a record. So at the end the client reads
+ * the server's own count, until that is full or the read fails. */
 #include <errno.h>
 #include <rdma/rdma_verbs.h>
 #include <stdio.h>
@@ -13,13 +16,24 @@
 
 enum { kRecords = 100, kMostServers = 8, kMostAttempts = 300, kPauseMicroseconds = 100000 };
 
-static int records[kRecords];
+static struct {
+  int records[kRecords];
+  int count; /* that a server has checked; a client reads it into its own */
+} store;
+
+/* What a server tells its client as it accepts. */
+struct place {
+  uint64_t address;
+  uint32_t key;
+};
 
 struct link {
   const char* address; /* null in a server */
   struct rdma_cm_id* id;
   struct ibv_mr* mr;
-  int stored;   /* how many records the server has */
+  struct place count;
+  int sent;
+  int done;
   int attempts; /* to connect */
 };
 
@@ -49,22 +63,28 @@ static void close_link(struct link* link) {
 }
 
 static int receive_records(struct link* link) {
-  link->mr = rdma_reg_msgs(link->id, records, sizeof records);
+  link->mr = rdma_reg_read(link->id, &store, sizeof store);
   if (link->mr == NULL) return fail("register", strerror(errno));
   for (int i = 0; i < kRecords; ++i) {
-    if (rdma_post_recv(link->id, NULL, &records[i], sizeof records[i], link->mr)) {
+    if (rdma_post_recv(link->id, NULL, &store.records[i], sizeof(int), link->mr)) {
       return fail("post", strerror(errno));
     }
   }
-  if (rdma_accept(link->id, NULL)) return fail("accept", strerror(errno));
+  link->count.address = (uintptr_t)&store.count;
+  link->count.key = link->mr->rkey;
+  struct rdma_conn_param terms = {.private_data = &link->count,
+                                  .private_data_len = sizeof link->count,
+                                  .responder_resources = 1};
+  if (rdma_accept(link->id, &terms)) return fail("accept", strerror(errno));
   for (int i = 0; i < kRecords; ++i) {
     struct ibv_wc wc;
     if (rdma_get_recv_comp(link->id, &wc) < 0) return fail("wait", strerror(errno));
     if (wc.status != IBV_WC_SUCCESS) return fail("receive", ibv_wc_status_str(wc.status));
-    if (records[i] != i * i) return fail("receive", "a record is wrong");
+    if (store.records[i] != i * i) return fail("receive", "a record is wrong");
   }
   printf("has all %d records\n", kRecords);
-  /* Stays until the client hangs up, in case it has to send a record again. */
+  store.count = kRecords;
+  /* Stays until the client has read that, and hangs up. */
   struct rdma_cm_event* event = NULL;
   if (rdma_get_cm_event(link->id->channel, &event)) return fail("wait", strerror(errno));
   return rdma_ack_cm_event(event) != 0;
@@ -86,47 +106,59 @@ static int serve(void) {
 static void try_to_connect(struct link* link) {
   if (link->attempts++ != 0) usleep(kPauseMicroseconds);
   link->id = open_id(link->address);
-  if (link->id) link->mr = rdma_reg_msgs(link->id, records, sizeof records);
+  /* On iWARP, the answer to a read needs the right to write. */
+  if (link->id) link->mr = rdma_reg_write(link->id, &store, sizeof store);
   if (link->mr == NULL || rdma_connect(link->id, NULL)) {
     close_link(link);
-  } else if (link->attempts > 1) {
-    printf("reconnected to %s\n", link->address);
+    return;
   }
+  memcpy(&link->count, link->id->event->param.conn.private_data, sizeof link->count);
+  if (link->attempts > 1) printf("reconnected to %s\n", link->address);
 }
 
-static void send_record(struct link* link) {
-  struct ibv_wc wc = {.status = IBV_WC_GENERAL_ERR};
-  int* record = &records[link->stored];
-  if (!rdma_post_send(link->id, NULL, record, sizeof *record, link->mr, IBV_SEND_SIGNALED)) {
-    rdma_get_send_comp(link->id, &wc);
+/* The next record, or when all are sent a read of the server's count. */
+static int post_next(struct link* link) {
+  if (link->sent < kRecords) {
+    return rdma_post_send(link->id, NULL, &store.records[link->sent++], sizeof(int), link->mr,
+                          IBV_SEND_SIGNALED);
   }
+  usleep(kPauseMicroseconds / 10);
+  return rdma_post_read(link->id, NULL, &store.count, sizeof store.count, link->mr,
+                        IBV_SEND_SIGNALED, link->count.address, link->count.key);
+}
+
+static void take_a_step(struct link* link) {
+  struct ibv_wc wc = {.status = IBV_WC_GENERAL_ERR};
+  store.count = 0;
+  if (post_next(link) == 0) rdma_get_send_comp(link->id, &wc);
   if (wc.status != IBV_WC_SUCCESS) {
     printf("lost %s: %s\n", link->address, ibv_wc_status_str(wc.status));
     close_link(link);
-    link->stored = 0;
-  } else if (++link->stored == kRecords) {
+    link->sent = 0;
+  } else if (store.count == kRecords) {
     printf("%s has all %d records\n", link->address, kRecords);
     rdma_disconnect(link->id);
     close_link(link);
+    link->done = 1;
   }
 }
 
 static int store_on(int servers, char** addresses) {
   struct link links[kMostServers];
   for (int i = 0; i < servers; ++i) links[i] = (struct link){.address = addresses[i]};
-  for (int i = 0; i < kRecords; ++i) records[i] = i * i;
+  for (int i = 0; i < kRecords; ++i) store.records[i] = i * i;
 
   int status = 0;
   for (int busy = 1; busy;) {
     busy = 0;
     for (struct link* link = links; link != links + servers; ++link) {
-      if (link->stored == kRecords || (!link->id && link->attempts == kMostAttempts)) continue;
+      if (link->done || (!link->id && link->attempts == kMostAttempts)) continue;
       busy = 1;
-      (link->id ? send_record : try_to_connect)(link);
+      (link->id ? take_a_step : try_to_connect)(link);
     }
   }
   for (int i = 0; i < servers; ++i) {
-    if (links[i].stored != kRecords) status = fail(links[i].address, "gave up");
+    if (!links[i].done) status = fail(links[i].address, "gave up");
   }
   return status;
 }
