@@ -11,7 +11,7 @@ EXAMPLES=$BATS_TEST_DIRNAME/../../examples
     --role 'first ready=exits env.PEER={b} env.LD_LIBRARY_PATH=/mine -- echo $FABRIC_ROLE $FABRIC_NODE
       test $PEER = $FABRIC_ADDR_5 && test $LD_LIBRARY_PATH = /mine:$FABRIC_RUN/lib && touch prepared' \
     --role 'b node=5 ready="prints is up" -- ls prepared >&2; printf "b is up"; exec sleep 1000' \
-    -- sh -c 'test {b} = $FABRIC_ADDR_5 && echo "$FABRIC_NODES ${PEER-}"'
+    -- sh -c 'server={b} b=1 device=2; test ${server}${b}${device} = ${FABRIC_ADDR_5}12 && echo "$FABRIC_NODES ${PEER-}"'
   equals "$output" '5 '
   # shellcheck disable=SC2154
   contains "$stderr" $'first | first 2\nb     | prepared\n'
@@ -28,12 +28,15 @@ EXAMPLES=$BATS_TEST_DIRNAME/../../examples
 }
 
 @test "a role is not ready because another listens, or because it listens on another port" {
-  run -124 fabric-sim run --timeout 1s \
-    --role 'other ready=none -- until test -e begun; do sleep 0.01; done; exec rping -s' \
-    --role 'silent node=2 -- touch begun; exec sleep 1000' -- touch started
-  contains "$output" 'role silent never listened, so CMD was not started'
-  run -124 fabric-sim run --timeout 1s --role 'a ready="listens 7000" -- rping -s -p 7001' -- touch started
-  contains "$output" 'role a never listened on port 7000'
+  # Each gives up once the wrong listener is in the trace.
+  heard='until grep -q "kind.:.liste[n]" $FABRIC_RUN/trace.jsonl; do sleep 0.01; done; exit 3'
+  run -123 fabric-sim run --role 'other ready=none -- until test -e begun; do sleep 0.01; done; exec rping -s' \
+    --role "silent node=2 -- touch begun; $heard" -- touch started
+  contains "$output" 'role silent exited with status 3 before it listened'
+  run -123 fabric-sim run --role "a ready=\"listens 7000\" -- rping -s -p 7001 & $heard" -- touch started
+  contains "$output" 'role a exited with status 3 before it listened on port 7000'
+  run -124 fabric-sim run --timeout 100ms --role 'a -- sleep 1000' -- touch started
+  contains "$output" 'role a never listened, so CMD was not started'
   [[ ! -e started ]]
   run -0 fabric-sim run --role 'a ready="listens 7001" -- env -i rping -s -p 7001' -- rping -c -C 1 -p 7001 -a '{a}'
 }
@@ -66,6 +69,10 @@ EXAMPLES=$BATS_TEST_DIRNAME/../../examples
   fabric-sim run --quiet --role 'a ready=exits -- seq 100000' --role 'b ready=none wait=true -- seq 100000' \
     --role 'c ready=none wait=true -- seq 100000' -- true 2>log
   for role in a b c; do equals "$(sed -n "s/^$role | //p" log | cksum)" "$(seq 100000 | cksum)"; done
+  # As ssh does, CMD makes the stream non-blocking; its reader then lags.
+  fabric-sim run --quiet --role 'a ready=none wait=true -- until test -e go; do sleep 0.01; done; seq 100000' -- \
+    perl -MFcntl -e 'fcntl(STDERR, F_SETFL, O_NONBLOCK); open(GO, ">go")' 2>&1 | { sleep 0.5 && wc -l; } >count
+  equals "$(<count)" 100000
   fabric-sim run --quiet --role 'a ready=exits -- seq 100000' -- touch started 2>&1 | head -1
   [[ -e started ]]
 }

@@ -53,6 +53,9 @@ void write_all(int fd, std::string_view text, const std::string& name) {
     const ssize_t size = ::write(fd, text.data(), text.size());
     if (size >= 0) {
       text.remove_prefix(size);
+    } else if (errno == EAGAIN) {  // a program that shares it has made it non-blocking
+      pollfd room{fd, POLLOUT};
+      await_any({&room, 1});
     } else if (errno != EINTR) {
       throw_errno("cannot write " + name);
     }

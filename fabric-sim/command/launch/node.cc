@@ -12,6 +12,14 @@
 namespace fabric::launch {
 namespace {
 
+// ${NAME} is the shell's.
+void replace_name(std::string& text, const std::string& name, const std::string& address) {
+  const std::string word = '{' + name + '}';
+  for (auto at = text.find(word); at != std::string::npos; at = text.find(word, at + 1)) {
+    if (at == 0 || text[at - 1] != '$') text.replace(at, word.size(), address);
+  }
+}
+
 // The file is a list of fields with NUL between them: this, then pairs of a key and a value.
 constexpr std::string_view kNodeFormat = "fabric-sim node 1";
 
@@ -46,7 +54,7 @@ Environment node_environment(const Node& node, const Environment& given) {
   const std::string& directory = environment.at("FABRIC_RUN");
   const Words sanitizer = split(environment["ASAN_OPTIONS"], ':');
   for (const auto& [name, value] : given) {
-    environment[name] = replace_all(value, "{device}", node.device);
+    replace_name(environment[name] = value, "device", node.device);
   }
   environment["LD_PRELOAD"] = merged(users_preloads(node, given), node.preloads);
   environment["LD_LIBRARY_PATH"] =
@@ -63,15 +71,13 @@ Environment node_environment(const Node& node, const Environment& given) {
   return environment;
 }
 
-// ${NAME} is the shell's.
-void replace_name(std::string& text, const std::string& name, const std::string& address) {
-  const std::string word = '{' + name + '}';
-  for (auto at = text.find(word); at != std::string::npos; at = text.find(word, at + 1)) {
-    if (at == 0 || text[at - 1] != '$') text.replace(at, word.size(), address);
-  }
-}
-
 }  // namespace
+
+bool names_server(const std::string& text) {
+  std::string without = text;
+  replace_name(without, "server", "");
+  return without != text;
+}
 
 Role with_addresses(Role role, std::span<const Role> roles, std::span<const Node> nodes) {
   for (const Role& other : roles) {
@@ -86,11 +92,11 @@ Role with_addresses(Role role, std::span<const Role> roles, std::span<const Node
 Launch launch_on(const Node& node, Words command, const Environment& given) {
   const auto server = node.environment.find("FABRIC_ADDR_2");
   for (std::string& word : command) {
-    word = replace_all(std::move(word), "{device}", node.device);
-    if (word.find("{server}") == std::string::npos) continue;
+    replace_name(word, "device", node.device);
+    if (!names_server(word)) continue;
     if (server == node.environment.end())
       throw Refusal("{server} is node 2, and there is one node");
-    word = replace_all(std::move(word), "{server}", server->second);
+    replace_name(word, "server", server->second);
   }
   if (node.launcher.empty()) return {std::move(command), node_environment(node, given)};
 

@@ -31,6 +31,9 @@ struct Node {
 // to the search paths of the calling process. `given` takes the place of that process's variables.
 Launch launch_on(const Node& node, Words command, const Environment& given = {});
 
+// Whether it has {server}. ${server} is the shell's.
+bool names_server(const std::string& text);
+
 // In the role's command and variables, {NAME} becomes the address of the role of that name.
 Role with_addresses(Role role, std::span<const Role> roles, std::span<const Node> nodes);
 

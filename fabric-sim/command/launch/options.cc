@@ -74,6 +74,15 @@ void set_count(Options& options, Value value) {
   options.*kField = static_cast<int>(rules::parse_number(value, 1, kMost));
 }
 
+// A scenario's roles are there before the flag is, and make way for it.
+void set_server(Options& options, Value value) {
+  set_text<&Options::server>(options, value);
+  for (Role& role : std::exchange(options.roles, {})) {
+    if (role.has_default_node) role.node = 0;
+    add_role(options, std::move(role));
+  }
+}
+
 Words values_of(const Words& words) { return words; }
 Words values_of(const std::optional<std::uint64_t>& number) {
   return {std::to_string(number.value_or(0))};
@@ -162,8 +171,8 @@ constexpr auto kOptionSpecs = std::to_array<OptionSpec>({
      unless_default<&Options::out>},
     {"pcap", "FILE", "Capture the packets, for Wireshark", set_text<&Options::pcap>,
      unless_default<&Options::pcap>},
-    {"server", "'CMD'", "A shell command for node 2. CMD starts once it listens",
-     set_text<&Options::server>, unless_default<&Options::server>},
+    {"server", "'CMD'", "A shell command for node 2. CMD starts once it listens", set_server,
+     unless_default<&Options::server>},
     {"role", "ROLE",
      "One more program, as 'NAME [KEY=VALUE]... -- CMD'. Each starts once those before it are "
      "ready",
@@ -182,7 +191,8 @@ void add_role(Options& options, Role role) {
     if (earlier.name == role.name) throw std::invalid_argument("two roles are named " + role.name);
     highest = std::max(highest, earlier.node);
   }
-  if (role.node == 0) role.node = highest + 1;
+  role.has_default_node = role.node == 0;
+  if (role.has_default_node) role.node = highest + 1;
   if (role.node > kMostNodes) {
     throw std::invalid_argument(fmt::format("no node is left for {}: give it one", role.name));
   }

@@ -44,6 +44,7 @@ struct Role {
   std::optional<Duration> restart;  // how long after a `kill` or `crash` of its node
   bool wait = false;                // the run goes on until it ends, and fails if it does
   Output output = Output::kLabelled;
+  bool has_default_node = false;
 
   bool operator==(const Role&) const = default;
 };

@@ -71,6 +71,14 @@ TEST(Role, GetsTheNextNodeAndTheRunGrows) {
   EXPECT_THROW(set_option(options, "role", "beyond -- x"), std::invalid_argument);
 }
 
+TEST(Role, MakesWayForAServerThatComesLater) {
+  Options options;
+  for (const char* text : {"a -- x", "b node=2 -- x"}) set_option(options, "role", text);
+  set_option(options, "server", "s");
+  EXPECT_EQ(options.roles.at(0).node, 3);
+  EXPECT_EQ(options.roles.at(1).node, 2);
+}
+
 TEST(Role, NamesBecomeAddressesButNotInAShellsVariable) {
   const std::vector roles{parse_role("east node=2 env.A={east}:1 -- x {east} ${east} {west}")};
   const std::vector<Node> nodes{{1, "one"}, {2, "two"}};

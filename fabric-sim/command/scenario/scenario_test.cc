@@ -37,7 +37,8 @@ TEST(Scenario, ReadsVersion2) {
                            "west node=4 ready=\"prints is up\" wait=true env.LEVEL=3 "
                            "env.PEER={east} -- ./server --id 'two words'",
                            "--", "./client", "{east}", "{west}"}));
-  EXPECT_EQ(parse(to_toml(scenario), "s.toml").options.roles, scenario.options.roles);
+  EXPECT_EQ(to_arguments(parse(to_toml(scenario), "s.toml").options),
+            to_arguments(scenario.options));
 }
 
 TEST(Scenario, ReadsWhatWindowsSaves) {

@@ -2,7 +2,7 @@ fabric_module(supervisor
   SOURCES causes.cc
           delegate.cc equip.cc node_faults.cc outcome.cc plan.cc processes.cc run_handle.cc signals.cc
           grace.cc hang.cc roster.cc summary.cc supervisor.cc tcp_faults.cc trace_monitor.cc
-          exit_status.cc pin_file.cc role_output.cc roles.cc run_files.cc verify.cc exact.cc schedule.cc
+          exit_status.cc exits.cc pin_file.cc role_output.cc roles.cc run_files.cc verify.cc exact.cc schedule.cc
   LINKS fabric_backends fabric_board fabric_launch fabric_snapshot fabric_stacks fabric_trace_reader)
 target_link_libraries(fabric_supervisor PUBLIC fabric_causes fabric_check PRIVATE nlohmann_json::nlohmann_json)
 

@@ -54,7 +54,7 @@ void check_commands(const launch::Options& options) {
   }
   if (options.nodes > 1) return;
   if (!options.server.empty()) throw launch::Refusal("--server needs node 2, and --nodes is 1");
-  if (launch::join(options.command, " ").find("{server}") != std::string::npos) {
+  if (launch::names_server(launch::join(options.command, " "))) {
     throw launch::Refusal("{server} is the address of node 2, and --nodes is 1");
   }
 }

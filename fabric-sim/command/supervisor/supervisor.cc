@@ -1,11 +1,9 @@
 #include "command/supervisor/supervisor.h"
 
 #include <fmt/core.h>
-#include <sys/wait.h>
 
 #include <algorithm>
 #include <array>
-#include <map>
 #include <utility>
 
 #include "command/check/collect.h"
@@ -17,6 +15,7 @@
 #include "command/supervisor/board_bell.h"
 #include "command/supervisor/causes.h"
 #include "command/supervisor/equip.h"
+#include "command/supervisor/exits.h"
 #include "command/supervisor/grace.h"
 #include "command/supervisor/hang.h"
 #include "command/supervisor/node_faults.h"
@@ -46,6 +45,7 @@ class Supervisor {
         processes_(post.directory, plan.roles),
         roles_(plan.roles, {post, run, nodes, processes_, monitor_, output_, outcome},
                [this] { start_clock(); }),
+        exits_(run, processes_, roles_, outcome),
         node_faults_(run, processes_, roles_, [this] { backend_due_ = update_backend(); }),
         pin_clock_(plan.pins, run),
         deadline_(plan.options.timeout ? Clock::now() + *plan.options.timeout : rules::kNever) {}
@@ -58,7 +58,9 @@ class Supervisor {
     if (plan_.options.exact) end_schedule(run_, outcome_.schedule);
     if (outcome_.ending == Ending::kTimeout) remark_on_overdue_role();
     if (outcome_.ending == Ending::kTimeout || stuck) record_hang(run_, processes_, outcome_);
-    stop_processes();
+    node_faults_.stop_clock();
+    node_faults_.perform(Clock::now());
+    exits_.stop_processes(cut_short_);
     if (const auto& stacks = processes_.roster().crash_stacks(); !stacks.empty()) {
       record_crashes(run_, stacks, plan_.backend->root(), outcome_);
     }
@@ -179,48 +181,6 @@ class Supervisor {
            schedule::ask(kStuck);
   }
 
-  // A crash that follows our SIGTERM may well come of it, so it is mentioned and is no finding.
-  void stop_processes() {
-    node_faults_.stop_clock();
-    node_faults_.perform(Clock::now());
-    processes_.reap();
-    note_exits();
-    const bool command_ended = outcome_.ending == Ending::kFinished && outcome_.command;
-    const std::vector<launch::Member> stopped = processes_.stop_all();
-    if (command_ended) name_stopped(stopped);
-    for (const Crash& crash : processes_.roster().take_crashes()) {
-      if (processes_.had_ended(crash.pid)) {
-        note_crash(crash);
-      } else {
-        note(crash_in_words(crash) + " while it was being stopped");
-      }
-    }
-    processes_.roster().take_ends();  // which are our own doing
-    note_exits();
-  }
-
-  void name_stopped(const std::vector<launch::Member>& stopped) {
-    std::map<int, std::set<std::string>> names;
-    for (const launch::Member& member : stopped) {
-      if (member.node != 0) names[member.node].insert(processes_.roster().name_of(member));
-    }
-    for (const auto& [node, own] : names) {
-      const std::string list = launch::join({own.begin(), own.end()}, ", ");
-      launch::Words roles;
-      for (const RoleResult& result : outcome_.roles) {
-        if (result.role.node == node && result.role.ready.sign != launch::Readiness::Sign::kExits) {
-          roles.push_back(launch::role_in_words(result.role.name));
-        }
-      }
-      if (roles.size() != 1 || node == launch::kCommandNode) {
-        note(fmt::format("stopped what was left running on node {}: {}", node, list));
-      } else {
-        note(fmt::format("stopped {}, which was {}: {}", roles[0],
-                         cut_short_ ? "still at work" : "idle", list));
-      }
-    }
-  }
-
   // Waits for anything to happen, and deals with it. False if that ends the run.
   bool serve(Instant latest = rules::kNever) {
     roles_.advance();
@@ -239,8 +199,7 @@ class Supervisor {
     output_.clear();
 
     if (!take_requests() || may_wait_in_vain()) return false;
-    processes_.reap();
-    note_exits();
+    exits_.collect();
     // A few at a time: a busy program writes records faster than we read them.
     constexpr std::size_t kRecordsAtOnce = 64;
     behind_ = monitor_.fd() >= 0 && !monitor_.catch_up(kRecordsAtOnce);
@@ -306,38 +265,6 @@ class Supervisor {
     return plan_.backend->update(run_, Clock::now()).value_or(rules::kNever);
   }
 
-  void note(const std::string& text) {
-    run_.trace().write({.kind = trace::Kind::kNote, .detail = text});
-  }
-
-  void note_crash(const Crash& crash) {
-    outcome_.crashes.push_back(crash);
-    run_.trace().write({.kind = trace::Kind::kExit,
-                        .node = static_cast<std::uint32_t>(crash.node),
-                        .pid = static_cast<std::uint32_t>(crash.pid),
-                        .name = "process",
-                        .status = signal_name(crash.signal),
-                        .value = launch::kSignalled + crash.signal,
-                        .detail = crash.name});
-  }
-
-  void note_end(const ProgramEnd& end) {
-    const bool exited = WIFEXITED(end.wait_status);
-    run_.trace().write_detail({.kind = trace::Kind::kProgram,
-                               .node = static_cast<std::uint32_t>(end.node),
-                               .pid = static_cast<std::uint32_t>(end.pid),
-                               .name = "ends",
-                               .status = exited ? "" : signal_name(WTERMSIG(end.wait_status)),
-                               .value = exited ? WEXITSTATUS(end.wait_status) : 0});
-  }
-
-  // A crash comes first, since CMD may have ended because of it.
-  void note_exits() {
-    for (const Crash& crash : processes_.roster().take_crashes()) note_crash(crash);
-    for (const ProgramEnd& end : processes_.roster().take_ends()) note_end(end);
-    roles_.note_exits();
-  }
-
   const Plan& plan_;
   const Post& post_;
   const board::Run& run_;
@@ -347,6 +274,7 @@ class Supervisor {
   RoleOutput output_;  // outlives the processes
   Processes processes_;
   Roles roles_;
+  Exits exits_;
   NodeFaults node_faults_;
   PinClock pin_clock_;
   Instant deadline_;
