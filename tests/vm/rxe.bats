@@ -120,6 +120,11 @@ ten_round_trips() {
   (($(dropped "$output") > 0))
 }
 
+@test "TCP is cut by a crash and by a partition, as on sim" {
+  run -0 on_rxe --nodes 3 -- tcp_test --gtest_brief=1
+  contains "$output" 'PASSED  ] 5 tests'
+}
+
 @test "a client reconnects to a role that restarts after a crash" {
   cp "$BATS_TEST_DIRNAME"/../../examples/cluster/* .
   cc -o mirror mirror.c -lrdmacm -libverbs

@@ -32,8 +32,7 @@ Instant TcpFaults::perform(Instant now) {
       if (changed[member.node]) apply_cuts(member);
     }
   }
-  // Where there is netem, its back end does this.
-  if (run_.settings().backend == rules::Backend::kSim) board.mark_applied(generation_);
+  board.mark_applied(board::Board::kTcp, generation_);
   return next_ = board::next_tcp_change(run_, now);
 }
 

@@ -146,11 +146,11 @@ class NetlinkExchange {
   NetlinkAnswer about_links() {
     const auto asked = read_start<ifinfomsg>(body_);
     const std::string_view attributes = beyond(body_, sizeof asked);
-    const std::string name(find_attribute(attributes, IFLA_IFNAME));
+    const std::string_view name = find_attribute(attributes, IFLA_IFNAME);
     const bool filters = !find_attribute(attributes, IFLA_LINKINFO).empty();
     for (const PortFacts& port : ports_) {
       const bool named = asked.ifi_index == static_cast<int>(interface_index(port.device)) ||
-                         port.interface == name.c_str();
+                         port.interface == name.substr(0, name.find('\0'));
       if (dumps() ? !filters && asked.ifi_family != AF_BRIDGE : named) {
         add(RTM_NEWLINK, link_message(port));
       }

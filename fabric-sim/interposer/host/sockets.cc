@@ -3,6 +3,8 @@
 // A listener on a fixed port of the wildcard address gets the node's address instead, so that two
 // nodes, or two runs, can use one port. A note in the run's directory then lets a client that asks
 // for this host, by any of its addresses, find it. On hca the nodes have no addresses of their own.
+//
+// A new connection to or from a node that is cut off is made deaf: see shared/board/tcp_cuts.h.
 #include <netinet/in.h>
 #include <sys/socket.h>
 #include <sys/stat.h>

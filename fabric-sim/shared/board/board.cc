@@ -47,17 +47,18 @@ void Board::wait_for_change(std::uint32_t seen, Instant deadline) {
   sleep_while(generation_, seen, deadline);
 }
 
-void Board::mark_applied(std::uint32_t generation) {
-  applied_ = generation;
-  wake_all(applied_);
+void Board::mark_applied(Follower follower, std::uint32_t generation) {
+  applied_[follower] = generation;
+  wake_all(applied_[follower]);
 }
 
-bool Board::await_applied(Instant deadline) {
+bool Board::await_applied(Follower follower, Instant deadline) {
+  std::atomic<std::uint32_t>& latest = applied_[follower];
   const std::uint32_t wanted = ++generation_;
   wake_all(generation_);
-  for (std::uint32_t applied = applied_; applied < wanted; applied = applied_) {
+  for (std::uint32_t applied = latest; applied < wanted; applied = latest) {
     if (Clock::now() >= deadline) return false;
-    sleep_while(applied_, applied, deadline);
+    sleep_while(latest, applied, deadline);
   }
   return true;
 }

@@ -75,11 +75,12 @@ class Board {
   // Sleeps while the generation is `seen`, at most until the deadline. May return early.
   void wait_for_change(std::uint32_t seen, Instant deadline = rules::kNever);
 
-  // The supervisor keeps netem and the nodes' TCP in step with the board. It calls this once they
-  // have the rules of a generation, and the rules have the link's counters.
-  void mark_applied(std::uint32_t generation);
+  // The supervisor keeps these in step with the board. It calls this once one has the rules of a
+  // generation; for netem, also once the rules have the link's counters.
+  enum Follower : std::uint8_t { kNetem, kTcp };
+  void mark_applied(Follower follower, std::uint32_t generation);
   // Asks for that, and waits. False at the deadline.
-  bool await_applied(Instant deadline);
+  bool await_applied(Follower follower, Instant deadline);
 
   // Whether the run has ever had a rule that reaches TCP: see tcp_cuts.h.
   bool may_cut_tcp() const { return may_cut_tcp_.load(); }
@@ -97,7 +98,7 @@ class Board {
   std::uint64_t pinned_places_;  // in the file `pins`
   std::atomic<Instant> command_started_;
   std::atomic<std::uint32_t> generation_;
-  std::atomic<std::uint32_t> applied_;
+  std::array<std::atomic<std::uint32_t>, kTcp + 1> applied_;
   std::atomic<bool> may_cut_tcp_;
   std::atomic<bool> link_used_;
   schedule::State schedule_;

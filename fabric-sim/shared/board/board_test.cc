@@ -77,13 +77,13 @@ TEST(Board, AReleaseFreesOnlyWhatIsAlreadyHeld) {
 
 TEST(Board, LiveControlWaitsForTheLink) {
   const EmptyRun run;
-  EXPECT_FALSE(run->board().await_applied(Clock::now() + 1ms));
+  EXPECT_FALSE(run->board().await_applied(Board::kNetem, Clock::now() + 1ms));
   const std::uint32_t seen = run->board().generation();
   std::thread keeper([&] {
     while (run->board().generation() == seen) run->board().wait_for_change(seen);
-    run->board().mark_applied(run->board().generation());
+    run->board().mark_applied(Board::kNetem, run->board().generation());
   });
-  EXPECT_TRUE(run->board().await_applied(Clock::now() + 60s));
+  EXPECT_TRUE(run->board().await_applied(Board::kNetem, Clock::now() + 60s));
   keeper.join();
 }
 

@@ -208,7 +208,9 @@ void Run::settle(const rules::Rule& rule) const {
   const bool on_netem = settings().backend == rules::Backend::kRxe &&
                         (rules::info(rule.action).performer == rules::Performer::kLink ||
                          rule.action == rules::Action::kPortDown);
-  if ((on_netem || rule.tcp) && !board().await_applied(Clock::now() + kPatience)) {
+  const Instant deadline = Clock::now() + kPatience;
+  if ((on_netem && !board().await_applied(Board::kNetem, deadline)) ||
+      (rule.tcp && !board().await_applied(Board::kTcp, deadline))) {
     throw std::runtime_error("the run did not bring its link up to date within a minute");
   }
 }

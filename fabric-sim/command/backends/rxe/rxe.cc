@@ -104,7 +104,7 @@ class Rxe : public Backend {
       report_due_ = now + kSeldom;
     }
     applied_ = generation;
-    run.board().mark_applied(generation);
+    run.board().mark_applied(board::Board::kNetem, generation);
     return now + (blackout || link_->has_rules() ? kOften : kSeldom);
   }
 
