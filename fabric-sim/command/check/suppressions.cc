@@ -25,6 +25,7 @@ std::string_view trimmed(std::string_view text) {
 // What is wrong with a line; empty if nothing is.
 std::string fault_in(std::string_view kind, std::string_view pattern) {
   std::vector<std::string_view> kinds;
+  kinds.reserve(trace::kMisuses.size());
   for (const trace::MisuseSpec& spec : trace::kMisuses) kinds.push_back(spec.name);
   if (kind != "*" && std::ranges::count(kinds, kind) == 0) {
     return rules::unknown_word("kind", kind, kinds);
