@@ -99,7 +99,7 @@ transact() {
 @test "a hang and a crash in a container have their stacks, from the container's own files" {
   cp "$PREFIX/tests/bin/mishap" .
   for seconds in 5 30 120; do
-    run -124 contained --timeout ${seconds}s -- sh -c 'cp mishap /; /mishap null; /mishap cq-event'
+    run -124 contained --timeout ${seconds}s -- sh -c 'cp mishap /var/tmp; /var/tmp/mishap null; /var/tmp/mishap cq-event'
     [[ ! -e arrived ]] || break
   done
   [[ $output == *'got SIGSEGV'*'load at mishap.c:'*'waits in ibv_destroy_cq'*'forget_cq_event at mishap.c:'* ]]
