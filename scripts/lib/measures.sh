@@ -94,3 +94,16 @@ idle_cost() {
 placement() { bare_link latency | awk '{ print $1 < 0.18 ? "near" : "far" }'; }
 
 one_core() { (taskset -pc 0 "$BASHPID" >/dev/null && "$@"); }
+
+# transfer_until EVENT RULE
+transfer_until() {
+  local transfer=$FABRIC_BUILD/libexec/fabric-sim/transfer
+  seconds run --fault "$2" --expect "$1" --until "$1" --server "$transfer" -- "$transfer" '{server}'
+}
+until_broken() { transfer_until BROKEN 'partition after=40'; }
+until_unreachable() { transfer_until UNREACHABLE 'drop-cm message=req'; }
+pings() { seconds run --server "rping -s -C $1" -- rping -c -C "$1" -a '{server}'; }
+
+# It has findings, which give status 1.
+finds() { "$@" 2>/dev/null || (($? == 1)); }
+rping_sweep() { seconds finds fabric-sim sweep "$@" --server 'rping -s -C 2' -- rping -c -C 2 -a '{server}'; }

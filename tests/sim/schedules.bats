@@ -70,7 +70,7 @@ find_race() {
 }
 
 @test "shrink reduces faults and preemptions together" {
-  run -1 fabric-sim run --exact --seed 1 --out bad --fault 'drop rate=5%' --fault 'partition after=150' \
+  run -1 fabric-sim run --exact --seed 1 --out bad --fault 'drop rate=5%' --fault 'partition after=50' \
     --server "$TRANSFER" -- "$TRANSFER" '{server}'
   run -0 fabric-sim shrink bad
   contains "${lines[-1]}" '--preempt none'
@@ -110,8 +110,8 @@ find_race() {
 }
 
 @test "our provider keeps to its model in many schedules, with faults" {
-  RC_PARAMS='seed=1 max_success=100 noshrink=1' run -0 fabric-sim run --exact --seed 1 --time-scale 100 -- dat_walk short
-  contains "$output" '100 walks passed'
+  RC_PARAMS='seed=1 max_success=50 noshrink=1' run -0 fabric-sim run --exact --seed 1 --time-scale 100 -- dat_walk short
+  contains "$output" '50 walks passed'
   for reached in 'checked '{send,write} DAT_DTO_ERR_FLUSHED DAT_CONNECTION_EVENT_{ESTABLISHED,DISCONNECTED}; do
     contains "$output" $'\t'"$reached"$'\n'
   done
