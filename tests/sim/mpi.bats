@@ -48,7 +48,9 @@ breaks_at_partition() {
 
 @test "a wrapper can still place the ranks, and the user's own settings win" {
   export UCX_TLS=rc_verbs,ud_verbs,self UCX_NET_DEVICES=rxe0:1
-  crosses_fabric mpirun.openmpi -n 4 --oversubscribe --mca oob_tcp_if_include lo \
+  # Open MPI 5 does not let the daemons of other hosts use lo.
+  [[ $(mpirun.openmpi --version) != *') 4.'* ]] || export OMPI_MCA_oob_tcp_if_include=lo
+  crosses_fabric mpirun.openmpi -n 4 --oversubscribe \
     --mca pml ucx --mca btl self --mca pml_ucx_tls any --mca pml_ucx_devices any \
     sh -c 'exec fabric-sim on $((OMPI_COMM_WORLD_RANK + 1)) -- "$0"' "$SUITE_DIR/openmpi"
   OMPI_MCA_pml=cm run -0 fabric-sim run --quiet -- sh -c '
