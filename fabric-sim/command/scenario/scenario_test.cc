@@ -31,12 +31,13 @@ TEST(Scenario, ReadsVersion1) {
 
 TEST(Scenario, ReadsVersion2) {
   const Scenario scenario = load(SAMPLES "/version2.toml");
+  const std::string west =
+      R"(west node=4 ready="prints is up" wait=true env.LEVEL=3 env.PEER={east} -- )"
+      "./server --id 'two words'";
   EXPECT_EQ(to_arguments(scenario.options),
             (launch::Words{"--nodes", "4", "--fault", "crash node=2 after=10", "--role",
-                           "east node=2 restart=200ms -- ./server --id 1", "--role",
-                           "west node=4 ready=\"prints is up\" wait=true env.LEVEL=3 "
-                           "env.PEER={east} -- ./server --id 'two words'",
-                           "--", "./client", "{east}", "{west}"}));
+                           "east node=2 restart=200ms -- ./server --id 1", "--role", west, "--",
+                           "./client", "{east}", "{west}"}));
   EXPECT_EQ(to_arguments(parse(to_toml(scenario), "s.toml").options),
             to_arguments(scenario.options));
 }
