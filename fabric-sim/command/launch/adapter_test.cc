@@ -136,7 +136,7 @@ TEST(Devinfo, AnotherHostsLinesAreNotMixedIn) {
   std::string both;
   for (const std::string& line : split(sample("iwarp"), '\n')) {
     const std::string other = replace_all(replace_all(line, "node3", "node4"), "8187", "64");
-    both += both.empty() ? line + '\n' + other + '\n' : other + '\n' + line + '\n';
+    both += join(both.empty() ? Words{line, other, ""} : Words{other, line, ""}, "\n");
   }
   EXPECT_EQ(like(both).description, like(sample("iwarp")).description);
 }
