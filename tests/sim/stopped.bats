@@ -10,7 +10,7 @@ load ../lib/fabric
   cc -g -o target "$BATS_TEST_DIRNAME/../programs/one_sided.c" -lrdmacm -libverbs
   cat >commands <<'END'
 set debuginfod enabled off
-break idle
+break one_sided.c:idle
 run
 shell touch held; until test -e answered; do sleep 0.01; done
 continue
