@@ -47,11 +47,11 @@ repeats() {
   script='date -u +%F; od -An -N8 -x /dev/urandom; shuf -i 1-999999 -n 1; grep -m1 libc /proc/self/maps | cut -d- -f1'
   run -0 fabric-sim run --exact --quiet --seed 1 -- sh -c "$script"
   equals "${lines[0]}" 2030-01-01
-  first=("${lines[@]}")
+  earlier=("${lines[@]}")
   run -0 fabric-sim run --exact --quiet --seed 1 -- sh -c "$script"
-  equals "${lines[*]}" "${first[*]}"
+  equals "${lines[*]}" "${earlier[*]}"
   run -0 fabric-sim run --exact --quiet --seed 2 -- sh -c "$script"
-  [[ ${lines[1]} != "${first[1]}" && ${lines[2]} != "${first[2]}" ]]
+  [[ ${lines[1]} != "${earlier[1]}" && ${lines[2]} != "${earlier[2]}" ]]
 }
 
 @test "an hour passes in every way of waiting" {

@@ -23,7 +23,7 @@ constexpr int kInlinedLine = __LINE__ + 3;
 std::string own_stack() {
   trace::Stack stack;
   inlined(stack);
-  return std::string(trace::StackText(stack.addresses().subspan(1)).text());
+  return std::string(trace::StackText(stack.addresses()).text());
 }
 
 constexpr int kPauseLine = __LINE__ + 2;
@@ -34,7 +34,9 @@ constexpr int kPauseLine = __LINE__ + 2;
 std::string words_of(const Frames& frames) { return launch::join(numbered_lines(frames), " "); }
 
 TEST(Resolver, GivesFunctionsAndLinesWithInlinedCalls) {
-  const Frames frames = Resolver().resolve(own_stack());
+  Frames frames = Resolver().resolve(own_stack());
+  // It has a frame of its own unless it is optimised.
+  std::erase_if(frames, [](const Frame& frame) { return frame.function.ends_with("capture"); });
   ASSERT_GE(frames.size(), 3U);
   EXPECT_TRUE(frames[0].function.ends_with("inlined")) << frames[0].function;
   EXPECT_EQ(place_of(frames[0]), "stacks_test.cc:" + std::to_string(kCaptureLine));
