@@ -104,10 +104,12 @@ dapltest_passed() {
   if grep -iE 'error|fail|mismatch' <<<"$1"; then fail "dapltest complained"; fi
 }
 
-# records DIR TEXT...: the lines of the trace in DIR that have every one of the texts.
+# records DIR TEXT...: the lines of the trace in DIR that have every one of the texts. Those that
+# only explain an error, and so name it again, are left out unless a text asks for them.
 records() {
   local lines text
   lines=$(<"$1/trace.jsonl")
+  [[ ${*:2} =~ cause|clue ]] || lines=$(grep -vE '"kind":"(cause|clue)"' <<<"$lines")
   for text in "${@:2}"; do lines=$(grep -F -- "$text" <<<"$lines") || return 0; done
   printf '%s\n' "$lines"
 }
