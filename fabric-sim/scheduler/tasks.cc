@@ -169,7 +169,7 @@ void Tasks::interrupt_polls() {
 bool Tasks::is_at_rest(Task& task) {
   if (task.state == Task::State::kBlocked && task.tracee.is_asleep()) return true;
   switch (task.tracee.state()) {
-    case 'S': return task.state != Task::State::kBlocked && task.state != Task::State::kDying;
+    case 'S':
     case 't': return task.state != Task::State::kBlocked && task.state != Task::State::kDying;
     case 'Z':
       task.state = Task::State::kDying;  // A first thread stays so until the last has ended.

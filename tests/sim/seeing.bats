@@ -59,7 +59,7 @@ decoded() { tshark -n -r "$1" "${@:2}" 2>/dev/null; }
     [[ $output != *'keep back'* || $output != *'dto+connection'* ]] || break
   done
   equals "$status" 124
-  [[ $output =~ node\ 1,\ process\ [0-9]+:\ waits\ in\ dat_evd_wait\ on\ an\ EVD\ for\ dto ]]
+  [[ $output =~ ignored_overflow\ on\ node\ 1\ \(process\ [0-9]+\)\ waits\ in\ dat_evd_wait\ on\ an\ EVD\ for\ dto ]]
   contains "$output" 'the QP of connection 1 is in RTS, with 1 send and 0 receives outstanding'
   contains "$output" "rules keep back 1 of a CQ's completions"
 }
@@ -89,7 +89,7 @@ decoded() { tshark -n -r "$1" "${@:2}" 2>/dev/null; }
     --server 'rping -s -C 5' -- rping -c -C 5 -a '{server}'
   run -0 fabric-sim report out
   # The server receives ten messages, and the third is the one that is lost at first.
-  equals "$(awk '/! drop/ { print count } /node 2 +recv completes/ { count += /times/ ? $(NF - 1) : 1 }
+  equals "$(awk '/! drop/ { print count } /node 2 +rping +recv completes/ { count += /times/ ? $(NF - 1) : 1 }
                  END { print count }' <<<"$output" | xargs)" '2 10'
 }
 
@@ -127,7 +127,7 @@ decoded() { tshark -n -r "$1" "${@:2}" 2>/dev/null; }
 
 @test "JUnit XML and the page hold a run, a sweep and the matrix, and a user's text stays text" {
   local text=$'<script>document.title="owned"</script>]]>&\033'
-  run -1 fabric-sim sweep --out out --timeout 100s --points calls --each 2 -- leak_on_error "$text"
+  run -1 fabric-sim sweep --out out --timeout 100s --points calls --each 2 --all-leaks -- leak_on_error "$text"
   run -1 fabric-sim run --out out --time-scale 100 --fault 'partition after=1' "${PAIR[@]}"
   cp "$BATS_TEST_DIRNAME/../../fabric-sim/command/scorecard/sample-1.json" out/conformance.json
   fabric-sim report out --junit out.xml --html out.html
@@ -154,9 +154,9 @@ decoded() { tshark -n -r "$1" "${@:2}" 2>/dev/null; }
 @test "report refuses a directory without results, or with those of another version" {
   run -125 fabric-sim report .
   contains "$output" 'holds no results'
-  echo '{"format": "fabric-sim-sweep", "version": 2}' >sweep.json
+  echo '{"format": "fabric-sim-sweep", "version": 99}' >sweep.json
   run -125 fabric-sim report .
-  contains "$output" 'sweep.json: not the results of a sweep: it has version 2'
+  contains "$output" 'sweep.json: not the results of a sweep: it has version 99'
 }
 
 @test "Wireshark decodes a capture as RoCEv2, connection messages included" {

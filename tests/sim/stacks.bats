@@ -90,6 +90,7 @@ END
   contains "$output" "got SIGSEGV
 fabric-sim:     #0 load at $(line null)
 fabric-sim:     #1 main at $(line main)
+fabric-sim: the fabric carried nothing: no program sent an RDMA packet
 fabric-sim: the command died of SIGSEGV"
   equals "$(count_records out '"state"' SIGSEGV '/mishap@')" 1
   fabric-sim report out --html out.html
