@@ -95,11 +95,13 @@ ten_round_trips() {
 }
 
 @test "a rule added to a live run acts at once, and one removed acts no more" {
-  run -0 on_rxe --time-scale 100 --server 'rping -s -P' -- sh -c '
+  run on_rxe --time-scale 100 --server 'rping -s -P' -- sh -c '
     fabric-sim fault add partition
     timeout 3 rping -c -a {server} -v -C 1; echo "cut: $?"
     fabric-sim fault remove 1
     rping -c -a {server} -v -C 2'
+  # When all is done, rping closes its event channel under the thread that reads it.
+  ((status == 0)) || contains "$output" $'client DISCONNECT EVENT...\nrdma_get_cm_event: Bad file descriptor'
   contains "$output" 'cut: 124'
   equals "$(pings)" 2
 }

@@ -1,12 +1,9 @@
 #include "command/check/suppressions.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 
-#include "base/error.h"
 #include "command/launch/files.h"
 #include "command/launch/status.h"
 #include "command/launch/words.h"
@@ -65,15 +62,7 @@ void Suppressions::parse(std::string_view text, const std::string& file) {
 }
 
 void Suppressions::load(const std::string& file) {
-  const Fd source = launch::open_file(file, O_RDONLY);
-  std::string text;
-  std::array<char, 65536> piece;
-  for (ssize_t size = 1; size != 0 && text.size() <= kMaxFileSize;
-       text.append(piece.data(), size)) {
-    size = ::read(source.get(), piece.data(), piece.size());
-    if (size < 0) throw_errno("cannot read " + file);
-  }
-  parse(text, file);
+  parse(launch::read_file(file, kMaxFileSize), file);
 }
 
 bool Suppressions::covers(std::string_view kind, const stacks::Frames& frames) const {

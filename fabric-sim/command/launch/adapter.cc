@@ -1,14 +1,11 @@
 #include "command/launch/adapter.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <sstream>
 #include <stdexcept>
 
-#include "base/error.h"
 #include "command/launch/adapter_keys.h"
 #include "command/launch/devinfo.h"
 #include "command/launch/files.h"
@@ -70,17 +67,8 @@ void check_adapter(const board::Adapter& adapter) {
        "iwarp has no address handles and no multicast");
 }
 
-// A pipe will do. Any other endless file is given up early.
 std::string read_devinfo_file(const std::string& path) try {
-  const Fd source = open_file(path, O_RDONLY);
-  std::string text;
-  std::array<char, 65536> piece;
-  for (ssize_t size = 1; size != 0 && text.size() <= kMaxDevinfoSize;
-       text.append(piece.data(), size)) {
-    size = ::read(source.get(), piece.data(), piece.size());
-    if (size < 0) throw_errno("cannot read " + path);
-  }
-  return text;
+  return read_file(path, kMaxDevinfoSize);
 } catch (const std::system_error& error) {
   throw std::invalid_argument(rules::printable(error.what()));
 }

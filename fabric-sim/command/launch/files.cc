@@ -16,11 +16,13 @@ namespace fs = std::filesystem;
 
 // Calls `take` with each piece of what can be read.
 template <typename Take>
-void read_pieces(int fd, const std::string& name, Take take) {
+void read_pieces(int fd, const std::string& name, Take take, std::size_t limit = SIZE_MAX) {
   std::array<char, 1 << 16> buffer;
   while (const ssize_t size = ::read(fd, buffer.data(), buffer.size())) {
     if (size > 0) {
       take(std::string_view(buffer.data(), size));
+      if (static_cast<std::size_t>(size) > limit) return;
+      limit -= size;
     } else if (errno != EINTR) {
       throw_errno("cannot read " + name);
     }
@@ -64,6 +66,13 @@ void write_all(int fd, std::string_view text, const std::string& name) {
 
 std::string read_file(const std::string& path) {
   return read_all(open_file(path, O_RDONLY).get(), path);
+}
+
+std::string read_file(const std::string& path, std::size_t limit) {
+  std::string text;
+  const auto add = [&](std::string_view piece) { text += piece; };
+  read_pieces(open_file(path, O_RDONLY).get(), path, add, limit);
+  return text;
 }
 
 std::optional<std::string> try_read_file(const std::string& path) try {

@@ -17,6 +17,8 @@ namespace fabric::launch {
 bool exists(const std::string& path);
 std::string absolute_path(const std::string& path);
 std::string read_file(const std::string& path);
+// Stops somewhere past `limit` bytes, so that a pipe will do and an endless file is soon refused.
+std::string read_file(const std::string& path, std::size_t limit);
 std::optional<std::string> try_read_file(const std::string& path);
 void write_file(const std::string& path, std::string_view text);
 void copy_file(const std::string& from, const std::string& to);  // which may be a pipe

@@ -1,14 +1,11 @@
 #include "command/scenario/scenario.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <toml++/toml.h>
 
 #include <algorithm>
-#include <array>
 #include <sstream>
 
-#include "base/error.h"
 #include "command/launch/files.h"
 #include "command/launch/status.h"
 #include "shared/rules/language.h"
@@ -230,15 +227,7 @@ Scenario parse(std::string_view text, const std::string& file, const launch::Opt
 }
 
 Scenario load(const std::string& file, const launch::Options& defaults) {
-  const Fd source = launch::open_file(file, O_RDONLY);
-  std::string text;
-  std::array<char, 65536> piece;
-  for (ssize_t size = 1; size != 0 && text.size() <= kMaxFileSize;
-       text.append(piece.data(), size)) {
-    size = ::read(source.get(), piece.data(), piece.size());
-    if (size < 0) throw_errno("cannot read " + file);
-  }
-  return parse(text, file, defaults);
+  return parse(launch::read_file(file, kMaxFileSize), file, defaults);
 }
 
 std::string to_toml(const Scenario& scenario) {

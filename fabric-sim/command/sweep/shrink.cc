@@ -27,7 +27,7 @@ std::string faults_in_words(const launch::Words& items) {
     return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
   };
   const std::size_t preemptions = std::ranges::count_if(items, is_preemption);
-  const std::string faults = counted(items.size() - preemptions, "fault");
+  std::string faults = counted(items.size() - preemptions, "fault");
   if (preemptions == 0) return faults;
   return (preemptions == items.size() ? "" : faults + " and ") + counted(preemptions, "preemption");
 }
