@@ -20,7 +20,7 @@ pingpong() {
 
 @test "one process sees one port down and the other up" {
   run -0 fabric-sim run --quiet --devices 3 --fault 'port-down device=rxe1' -- ibv_devinfo
-  equals "$(grep -oE 'rxe[0-9]$|PORT_[A-Z]+' <<<"$output" | paste - - | sort | xargs)" \
+  equals "$(grep -oE 'rxe[0-9]$|PORT_[A-Z]+' <<<"$output" | xargs)" \
     'rxe0 PORT_ACTIVE rxe1 PORT_DOWN rxe2 PORT_ACTIVE'
 }
 

@@ -60,7 +60,7 @@ breaks_at_partition() {
 
 @test "more ranks than nodes are spread evenly, and none is bound to a core" {
   for mpirun in mpirun.openmpi mpirun.mpich; do
-    run -0 fabric-sim run --quiet -- $mpirun -n 6 sh -c 'echo $(hostname) $FABRIC_NODE $(nproc)'
+    run -0 --separate-stderr fabric-sim run --quiet -- $mpirun -n 6 sh -c 'echo $(hostname) $FABRIC_NODE $(nproc)'
     equals "$(sort <<<"$output" | uniq -c | xargs)" "3 fabric-node1 1 $(nproc) 3 fabric-node2 2 $(nproc)"
   done
 }

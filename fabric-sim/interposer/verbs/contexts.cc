@@ -2,6 +2,7 @@
 // ibv_post_send and its like are inline calls through the context's ops.
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <string>
@@ -131,6 +132,9 @@ void keep_visible(ibv_device** list, int* count) {
     }
   }
   list[kept] = nullptr;
+  // Many programs take the first, and sim's would come in the order of a directory in $TMPDIR.
+  const auto name_of = [](const ibv_device* device) { return std::string_view(device->name); };
+  if (!on_kernel()) std::ranges::sort(list, list + kept, {}, name_of);
   if (count != nullptr) *count = kept;
 }
 
