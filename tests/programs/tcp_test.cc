@@ -155,8 +155,11 @@ TEST_F(Tcp, HearsNothingOfACrashUntilTheNodeIsBack) {
 
 }  // namespace
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   if (argc == 3 && argv[1] == std::string("serve")) return serve(std::stoi(argv[2]));
   testing::InitGoogleTest(&argc, argv);
   return RUN_ALL_TESTS();
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "tcp_test: %s\n", error.what());
+  return 1;
 }

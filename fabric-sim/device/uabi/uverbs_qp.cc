@@ -96,8 +96,7 @@ void require_unreliable_qps(Context& context) {
 engine::Path resolve_neighbour(Context& context, const ibv_ah_attr& address) {
   engine::Engine& engine = context.engine();
   const board::Run& run = engine.run();
-  const engine::Path path =
-      engine::resolve_path(run.settings(), run.node(), context.device(), address);
+  engine::Path path = engine::resolve_path(run.settings(), run.node(), context.device(), address);
   if (engine.finds_neighbour(path)) return path;
 
   const Duration wait = engine.timers().scaled(std::chrono::seconds(1));
