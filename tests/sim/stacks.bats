@@ -77,8 +77,7 @@ int main(int count, char** words) {
 }
 END
   mpicc.openmpi -g -o rank rank.c
-  job=(mpirun.openmpi -n 2 --mca mpi_yield_when_idle 1 --mca pml ob1 --mca btl 'self,tcp'
-    --mca btl_tcp_if_include fabric0 ./rank)
+  job=(mpirun.openmpi -n 2 --mca mpi_yield_when_idle 1 ./rank)
   hang 2 --result run.json -- "${job[@]}"
   [[ $output == *'rank on nodes 1, 2 '*'MPI_Recv'*'#1 main at rank.c:8'* ]]
   equals "$(jq '[.stacks[] | select(.frames[-1].line == 8)] | length' run.json)" 2
