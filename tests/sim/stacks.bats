@@ -79,8 +79,9 @@ END
   mpicc.openmpi -g -o rank rank.c
   job=(mpirun.openmpi -n 2 --mca mpi_yield_when_idle 1 ./rank)
   hang 2 --result run.json -- "${job[@]}"
-  [[ $output == *'rank on nodes 1, 2 '*'MPI_Recv'*'#1 main at rank.c:8'* ]]
-  equals "$(jq '[.stacks[] | select(.frames[-1].line == 8)] | length' run.json)" 2
+  # A rank that polls is seen running or napping, so the two may or may not be shown as one.
+  [[ $output == *'rank on node'*'MPI_Recv'*'#1 main at rank.c:8'* ]]
+  equals "$(jq -c '[.stacks[] | select(.frames[-1].line == 8) | .node] | sort' run.json)" '[1,2]'
   run ! fabric-sim run -- "${job[@]}" crash
   [[ $output == *'got SIGSEGV'*'main at rank.c:6'* ]]
 }
