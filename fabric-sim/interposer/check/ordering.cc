@@ -1,7 +1,5 @@
 #include "interposer/check/ordering.h"
 
-#include <sys/resource.h>
-
 #include "base/owned_lock.h"
 #include "interposer/check/claims.h"
 
@@ -131,12 +129,6 @@ void claim_target(const Outgoing& access, Request& request) {
   request.remote = join(claims, same, wanted, access.queue, request);
 }
 
-long sleeps_of_thread() {
-  rusage usage{};
-  ::getrusage(RUSAGE_THREAD, &usage);
-  return usage.ru_nvcsw;
-}
-
 bool is_watched(const Link& link) {
   return link.notice != nullptr &&
          link.notice->writes.load(std::memory_order_relaxed) < kWritesWatched;
@@ -149,7 +141,7 @@ void judge_lockstep(const Outgoing& write, std::uint64_t digest) {
   if (partner == nullptr) return;
   auto& before = write.link.lockstep;
   const std::uint64_t theirs = partner->writes;
-  const long sleeps = sleeps_of_thread();
+  const long sleeps = programs_sleeps();
   const bool in_turn = theirs == before.peer_writes + 1 && digest != before.digest &&
                        write.session->heard <= before.at;
   before = {theirs,
@@ -227,7 +219,7 @@ void judge_order(Session& session, Queue& queue, Link& link, const Work& work, R
 
 // To poll may have been to sleep, on a crowded machine.
 void note_written(Link& link) {
-  if (link.lockstep.rounds != 0 && is_watched(link)) link.lockstep.sleeps = sleeps_of_thread();
+  if (link.lockstep.rounds != 0 && is_watched(link)) link.lockstep.sleeps = programs_sleeps();
 }
 
 }  // namespace fabric::interposer::check

@@ -1,6 +1,7 @@
 #include "interposer/check/state.h"
 
 #include <pthread.h>
+#include <sys/resource.h>
 
 #include "base/owned_lock.h"
 #include "interposer/process.h"
@@ -10,6 +11,20 @@ namespace {
 
 constinit OwnedLock state_lock;
 constinit std::atomic<State*> own_state{nullptr};
+
+constinit thread_local long sleeps_for_lock = 0;
+
+long sleeps_of_thread() {
+  rusage usage{};
+  ::getrusage(RUSAGE_THREAD, &usage);
+  return usage.ru_nvcsw;
+}
+
+FABRIC_RARE void wait_for_lock() {
+  const long before = sleeps_of_thread();
+  state_lock.lock();
+  sleeps_for_lock += sleeps_of_thread() - before;
+}
 
 // The child of a fork starts afresh, and what it has inherited goes unchecked.
 void forget_parent() {
@@ -21,7 +36,7 @@ void forget_parent() {
 
 Session::Session() {
   if (state_lock.is_mine()) return;
-  state_lock.lock();
+  if (!state_lock.try_lock()) wait_for_lock();
   state_ = own_state.load(std::memory_order_relaxed);
   if (state_ != nullptr) [[likely]]
     return;
@@ -44,6 +59,8 @@ Session::~Session() {
 bool has_state() {
   return own_state.load(std::memory_order_relaxed) != nullptr && !state_lock.is_mine();
 }
+
+long programs_sleeps() { return sleeps_of_thread() - sleeps_for_lock; }
 
 void survive_forks() { pthread_atfork(nullptr, nullptr, forget_parent); }
 

@@ -117,6 +117,9 @@ class Session {
 // Whether there is anything that a Session would find, and this thread could have one.
 bool has_state();
 
+// How often this thread has slept, other than to wait for a Session. It takes a system call.
+long programs_sleeps();
+
 // Call it once, before the first Session.
 void survive_forks();
 
