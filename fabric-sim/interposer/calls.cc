@@ -59,7 +59,8 @@ bool is_named(rules::Call call) {
 void hand_over_before(CallInfo call) {
   using enum schedule::Request;
   if (call.convention == Convention::kNegated || call.id == rules::call_named("malloc")) return;
-  schedule::hand_over(call.acquires ? kWork : kCall, rules::name_of(call.id));
+  schedule::hand_over(run().board().schedule(), call.acquires ? kWork : kCall,
+                      rules::name_of(call.id));
 }
 
 }  // namespace

@@ -12,6 +12,7 @@ class Debugger {
   // gdb gets the process that makes that hand-over of the run. With zero, nothing happens.
   Debugger(World& world, std::uint64_t start);
 
+  bool is_wanted() const { return start_ != 0; }
   bool has(const Task& task) const { return task.process == process_; }
   // Whether gdb has single-stepped for so long, since a hand-over, that it may be in a spin.
   bool steps_in_circles() { return ++steps_ % 256 == 0; }

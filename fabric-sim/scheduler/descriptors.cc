@@ -34,8 +34,8 @@ Descriptors::Kind Descriptors::kind_of(const Task& task) const {
   if (outside_.contains({file.st_dev, file.st_ino})) return Kind::kOutside;
   switch (file.st_mode & S_IFMT) {
     case S_IFSOCK: return Kind::kSocket;
-    case S_IFIFO:
-    case 0: return Kind::kChannel;
+    case S_IFIFO: return Kind::kChannel;
+    case 0: return Kind::kEvents;
     case S_IFCHR: break;
     default: return Kind::kFile;
   }

@@ -15,7 +15,8 @@ class Descriptors {
     kOutside,  // a device, or a pipe or socket that the run was started with
     kRandom,
     kSocket,
-    kChannel,  // a pipe, an eventfd or their like
+    kChannel,  // a pipe or its like
+    kEvents,   // an eventfd, a timerfd or their like, of which only a write wakes anybody
   };
 
   // All that the supervisor has open now counts as outside.

@@ -65,10 +65,11 @@ Journal::Journal(const board::Run& run, const std::string& followed)
   read_line(followed_, expected_);
 }
 
-void Journal::add(const Process& process, const std::string& thread, std::string_view what) {
+void Journal::add(Instant time, const Process& process, const std::string& thread,
+                  std::string_view what) {
   if (closed_) return;
   const std::string line =
-      std::to_string((state_.now.load() - schedule::kOrigin) / std::chrono::microseconds(1)) + ' ' +
+      std::to_string((time - schedule::kOrigin) / std::chrono::microseconds(1)) + ' ' +
       std::to_string(process.node) + ' ' + thread + ' ' + std::string(what);
   state_.digest = mix_text(state_.digest, line);
   if (++state_.hand_overs > kMostLines) return followed_.close();

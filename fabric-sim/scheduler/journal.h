@@ -18,7 +18,7 @@ class Journal {
   // `followed` may be empty. Throws std::runtime_error if it is no journal.
   Journal(const board::Run& run, const std::string& followed);
 
-  void add(const Process& process, const std::string& thread, std::string_view what);
+  void add(Instant time, const Process& process, const std::string& thread, std::string_view what);
   void close();
   bool is_closed() const { return closed_; }
   // Whether the recording has this as its next line.

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "scheduler/futexes.h"
+
 namespace fabric::scheduler {
 namespace {
 
@@ -21,11 +23,16 @@ constexpr Duration kShortestSleep = 50us;
 // In real time, before the run goes on without a thread that waits for the world outside.
 constexpr Duration kOutsideWait = 100ms;
 
+bool has_limit(const Task& task, const Limit& limit) {
+  if (limit.unit == Limit::Unit::kNone) return false;
+  const std::uint64_t value = task.registers.argument(limit.argument);
+  return limit.unit == Limit::Unit::kMilliseconds ? static_cast<int>(value) >= 0 : value != 0;
+}
+
 std::optional<timespec> time_given(const Task& task, const Limit& limit) {
   const std::uint64_t value = task.registers.argument(limit.argument);
   switch (limit.unit) {
     case Limit::Unit::kMilliseconds:
-      if (static_cast<int>(value) < 0) return std::nullopt;
       return to_timespec(std::chrono::milliseconds(static_cast<int>(value)));
     case Limit::Unit::kTimeval:
       if (const auto time = task.memory().load<timeval>(value))
@@ -36,16 +43,14 @@ std::optional<timespec> time_given(const Task& task, const Limit& limit) {
   }
 }
 
-// Gives the time at which the call is to end. The kernel keeps a limit that is zero or not valid.
+// Gives the time at which the call is to end.
 Instant take_limit_away(const World& world, Task& task) {
   const std::optional<Instant> earlier = std::exchange(task.restart_limit, std::nullopt);
   const Limit limit = limit_of(task.registers);
-  const std::optional<timespec> given = time_given(task, limit);
-  const bool sleeps = task.call().kind == CallKind::kSleep;
-  if (!given || (!sleeps && given->tv_sec == 0 && given->tv_nsec == 0)) return kNever;
-  std::optional<Instant> end = world.time.end_of(*given, limit.absolute);
-  if (!end) return kNever;
+  std::optional<Instant> end = end_of_call(world, task);
+  if (!end || !has_limit(task, limit)) return kNever;
 
+  const bool sleeps = task.call().kind == CallKind::kSleep;
   Registers changed = task.registers;
   if (sleeps) {
     changed.set_call(SYS_pause);
@@ -152,14 +157,17 @@ void finish_call(World& world, Task& task) {
 
 // Until the task is at the exit, is dying, or has been asleep for that real time.
 bool await_exit(World& world, Task& task, Duration asleep) {
-  for (Duration wait = std::max<Duration>(asleep, 15us); !world.tasks.await(task, wait);) {
+  // It shares our processor, and mostly needs only a moment of it.
+  constexpr int kYields = 3;
+  int looks = 0;
+  for (Duration wait = asleep; !world.tasks.await(task, wait);) {
     if (task.tracee.is_asleep()) {
       task.state = Task::State::kBlocked;
       if (task.waits_for_outside)
         world.journal.escape(task.in_words() + " waited for something outside the run");
       return false;
     }
-    wait = std::min<Duration>(2 * wait, 1ms);
+    wait = ++looks <= kYields ? 0us : std::clamp<Duration>(2 * wait, 15us, 1ms);
   }
   if (!task.stop) return false;
   // Any other is the event of an exec or a fork, which the turn deals with.
@@ -184,11 +192,16 @@ bool queue_behind_reader(World& world, Task& task) {
   return true;
 }
 
+bool only_waits(CallKind kind) {
+  return kind == CallKind::kPoll || kind == CallKind::kSelect || kind == CallKind::kSleep ||
+         kind == CallKind::kAwaitSignal;
+}
+
 void prepare_for(World& world, Task& task) {
   switch (task.call().kind) {
     case CallKind::kSocket: return send_at_once(task);
     case CallKind::kClose: return note_closing(world, task);
-    case CallKind::kKill:
+    case CallKind::kKill: send_parked_to_kernel(world); [[fallthrough]];
     case CallKind::kExec: world.tasks.interrupt_polls(); return;
     default: return;
   }
@@ -201,16 +214,38 @@ bool was_interrupted(long result) {
          result == kRestartUnlessHandled || result == kRestartFromBlock;
 }
 
-bool make_call(World& world, Task& task) {
-  const CallKind kind = task.call().kind;
-  if (queue_behind_reader(world, task)) return false;
-  prepare_for(world, task);
+std::optional<Instant> end_of_call(const World& world, const Task& task) {
+  const Limit limit = limit_of(task.registers);
+  if (!has_limit(task, limit)) return kNever;
+  const std::optional<timespec> given = time_given(task, limit);
+  const bool sleeps = task.call().kind == CallKind::kSleep;
+  if (!given || (!sleeps && given->tv_sec == 0 && given->tv_nsec == 0)) return std::nullopt;
+  return world.time.end_of(*given, limit.absolute);
+}
+
+bool start_call(World& world, Task& task) {
   task.wakes = take_limit_away(world, task);
   task.tracee.resume(PTRACE_SYSCALL);
-  bool runs_on = await_exit(world, task, kind == CallKind::kExec ? Duration(24h) : 0s);
+  return await_exit(world, task, task.call().kind == CallKind::kExec ? Duration(24h) : 0s);
+}
 
+bool make_call(World& world, Task& task) {
+  const CallKind kind = task.call().kind;
+  if (kind == CallKind::kFutex && serve_futex(world, task))
+    return task.state == Task::State::kRunning;
+  if (queue_behind_reader(world, task)) return false;
+  prepare_for(world, task);
+  if (task.state != Task::State::kRunning) return false;
+  bool runs_on = start_call(world, task);
+
+  const bool on_events = std::exchange(task.on_events, false);
+  // The device and the supervisor share their events with no other process.
+  const bool at_home = on_events && kind == CallKind::kWrite && task.is_inside_device();
   const auto may_be_woken = [&](const Task& other) {
-    return (other.call().kind == CallKind::kFutex) == (kind == CallKind::kFutex);
+    if (kind == CallKind::kFutex) return other.call().kind == kind;
+    if (at_home && other.process != task.process) return false;
+    if (on_events && other.is_supervisors() != task.is_supervisors()) return false;
+    return waits_for_descriptor(other);
   };
   if (task.state == Task::State::kBlocked &&
       (kind == CallKind::kRead || kind == CallKind::kWrite)) {
@@ -219,13 +254,13 @@ bool make_call(World& world, Task& task) {
     if (task.stop && task.state == Task::State::kBlocked) {
       task.state = Task::State::kRunning;
       runs_on = await_exit(world, task, 0s);
-    } else if (const auto limit = socket_limit(task)) {
-      task.wakes = *world.time.end_of(*limit, false);
+    } else if (!on_events) {
+      if (const auto limit = socket_limit(task)) task.wakes = *world.time.end_of(*limit, false);
     }
   }
   if (kind == CallKind::kKill) {
     take_signalled(world);
-  } else if (kind != CallKind::kPoll && kind != CallKind::kSelect && kind != CallKind::kSleep) {
+  } else if (on_events ? kind == CallKind::kWrite : !only_waits(kind)) {
     take_woken(world, may_be_woken);
   }
   return runs_on && task.state == Task::State::kRunning;
@@ -267,6 +302,11 @@ void end_wait(World& world, Task& task) {
   take_woken(world, is_it);
 }
 
+bool waits_for_descriptor(const Task& task) {
+  const CallKind kind = task.call().kind;
+  return kind != CallKind::kFutex && kind != CallKind::kSleep && kind != CallKind::kAwaitSignal;
+}
+
 // Whether any other has stopped yet is a matter of real time, so those are left for later.
 bool take_woken(World& world, const std::function<bool(const Task&)>& concerns) {
   const bool all = world.tasks.await_rest(concerns);
@@ -286,6 +326,7 @@ bool take_woken(World& world, const std::function<bool(const Task&)>& concerns) 
 }
 
 void take_signalled(World& world) {
+  send_parked_to_kernel(world);
   world.tasks.suspect_all();
   take_woken(world, anybody);
   world.tell_spinners();

@@ -1,5 +1,6 @@
 // A lock that is free takes no system call, so the scheduler would not hear of it. This library,
-// loaded only into --exact runs, makes each a hand-over.
+// loaded only into --exact runs, makes each a hand-over. It also spares the usual reading of the
+// clock its stop.
 #include <dlfcn.h>
 #include <link.h>
 #include <pthread.h>
@@ -9,6 +10,7 @@
 #include <array>
 
 #include "base/hook.h"
+#include "shared/board/run.h"
 #include "shared/schedule/calls.h"
 
 namespace fabric {
@@ -37,17 +39,36 @@ constinit std::array<Code, 8> own_code{};
   ::dl_iterate_phdr(visit, nullptr);
 }
 
+constinit schedule::State* state = nullptr;
+
+[[gnu::constructor]] void join_run() {
+  FABRIC_NEXT(clock_gettime);  // A signal handler must not be the one to call dlsym.
+  if (const board::Run* run = board::Run::current()) state = &run->board().schedule();
+}
+
+bool read_clock(clockid_t clock, timespec* time) {
+  if (clock != CLOCK_MONOTONIC || state == nullptr) return false;
+  schedule::Allowance& allowance = state->allowance;
+  if (!allowance.open || allowance.clock_readings + 1 >= schedule::kReadingsInARow) return false;
+  *time = to_timespec(schedule::clock_reading(state->now, allowance.clock_readings++));
+  return true;
+}
+
 void hand_over_at(const char* name, const void* caller) {
   if (__libc_single_threaded != 0) return;  // as while libraries set themselves up
   const auto is_in = [&](const Code& code) {
     return reinterpret_cast<std::uintptr_t>(caller) - code.start < code.size;
   };
-  if (std::ranges::none_of(own_code, is_in))
-    schedule::hand_over(schedule::Request::kCall, name, caller);
+  if (state != nullptr && std::ranges::none_of(own_code, is_in))
+    schedule::hand_over(*state, schedule::Request::kCall, name, caller);
 }
 
 }  // namespace
 }  // namespace fabric
+
+FABRIC_HOOK int clock_gettime(clockid_t clock, timespec* time) noexcept {
+  return fabric::read_clock(clock, time) ? 0 : FABRIC_NEXT(clock_gettime)(clock, time);
+}
 
 // NOLINTBEGIN(bugprone-macro-parentheses): a type
 #define FABRIC_BEFORE(name, Object, exceptions)               \

@@ -50,6 +50,9 @@ void prepare_self() {
   std::signal(SIGCHLD, SIG_DFL);
   ::prctl(PR_SET_PDEATHSIG, 0);
   ::prctl(PR_SET_TIMERSLACK, 1);
+  // As in the threads that we trace. In a virtual machine, to switch between the two settings makes
+  // a stop a third dearer.
+  ::prctl(PR_SET_TSC, PR_TSC_SIGSEGV);
   rlimit files{};  // two for each thread
   ::getrlimit(RLIMIT_NOFILE, &files);
   files.rlim_cur = files.rlim_max;

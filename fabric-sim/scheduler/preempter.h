@@ -21,6 +21,10 @@ class Preempter {
 
   // How long the thread waits at that hand-over of its own: mostly not at all.
   Duration length(const std::string& thread, std::uint64_t hand_over, std::uint64_t visit) const;
+  // False if it would not wait there, wherever that is.
+  bool may_preempt(const std::string& thread, std::uint64_t hand_over) const {
+    return length(thread, hand_over, 1) != Duration();
+  }
 
  private:
   std::uint64_t seed_;

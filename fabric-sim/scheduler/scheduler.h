@@ -2,10 +2,10 @@
 // promises.
 //
 // The scheduler is a process that traces all the others, and stops a thread at the system calls of
-// system_calls.h. Most of those are hand-overs: the thread goes to the back of a line, and the one
-// at the front gets a turn. Only a preemption (preempter.h) departs from that order, so the list of
-// preemptions is the whole of a schedule, and can be shrunk. When nobody can run, the clock jumps
-// to the next timer.
+// system_calls.h. Most of those are hand-overs (hand_overs.h): the thread goes to the back of a
+// line, and the one at the front gets a turn. Only a preemption (preempter.h) departs from that
+// order, so the list of preemptions is the whole of a schedule, and can be shrunk. When nobody can
+// run, the clock jumps to the next timer.
 //
 // The supervisor is traced too, so that it starts roles and kills nodes at points that repeat. It
 // goes before all others, takes no time, and is not in the journal.
@@ -43,8 +43,10 @@ class Scheduler {
   Turns turns_;
   Duration timeout_;
   Instant real_end_ = kNever;
+  std::uint64_t traced_ = 0;  // bytes
+  Instant looked_at_;         // all who are blocked
   bool told_of_idleness_ = false;
-  bool ran_since_look_ = true;  // at all who are blocked
+  bool ran_since_look_ = true;
 };
 
 }  // namespace fabric::scheduler

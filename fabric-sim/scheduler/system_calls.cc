@@ -10,6 +10,7 @@
 #include <cerrno>
 #include <ctime>
 
+#include "base/unseen.h"
 #include "shared/schedule/calls.h"
 
 namespace fabric::scheduler {
@@ -53,17 +54,17 @@ constexpr auto kSystemCalls = [] {
       FABRIC_CALL(epoll_ctl, kPlain),
       FABRIC_CALL(splice, kPlain),
       FABRIC_CALL(flock, kPlain),
-      FABRIC_CALL(pause, kPlain),
-      FABRIC_CALL(rt_sigsuspend, kPlain),
-      FABRIC_CALL(rt_sigtimedwait, kPlain, {kTimespec, 2, -EAGAIN}),
+      FABRIC_CALL(pause, kAwaitSignal),
+      FABRIC_CALL(rt_sigsuspend, kAwaitSignal),
+      FABRIC_CALL(rt_sigtimedwait, kAwaitSignal, {kTimespec, 2, -EAGAIN}),
       FABRIC_CALL(semop, kPlain),
       FABRIC_CALL(semtimedop, kPlain, {kTimespec, 3, -EAGAIN}),
       FABRIC_CALL(msgsnd, kPlain),
       FABRIC_CALL(msgrcv, kPlain),
       FABRIC_CALL(mq_timedsend, kPlain, {kTimespec, 4, -ETIMEDOUT, true}),
       FABRIC_CALL(mq_timedreceive, kPlain, {kTimespec, 4, -ETIMEDOUT, true}),
-      FABRIC_CALL(wait4, kReap),
-      FABRIC_CALL(waitid, kReap),
+      FABRIC_CALL(wait4, kAwaitSignal),
+      FABRIC_CALL(waitid, kAwaitSignal),
       FABRIC_CALL(nanosleep, kSleep, {kTimespec, 0}),
       FABRIC_CALL(clock_nanosleep, kSleep, {kTimespec, 2}),
       FABRIC_CALL(kill, kKill),
@@ -136,6 +137,9 @@ std::vector<sock_filter> seccomp_filter() {
   };
   load(offsetof(seccomp_data, arch));
   allow_unless(AUDIT_ARCH_X86_64);
+  load(offsetof(seccomp_data, args[0]) + sizeof(std::uint32_t));
+  program.push_back(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, kUnseenMark, 0, 1));
+  program.push_back(kAllow);
   load(offsetof(seccomp_data, nr));
   for (const SystemCall& call : kSystemCalls) trace_if(call.number);
   allow_unless(kFcntl.number);

@@ -28,10 +28,10 @@ struct SystemCall {
     kRead,   // its first argument is a descriptor, from which it takes something
     kWrite,  // likewise, and it gives something
     kClose,
-    kSocket,  // it begins to connect or to listen
-    kPoll,    // it watches several descriptors, and returns 0 if none is ready
-    kSelect,  // the same, with sets that it clears
-    kReap,    // it waits for a child
+    kSocket,       // it begins to connect or to listen
+    kPoll,         // it watches several descriptors, and returns 0 if none is ready
+    kSelect,       // the same, with sets that it clears
+    kAwaitSignal,  // or a child
     kSleep,
     kFutex,
     kKill,  // it can end or wake any thread

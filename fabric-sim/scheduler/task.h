@@ -1,9 +1,9 @@
 // A thread of the run, and its process.
 #pragma once
 
-#include <map>
 #include <memory>
 #include <set>
+#include <unordered_map>
 
 #include "base/clock.h"
 #include "scheduler/system_calls.h"
@@ -27,7 +27,8 @@ struct Process {
   Address device_lock = 0;  // holds the thread pointer of whoever is inside the device
   bool paused = false;      // by a rule
   bool ended = false;
-  std::set<Address> spins;  // the instructions of loops in which its threads have waited
+  bool moves_waiters = false;  // from one futex to another, perhaps
+  std::set<Address> spins;     // the instructions of loops in which its threads have waited
 };
 
 struct Task {
@@ -35,6 +36,7 @@ struct Task {
     kReady,     // stopped by us, and may go on from `wakes`
     kRunning,   // only ever one
     kBlocked,   // asleep in a system call, which we end at `wakes`
+    kParked,    // stopped at a wait on a futex, which we end likewise
     kQueued,    // about to read what another thread is blocked on
     kSpinning,  // stopped in a loop that waits for memory to change
     kVforked,   // waits for its child to exec
@@ -54,6 +56,9 @@ struct Task {
     return process->device_lock != 0 &&
            memory().load<Address>(process->device_lock) == registers.thread_pointer();
   }
+  bool waits() const { return state == State::kBlocked || state == State::kParked; }
+  // At the entry of a call, which the kernel then skips.
+  void answer(long result) const;
   // "thread 2 of rping on node 1"
   std::string in_words() const;
 
@@ -68,6 +73,7 @@ struct Task {
   std::optional<Stop> stop;  // that waitpid has given, and that is not yet dealt with
   Registers registers{};     // when it last stopped; in a call, as the program made it
   bool at_entry = false;     // of a call that is still to be made
+  bool on_events = false;    // that call is on a descriptor of Descriptors::Kind::kEvents
   bool at_limit = false;     // its call is being ended because its time is over
   int signal = 0;            // to deliver when it goes on
   Task* vfork_parent = nullptr;
@@ -77,7 +83,7 @@ struct Task {
   std::optional<Instant> restart_limit;
 
   std::uint64_t hand_overs = 0;
-  std::map<std::uint64_t, std::uint64_t> visits;  // to each kind of hand-over
+  std::unordered_map<std::uint64_t, std::uint64_t> visits;  // to each kind of hand-over
 
   std::optional<Instant> idle_since;  // it has found nothing since
   bool looked_in_vain = false;        // after its last hand-over

@@ -1,9 +1,12 @@
 #include "scheduler/tasks.h"
 
+#include <sched.h>
+
 #include <algorithm>
 #include <csignal>
 
 #include "base/error.h"
+#include "scheduler/real_time.h"
 
 namespace fabric::scheduler {
 namespace {
@@ -20,6 +23,13 @@ std::string Task::in_words() const {
   if (is_adapter) return "the adapter of " + whole;
   const std::size_t slash = name.find('/');
   return slash == std::string::npos ? whole : "thread " + name.substr(slash + 1) + " of " + whole;
+}
+
+void Task::answer(long result) const {
+  Registers changed = registers;
+  changed.set_call(Registers::kNoCall);
+  changed.set_result(result);
+  tracee.set_registers(changed);
 }
 
 Tasks::Tasks(pid_t supervisor) {
@@ -82,12 +92,17 @@ void Tasks::nap(Duration limit) {
 
 bool Tasks::await(Task& task, Duration limit) {
   const auto has_come = [&] { return task.stop || is_leaving(task); };
-  const Instant end = Clock::now() + limit;
-  for (Duration left = limit; !has_come() && left > 0s; left = end - Clock::now()) {
+  if (has_come()) return true;
+  const Instant end = real_time() + limit;
+  if (limit == 0s) ::sched_yield();
+  for (Duration left = limit;; left = end - real_time()) {
+    while (collect_stop()) {
+      if (has_exits_) collect();
+      if (has_come()) return true;
+    }
+    if (left <= 0s) return false;
     nap(left);
-    collect();
   }
-  return has_come();
 }
 
 void Tasks::await(Task& task) {
@@ -128,12 +143,16 @@ void Tasks::take(pid_t thread, int status) {
   task->stop = stop;
 }
 
+bool Tasks::collect_stop() {
+  int status = 0;
+  const pid_t thread = ::waitpid(-1, &status, WNOHANG | __WALL);
+  if (thread > 0) take(thread, status);
+  return thread > 0;
+}
+
 bool Tasks::collect_stops() {
   bool any = false;
-  int status = 0;
-  for (pid_t thread = 0; (thread = ::waitpid(-1, &status, WNOHANG | __WALL)) > 0; any = true) {
-    take(thread, status);
-  }
+  while (collect_stop()) any = true;
   return any;
 }
 
@@ -180,6 +199,7 @@ bool Tasks::is_at_rest(Task& task) {
 
 bool Tasks::await_rest(const std::function<bool(const Task&)>& concerns) {
   // A thread that wakes can wake another, so there must be a whole round in which nothing moves.
+  bool yielded = false;
   for (bool moved = true; moved;) {
     bool restless = false;
     for (Task& task : tasks_) {
@@ -190,8 +210,8 @@ bool Tasks::await_rest(const std::function<bool(const Task&)>& concerns) {
     if (!restless && !suspect_all_) return false;
     moved = collect();
     if (restless && !moved) {
-      nap(100us);
-      collect();
+      std::exchange(yielded, true) ? nap(100us) : void(::sched_yield());
+      yielded &= !collect();
     }
     moved |= restless;
   }

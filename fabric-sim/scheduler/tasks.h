@@ -31,7 +31,8 @@ class Tasks {
   // At its exec or its end.
   void release_vfork_parent(Task& child);
 
-  // Waits until the task has a stop or is dying. False if that real time passes first.
+  // Waits until the task has a stop or is dying. False if that real time passes first; with
+  // none, it only lets the task have the processor once.
   bool await(Task& task, Duration limit);
   void await(Task& task);
   // Waits that real time, or until any thread stops.
@@ -54,6 +55,7 @@ class Tasks {
 
  private:
   bool collect();
+  bool collect_stop();
   bool collect_stops();
   void take(pid_t thread, int status);
   bool is_at_rest(Task& task);

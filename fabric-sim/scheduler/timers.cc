@@ -53,7 +53,7 @@ Timers::Timer& Timers::timer_of(const Task& task, Kind kind, int id) {
 
 itimerspec Timers::setting_of(const Timer& timer) const {
   const Duration left =
-      timer.due == kNever ? Duration() : std::max(timer.due - time_.now(), VirtualTime::kTick);
+      timer.due == kNever ? Duration() : std::max(timer.due - time_.now(), schedule::kTick);
   return {to_timespec(timer.interval), to_timespec(left)};
 }
 
@@ -63,7 +63,7 @@ bool Timers::set(Timer& timer, const itimerspec& setting, bool absolute) {
   if (!due || !period) return false;
   const bool disarms = setting.it_value.tv_sec == 0 && setting.it_value.tv_nsec == 0;
   timer.due = disarms ? kNever : *due;
-  timer.interval = *period == kNever ? Duration() : *period - time_.now() - VirtualTime::kTick;
+  timer.interval = *period == kNever ? Duration() : *period - time_.now() - schedule::kTick;
   return true;
 }
 
@@ -163,10 +163,16 @@ Instant Timers::earliest() const {
   return earliest;
 }
 
-bool Timers::fire_one() {
-  const auto first =
-      std::ranges::min_element(timers_, {}, [](const auto& entry) { return entry.second.due; });
-  if (first == timers_.end() || first->second.due > time_.now()) return false;
+auto Timers::earliest_of(auto& timers) {
+  return std::ranges::min_element(timers, {}, [](const auto& entry) { return entry.second.due; });
+}
+
+bool Timers::earliest_sends_signal() const {
+  return std::get<Kind>(earliest_of(timers_)->first) != Kind::kDescriptor;
+}
+
+void Timers::fire_earliest() {
+  const auto first = earliest_of(timers_);
   const auto& [name, kind, id] = first->first;
   Timer& timer = first->second;
   timer.due =
@@ -174,7 +180,6 @@ bool Timers::fire_one() {
   if (kind == Kind::kDescriptor) expire(timer.file);
   if (kind == Kind::kAlarm) ::kill(timer.process->id, SIGALRM);
   if (kind == Kind::kPosix) send_notice(timer.process->id, id, timer.notice);
-  return true;
 }
 
 }  // namespace fabric::scheduler

@@ -26,8 +26,9 @@ class Timers {
   void note_end(const Process& process);
 
   Instant earliest() const;
-  // Fires the earliest, if it is due. That may wake or kill any thread.
-  bool fire_one();
+  bool earliest_sends_signal() const;
+  // There must be one.
+  void fire_earliest();
 
  private:
   enum class Kind : std::uint8_t { kDescriptor, kAlarm, kPosix };
@@ -40,6 +41,7 @@ class Timers {
     Fd file;
   };
 
+  static auto earliest_of(auto& timers);
   Timer& timer_of(const Task& task, Kind kind, int id);
   itimerspec setting_of(const Timer& timer) const;
   bool set(Timer& timer, const itimerspec& setting, bool absolute);

@@ -1,12 +1,13 @@
 #include "scheduler/turn.h"
 
 #include <algorithm>
-#include <cctype>
 
-#include "base/mix.h"
+#include "base/processor_time.h"
+#include "scheduler/futexes.h"
 #include "scheduler/kernel_calls.h"
 #include "scheduler/spin.h"
 #include "shared/board/mark.h"
+#include "shared/rules/spelling.h"
 #include "shared/schedule/calls.h"
 
 namespace fabric::scheduler {
@@ -21,15 +22,10 @@ constexpr Duration kFirstLookAtSpinner = microseconds(30);
 constexpr Duration kFirstLook = milliseconds(4);
 constexpr Duration kLongestBetweenLooks = milliseconds(64);
 // Of processor time. A loop that counts as it waits cannot be told from one that computes.
-constexpr Duration kLongestTurn = std::chrono::seconds(2);
+constexpr Duration kLongestComputation = std::chrono::seconds(2);
 
-// A thread that polls in vain sleeps for this part of the time that it has done so. So its wait
-// takes few turns, and it is late by little.
-constexpr int kDozeShare = 64;
-constexpr Duration kLongestDoze = milliseconds(10);
-// So many readings of the clock in a row are a wait for it. The same holds, more gently, since
-// programs calibrate one clock against another in such loops.
-constexpr std::uint64_t kReadingsInARow = 64;
+// A thread that waits for the clock sleeps, but only briefly, since programs calibrate one clock
+// against another in such loops.
 constexpr Duration kLongestClockDoze = microseconds(50);
 
 // So many calls on files in a row are a hand-over too, and take this long.
@@ -39,27 +35,13 @@ constexpr Duration kQuietCallsTime = milliseconds(100);
 // Longer than a delayed ACK of TCP's, in real time.
 constexpr Duration kKernelsDelay = milliseconds(50);
 
-bool answer(Task& task, std::optional<long> result) {
-  if (!result) return true;
-  Registers changed = task.registers;
-  changed.set_call(Registers::kNoCall);
-  changed.set_result(*result);
-  task.tracee.set_registers(changed);
+bool answer(const Task& task, std::optional<long> result) {
+  if (result) task.answer(*result);
   return true;
 }
 
-std::string printable(std::string text) {
-  if (text.ends_with('\n')) text.pop_back();
-  std::ranges::replace_if(
-      text, [](unsigned char byte) { return std::isprint(byte) == 0; }, '?');
-  return text;
-}
-
 Duration cpu_time(const Task& task) {
-  clockid_t clock{};
-  timespec used{};
-  if (::clock_getcpuclockid(task.process->id, &clock) == 0) ::clock_gettime(clock, &used);
-  return std::chrono::seconds(used.tv_sec) + Duration(used.tv_nsec);
+  return processor_time(task.process->id).value_or(Duration());
 }
 
 }  // namespace
@@ -67,13 +49,29 @@ Duration cpu_time(const Task& task) {
 void Turns::run(Task& task) {
   task.state = Task::State::kRunning;
   task.dozing = false;
+  hand_overs_.begin_turn();
   for (bool more = true; more && task.state == Task::State::kRunning;) {
     if (task.stop) {
       more = deal_with(task, *std::exchange(task.stop, std::nullopt));
+    } else if (std::exchange(task.at_entry, false)) {
+      more = make_call(world_, task);
     } else {
-      more = std::exchange(task.at_entry, false) ? make_call(world_, task) : go_on(task);
+      hand_overs_.grant_allowance(task);
+      more = go_on(task);
+      hand_overs_.settle_allowance(task);
     }
   }
+}
+
+// True if the task has been silent for that real time, and has been interrupted.
+bool Turns::run_for(Task& task, Duration silence) {
+  task.tracee.resume(task.stepping ? PTRACE_SINGLESTEP : PTRACE_CONT,
+                     std::exchange(task.signal, 0));
+  if (task.is_supervisors() || task.is_adapter || task.stepping) world_.tasks.await(task);
+  if (world_.tasks.await(task, silence)) return false;
+  task.tracee.interrupt();
+  world_.tasks.await(task);
+  return task.stop.has_value();
 }
 
 // Runs the program's own code until the task has a stop.
@@ -85,14 +83,7 @@ bool Turns::go_on(Task& task) {
   Duration silence = task.process->spins.empty() ? kFirstLook : kFirstLookAtSpinner;
   std::optional<Duration> cpu_at_first;
   while (!task.stop) {
-    task.tracee.resume(task.stepping ? PTRACE_SINGLESTEP : PTRACE_CONT,
-                       std::exchange(task.signal, 0));
-    if (task.is_supervisors() || task.is_adapter || task.stepping) world_.tasks.await(task);
-    if (world_.tasks.await(task, silence)) break;
-
-    task.tracee.interrupt();
-    world_.tasks.await(task);
-    if (!task.stop) break;
+    if (!run_for(task, silence)) break;
     task.registers = task.tracee.registers();
     if (task.stop->event() == PTRACE_EVENT_SECCOMP) {
       // We may have been too late, and would now interrupt the call.
@@ -122,11 +113,11 @@ bool Turns::examine(Task& task, Duration silence, Duration cpu_at_first) {
     return false;
   }
   if (task.state != Task::State::kRunning) return false;
-  if (task.stop || cpu_time(task) - cpu_at_first < kLongestTurn) return true;
+  if (task.stop || cpu_time(task) - cpu_at_first < kLongestComputation) return true;
   world_.journal.escape(task.in_words() +
                         " computed for 2 s without a call, and was interrupted where it stood");
   hand_over(task, "compute");
-  task.wakes = world_.time.now() + kLongestTurn;
+  task.wakes = world_.time.now() + kLongestComputation;
   task.dozing = true;
   return false;
 }
@@ -168,7 +159,9 @@ bool Turns::on_signal(Task& task, int signal) {
 bool Turns::on_entry(Task& task) {
   using enum SystemCall::Kind;
   const Registers& call = task.registers;
-  if (!task.is_supervisors() && ++task.quiet_calls > kQuietCalls && !task.is_inside_device()) {
+  const bool counts = task.call().kind != kClock && task.call().kind != kRequest;
+  if (counts && !task.is_supervisors() && ++task.quiet_calls > kQuietCalls &&
+      !task.is_inside_device()) {
     task.registers.rewind();
     task.tracee.set_registers(task.registers);
     hand_over(task, "files");
@@ -210,7 +203,8 @@ bool Turns::on_descriptor(Task& task) {
   using enum Descriptors::Kind;
   const Registers& call = task.registers;
   const Descriptors::Kind kind = world_.descriptors.kind_of(task);
-  if (kind == kSocket || kind == kChannel) return hand_over_and_call(task);
+  task.on_events = kind == kEvents;
+  if (kind == kSocket || kind == kChannel || kind == kEvents) return hand_over_and_call(task);
   if (task.call().kind == SystemCall::Kind::kClose) return true;
   if (kind == kOutside) return make_outside_call(world_, task);
   if (kind == kRandom && call.call() == SYS_read)
@@ -225,7 +219,8 @@ bool Turns::hand_over_and_call(Task& task) {
 }
 
 bool Turns::on_clock(Task& task) {
-  if (task.is_supervisors() || ++task.clock_readings < kReadingsInARow || task.is_inside_device())
+  if (task.is_supervisors() || ++task.clock_readings < schedule::kReadingsInARow ||
+      task.is_inside_device())
     return true;
   const std::uint64_t readings = task.clock_readings;
   hand_over(task, "clock");
@@ -246,13 +241,13 @@ bool Turns::on_request(Task& task) {
     task.process->device_lock = call.argument(1);
   }
   if (request > kNothing || task.is_inside_device()) return true;
-  if (request == kWork) world_.note_work();
+  if (request == kWork || request == kPacket) world_.note_work();
   task.looked_in_vain |= request == kNothing;
-  constexpr std::uint64_t kLongestName = 64;
-  return hand_over(
-      task,
-      printable(task.memory().read(call.argument(1), std::min(call.argument(2), kLongestName))),
-      call.argument(3));
+  constexpr std::uint64_t kLongestName = sizeof schedule::Allowance::Call::name;
+  const std::string name =
+      task.memory().read(call.argument(1), std::min(call.argument(2), kLongestName));
+  if (request > kWork) return hand_over(task, rules::printable(name));
+  return hand_overs_.at_call(task, rules::printable(name), call.argument(3));
 }
 
 long Turns::serve_supervisor(Task& task) {
@@ -273,6 +268,7 @@ long Turns::serve_supervisor(Task& task) {
     case kEnd:
       debugger_.stop_at_end();
       world_.journal.close();
+      send_parked_to_kernel(world_);  // Their stacks and states may be wanted.
       [[fallthrough]];
     case kPresent: return 1;
     default: return 0;
@@ -282,7 +278,7 @@ long Turns::serve_supervisor(Task& task) {
 bool Turns::on_exec(Task& task) {
   Process& process = *task.process;
   process.memory = Memory(process.id);
-  process.program = printable(contents_of(task.tracee.proc("comm")));
+  process.program = rules::printable(rules::trimmed(contents_of(task.tracee.proc("comm"))));
   process.node = board::marked_node(process.id, world_.run.directory());
   process.device_lock = 0;
   process.spins.clear();
@@ -300,42 +296,6 @@ bool Turns::on_birth(Task& task, bool vfork) {
   if (!vfork || child == nullptr) return task.is_inside_device() || hand_over(task, "clone");
   child->vfork_parent = &task;
   task.state = Task::State::kVforked;
-  return false;
-}
-
-bool Turns::hand_over(Task& task, std::string_view what, Address place) {
-  if (task.state != Task::State::kRunning) return false;
-  world_.tasks.make_ready(task);
-  if (task.is_supervisors()) return false;
-  world_.journal.add(*task.process, task.name, what);
-  debugger_.note_hand_over(task);
-  const Instant now = world_.time.now() + VirtualTime::kTick;
-  world_.time.advance_to(now);
-  task.clock_readings = task.quiet_calls = 0;
-  if (std::exchange(task.looked_in_vain, false)) {
-    if (!task.idle_since) task.idle_since = now;
-    const Duration doze = std::min((now - *task.idle_since) / kDozeShare, kLongestDoze);
-    task.wakes = now + std::chrono::floor<microseconds>(doze);
-    task.dozing = true;
-  }
-
-  ++task.hand_overs;
-  if (world_.journal.is_closed() || what == "spin") return false;
-  const Duration length =
-      preempter_.length(task.name, task.hand_overs, ++task.visits[mix_text(place, what)]);
-  if (length == Duration()) return false;
-  task.wakes = now + length;
-  task.dozing = false;
-  const std::array one{schedule::Preemption{task.name, task.hand_overs, length}};
-  world_.run.trace().write({.kind = trace::Kind::kPreemption,
-                            .node = static_cast<std::uint32_t>(task.process->node),
-                            .pid = static_cast<std::uint32_t>(task.process->id),
-                            .name = what,
-                            .value = length.count(),
-                            .pin = schedule::format_preemptions(one),
-                            .detail = task.in_words(),
-                            .thread = static_cast<std::uint32_t>(task.tracee.id())});
-  world_.wrote_file = true;
   return false;
 }
 

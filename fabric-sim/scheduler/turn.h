@@ -1,16 +1,14 @@
-// One thread's turn: from one hand-over until its next, or until it blocks or ends.
+// One thread's turn: until it gives way at a hand-over, blocks or ends.
 #pragma once
 
-#include "scheduler/debugger.h"
-#include "scheduler/preempter.h"
-#include "scheduler/world.h"
+#include "scheduler/hand_overs.h"
 
 namespace fabric::scheduler {
 
 class Turns {
  public:
   Turns(World& world, Preempter preempter, Debugger& debugger)
-      : world_(world), preempter_(std::move(preempter)), debugger_(debugger) {}
+      : world_(world), hand_overs_(world, std::move(preempter), debugger), debugger_(debugger) {}
 
   void run(Task& task);
 
@@ -26,13 +24,17 @@ class Turns {
   bool on_clock(Task& task);
   bool on_exec(Task& task);
   bool on_birth(Task& task, bool vfork);
-  bool hand_over(Task& task, std::string_view what, Address place = 0);
+  bool hand_over(Task& task, std::string_view what) {
+    hand_overs_.give_way(task, what);
+    return false;
+  }
   bool hand_over_and_call(Task& task);
 
+  bool run_for(Task& task, Duration silence);
   long serve_supervisor(Task& task);
 
   World& world_;
-  Preempter preempter_;
+  HandOvers hand_overs_;
   Debugger& debugger_;
 };
 

@@ -56,13 +56,12 @@ std::optional<Instant> VirtualTime::end_of(timespec time, bool absolute) const {
   // Decades lie between the two clocks, so the value says which is meant.
   if (absolute && value > kToCalendar / 2) value -= kToCalendar;
   // From the end of this tick, so that no reading makes the wait look short.
-  const Instant end = absolute ? Instant(value) : now() + kTick + value;
+  const Instant end = absolute ? Instant(value) : now() + schedule::kTick + value;
   return std::max<Instant>(std::chrono::ceil<std::chrono::microseconds>(end), now());
 }
 
-// Two readings differ, so that a program can divide by the time between them.
 Duration VirtualTime::seen_by(const Task& task) const {
-  return now().time_since_epoch() + std::min(Duration(task.clock_readings), kTick - 1ns);
+  return schedule::clock_reading(now(), task.clock_readings);
 }
 
 std::uint64_t VirtualTime::cycles(const Task& task) const { return seen_by(task).count(); }

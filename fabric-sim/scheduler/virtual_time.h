@@ -8,9 +8,6 @@ namespace fabric::scheduler {
 
 class VirtualTime {
  public:
-  // What a hand-over takes. Computing takes nothing.
-  static constexpr Duration kTick = std::chrono::microseconds(1);
-
   VirtualTime(schedule::State& state, std::uint64_t seed) : state_(state), seed_(seed) {}
 
   Instant now() const { return state_.now; }

@@ -23,7 +23,7 @@ Instant World::next_event() {
   Instant next = timers.earliest();
   for (const Task& task : tasks) {
     if (task.is_supervisors()) continue;
-    if (may_run(task) || task.state == Task::State::kBlocked) next = std::min(next, task.wakes);
+    if (may_run(task) || task.waits()) next = std::min(next, task.wakes);
     if (task.state == Task::State::kSpinning && task.news != Task::News::kNone &&
         !task.process->paused)
       next = std::min(next, time.now());

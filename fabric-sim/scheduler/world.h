@@ -31,7 +31,7 @@ struct World {
   Descriptors descriptors;
   VirtualTime time;
   Timers timers;
-  bool wrote_file = false;  // perhaps the trace, which the supervisor watches
+  bool wrote_file = false;  // perhaps one that the supervisor watches
 };
 
 }  // namespace fabric::scheduler

@@ -2,11 +2,14 @@
 //
 // Waits, in one of the ways that programs do, and prints how many whole seconds passed by each
 // clock. Those that end in a time limit all wait for an hour.
+#include <linux/futex.h>
 #include <poll.h>
+#include <semaphore.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
@@ -148,6 +151,40 @@ bool jump_out_of_a_sleep() {
   return ::sleep(kHour / 2) == 0;
 }
 
+// Another thread, which would take the signal too, sleeps on.
+bool interrupt_a_semaphore() {
+  struct sigaction action {};
+  action.sa_handler = [](int) {};
+  ::sigaction(SIGALRM, &action, nullptr);
+  std::thread([] { std::this_thread::sleep_for(5h); }).detach();
+  sem_t never;
+  ::sem_init(&never, 0, 0);
+  ::alarm(kHour);
+  return ::sem_wait(&never) < 0 && errno == EINTR;
+}
+
+// Three wait on one word. The first is woken there, and the others once they are moved to another.
+bool share_a_futex() {
+  std::array<std::uint32_t, 2> words{};
+  std::vector<int> order;
+  std::vector<std::jthread> waiters;
+  for (int number = 0; number < 3; ++number) {
+    waiters.emplace_back([&, number] {
+      if (::syscall(SYS_futex, words.data(), FUTEX_WAIT_PRIVATE, 0, nullptr) == 0)
+        order.push_back(number);
+    });
+    std::this_thread::sleep_for(10min);
+  }
+  const auto wakes_one = [](std::uint32_t& word) {
+    const long woken = ::syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, 1);
+    std::this_thread::sleep_for(10min);
+    return woken == 1;
+  };
+  return wakes_one(words[0]) &&
+         ::syscall(SYS_futex, words.data(), FUTEX_CMP_REQUEUE_PRIVATE, 0, 2L, &words[1], 0) == 2 &&
+         wakes_one(words[1]) && wakes_one(words[1]) && order == std::vector{0, 1, 2};
+}
+
 // Its registers are alike in each lap, and only memory tells them apart.
 bool count_in_memory() {
   static std::atomic<long> left = 20'000'000;
@@ -206,6 +243,8 @@ const std::map<std::string, std::function<bool()>> kWays{
        ::setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
        return ::recv(ends[0], &byte, 1, 0) < 0 && errno == EAGAIN;
      }},
+    {"semaphore", interrupt_a_semaphore},
+    {"futex", share_a_futex},
     {"reuse", reuse_a_number},
     {"jump", jump_out_of_a_sleep},
     {"compute", count_in_memory},

@@ -1,6 +1,8 @@
 // Writes each observation at once, so that a later crash of the test loses none.
 #include "harness/observations.h"
 
+#include <unistd.h>
+
 #include <atomic>
 #include <cstdio>
 #include <set>
@@ -29,8 +31,10 @@ void mark_provoked(Origin origin) { present_origin = std::max(present_origin.loa
 void observe(const char* group, const std::string& value) {
   if (observations_fd < 0) return;
   constexpr const char* kOrigins[] = {"natural", "link", "forged"};
-  dprintf(observations_fd, "seen\t%s\t%s\t%s\n", group, value.c_str(),
-          kOrigins[static_cast<int>(present_origin.load())]);
+  const std::string line = std::string("seen\t") + group + '\t' + value + '\t' +
+                           kOrigins[static_cast<int>(present_origin.load())] + '\n';
+  // The file appends. An exact run would stop at each write().
+  if (pwrite(observations_fd, line.data(), line.size(), 0) < 0) std::perror("an observation");
 }
 
 void observe_return(const char* call, DAT_RETURN status) {

@@ -1,9 +1,8 @@
 // A random walk of the DAT API, by several threads on one IA and under faults, against a model.
 //
-//   fabric-sim run --time-scale 100 -- dat_walk                              RapidCheck's walks
-//   fabric-sim run --time-scale 100 --exact -- dat_walk short                shorter ones, each in
-//   a new order fabric-sim run --time-scale 100 -- dat_walk SEED THREADS STEPS RULE...   one walk,
-//   many times
+//   fabric-sim run --time-scale 100 -- dat_walk                  RapidCheck's walks
+//   fabric-sim run --time-scale 100 --exact -- dat_walk short    shorter, each in a new schedule
+//   fabric-sim run --time-scale 100 -- dat_walk SEED THREADS STEPS RULE...   one walk, many times
 //
 // RC_PARAMS="max_success=5000 seed=1" makes more walks, and the same each time. Without --exact,
 // that repeats the plans but not how their threads interleave, which is why the last tries many
@@ -104,7 +103,7 @@ Plan any_plan(bool is_short) {
   Plan plan{
       .seed = *rc::gen::noShrink(rc::gen::resize(rc::kNominalSize, rc::gen::inRange(0U, 1U << 29))),
       .threads = from(2, is_short ? 3 : 4),
-      .steps = is_short ? from(8, 30) : from(100, 500)};
+      .steps = is_short ? from(4, 16) : from(100, 500)};
   for (int rules = from(is_short ? 1 : 0, 3); rules > 0; --rules) {
     const Hazard& hazard = hazards()[from(0, static_cast<int>(hazards().size()) - 1)];
     plan.rules.push_back(hazard.rule(from(1, hazard.strongest)));

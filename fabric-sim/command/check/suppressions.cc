@@ -13,12 +13,6 @@
 namespace fabric::check {
 namespace {
 
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view kBlanks = " \t";
-  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
-  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
-}
-
 // What is wrong with a line; empty if nothing is.
 std::string fault_in(std::string_view kind, std::string_view pattern) {
   std::vector<std::string_view> kinds;
@@ -48,12 +42,12 @@ void Suppressions::parse(std::string_view text, const std::string& file) {
   std::ranges::replace(unix_text, '\r', '\n');
   for (const std::string& whole : launch::split(unix_text, '\n')) {
     const std::size_t comment = std::min(whole.find(" #"), whole.find("\t#"));
-    const std::string_view line = trimmed(std::string_view(whole).substr(0, comment));
+    const std::string_view line = rules::trimmed(std::string_view(whole).substr(0, comment));
     if (!line.empty() && !line.starts_with('#')) {
       const std::size_t colon = line.find(':');
       if (colon == line.npos) refuse("expected KIND:PATTERN, such as shared-buffer:post_receives");
-      const std::string_view kind = trimmed(line.substr(0, colon));
-      const std::string_view pattern = trimmed(line.substr(colon + 1));
+      const std::string_view kind = rules::trimmed(line.substr(0, colon));
+      const std::string_view pattern = rules::trimmed(line.substr(colon + 1));
       if (const std::string fault = fault_in(kind, pattern); !fault.empty()) refuse(fault);
       lines_.push_back({std::string(kind), std::string(pattern)});
     }

@@ -14,11 +14,6 @@ bool starts_with_any(std::string_view text, std::initializer_list<std::string_vi
   return std::ranges::any_of(starts, [&](auto start) { return text.starts_with(start); });
 }
 
-bool is_ours(const Frame& frame) {
-  return starts_with_any(last_part(frame.module),
-                         {"libfabric-sim", "libdaplrxe.", "libdat.", "libdat2."});
-}
-
 // A hook, or a function of the provider's, has the name of the call that the program made.
 bool names_a_call(const Frame& frame) {
   return !frame.function.empty() &&
@@ -30,6 +25,11 @@ bool starts_thread(const Frame& frame) {
 }
 
 }  // namespace
+
+bool is_ours(const Frame& frame) {
+  return starts_with_any(last_part(frame.module),
+                         {"libfabric-sim", "libdaplrxe.", "libdat.", "libdat2."});
+}
 
 bool is_runtime(const std::string& module) {
   return starts_with_any(

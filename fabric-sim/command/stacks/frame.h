@@ -24,6 +24,9 @@ using Frames = std::vector<Frame>;
 // Of libc and the other runtimes of languages and sanitizers.
 bool is_runtime(const std::string& module);
 
+// In a library of ours.
+bool is_ours(const Frame& frame);
+
 // Not in a library of ours, a runtime, a library of the system's, or a header of theirs.
 bool is_users(const Frame& frame);
 

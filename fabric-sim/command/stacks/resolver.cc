@@ -140,6 +140,9 @@ class Resolver::Module {
         dwfl_module_addrinfo(module_, offset, &within, &symbol, nullptr, nullptr, nullptr);
     if (within < symbol.st_size) frame.function = function_named(name);
 
+    // Only their names are shown, and each of our libraries is one large unit to search.
+    if (is_ours(frame)) return {frame};
+
     // One by one, since Clang writes no index of the units' addresses.
     Dwarf_Addr bias = 0;
     for (Dwarf_Die* unit = nullptr; (unit = dwfl_module_nextcu(module_, unit, &bias)) != nullptr;) {

@@ -5,6 +5,8 @@
 
 #include "command/launch/task_status.h"
 
+#include "base/processor_time.h"
+
 namespace fabric::supervisor {
 namespace {
 
@@ -67,11 +69,8 @@ bool Grace::has_reaped(pid_t pid) {
 
 // On a busy machine, a second can pass in which the process has hardly run.
 bool Grace::is_starved(pid_t pid) {
-  clockid_t clock{};
-  timespec time{};
-  if (::clock_getcpuclockid(pid, &clock) != 0 || ::clock_gettime(clock, &time) != 0) return false;
-  const Duration used = std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
-  return used - used_at_first_.try_emplace(pid, used).first->second < kUsualGrace / 10;
+  const std::optional<Duration> used = processor_time(pid);
+  return used && *used - used_at_first_.try_emplace(pid, *used).first->second < kUsualGrace / 10;
 }
 
 // Once a sleep must have ended, one of the same length in the same program is its repetition.

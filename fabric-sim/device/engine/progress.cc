@@ -242,11 +242,7 @@ void Progress::run_round(short link_events, short alarm_events) {
     if (((link_events | alarm_events) & POLLNVAL) != 0) {
       throw_errno("the program closed a descriptor that belongs to the device", EBADF);
     }
-    if (alarm_events != 0) {
-      const itimerspec never{};
-      ::timerfd_settime(alarm_.get(), 0, &never, nullptr);
-      alarm_time_ = Instant::max();
-    }
+    if (alarm_events != 0) alarm_time_ = Instant::max();
     const std::uint64_t writes = engine_.writes_landed();
     const bool served = link_events == 0 || engine_.link().serve();
     exact_ ? work_packet_by_packet() : work_until_idle();
@@ -256,6 +252,10 @@ void Progress::run_round(short link_events, short alarm_events) {
       lingers_ = kVainLingers;
     }
     prepare_sleep();
+    if (alarm_events != 0 && alarm_time_ == Instant::max()) {
+      const itimerspec never{};  // To set it again would have silenced it too.
+      ::timerfd_settime(alarm_.get(), 0, &never, nullptr);
+    }
     if (!served) throw_errno("answering a peer", EMFILE);
     const bool awaited = std::exchange(napping_, false);
     unlock();
@@ -304,7 +304,7 @@ void Progress::work_packet_by_packet() {
   for (const Instant start = now(); step(1) && !engine_.link().is_quiet();) {
     if (now() - start > kTick) return set_alarm(now());
     unlock();
-    schedule::hand_over(schedule::Request::kWork, "packet");
+    schedule::hand_over(schedule::Request::kPacket, "packet");
     lock();
   }
 }

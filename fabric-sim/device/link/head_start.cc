@@ -7,6 +7,7 @@
 #include <memory>
 #include <string>
 
+#include "base/processor_time.h"
 #include "base/task_stat.h"
 
 namespace fabric::link {
@@ -21,12 +22,9 @@ constexpr int kSleepWeight = 10;
 
 Activities::Activity look_at(pid_t process) {
   if (process == 0) return {};
-  clockid_t clock{};
-  timespec used{};
-  if (::clock_getcpuclockid(process, &clock) != 0 || ::clock_gettime(clock, &used) != 0) {
-    return {State::kAsleep};  // It has ended.
-  }
-  const Duration cpu_time = std::chrono::seconds(used.tv_sec) + Duration(used.tv_nsec);
+  const std::optional<Duration> used = processor_time(process);
+  if (!used) return {State::kAsleep};
+  const Duration cpu_time = *used;
   const std::unique_ptr<DIR, int (*)(DIR*)> tasks(
       ::opendir(("/proc/" + std::to_string(process) + "/task").c_str()), ::closedir);
   if (!tasks) return {State::kUnknown, cpu_time};

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/hints.h"
+#include "base/unseen.h"
 #include "device/link/complaint.h"
 #include "device/link/link.h"
 #include "device/link/sockets.h"
@@ -105,7 +106,7 @@ bool Link::accept_callers() {
 bool Link::serve() {
   std::array<epoll_event, 64> events;
   const long count =
-      ::syscall(SYS_epoll_pwait, epoll_.get(), events.data(), events.size(), 0, nullptr, 0);
+      ::syscall(SYS_epoll_pwait, unseen(epoll_.get()), events.data(), events.size(), 0, nullptr, 0);
   bool called = false;
   std::vector<ProcessId> dead;
   for (const epoll_event& event : std::span(events.data(), std::max(0L, count))) {

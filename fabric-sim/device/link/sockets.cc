@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/hints.h"
+#include "base/unseen.h"
 
 namespace fabric::link {
 namespace {
@@ -84,12 +85,13 @@ std::optional<Greeting> receive_greeting(int socket) {
 
 FABRIC_RARE void send_wakeup(int socket) {
   // A full socket has wake-ups enough, and a dead peer is noticed by its hang-up.
-  ::syscall(SYS_sendto, socket, "!", 1, MSG_NOSIGNAL, nullptr, 0);
+  ::syscall(SYS_sendto, unseen(socket), "!", 1, MSG_NOSIGNAL, nullptr, 0);
+  if (woke_adapter != nullptr) *woke_adapter = true;
 }
 
 bool drain_wakeups(int socket) {
   std::array<char, 256> ignored;
-  const long size = ::syscall(SYS_read, socket, ignored.data(), ignored.size());
+  const long size = ::syscall(SYS_read, unseen(socket), ignored.data(), ignored.size());
   return size > 0 || (size < 0 && errno == EAGAIN);
 }
 

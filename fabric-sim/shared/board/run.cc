@@ -12,6 +12,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/unseen.h"
 #include "shared/board/reserve.h"
 #include "shared/rules/language.h"
 #include "shared/rules/names.h"
@@ -115,7 +116,10 @@ std::unique_ptr<Run> Run::open(const std::string& directory, std::uint32_t node)
 Run* Run::current() noexcept {
   static Run* const run = []() -> Run* {
     try {
-      return join_from_environment().release();
+      Run* const joined = join_from_environment().release();
+      if (joined != nullptr && joined->settings().exact)
+        woke_adapter = &joined->board().schedule().allowance.woke_adapter;
+      return joined;
     } catch (const std::exception& error) {
       std::fprintf(stderr, "fabric-sim: cannot join the run: %s\n", error.what());
       return nullptr;

@@ -75,6 +75,12 @@ std::string listed(std::span<const std::string_view> words) {
   return list;
 }
 
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view kBlanks = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
+  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
+}
+
 std::string quoted_word(std::string_view word) {
   return std::string("'")
       .append(printable(word.substr(0, kLongestWord)))

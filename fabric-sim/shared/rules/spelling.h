@@ -20,6 +20,9 @@ std::string unknown_word(std::string_view kind, std::string_view word,
 // "a, b, c"
 std::string listed(std::span<const std::string_view> words);
 
+// Without the white space at its ends.
+std::string_view trimmed(std::string_view text);
+
 // In quotes, printable, and cut if it is long.
 std::string quoted_word(std::string_view word);
 

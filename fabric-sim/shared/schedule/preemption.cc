@@ -5,17 +5,12 @@
 #include <stdexcept>
 
 #include "shared/rules/quantity.h"
+#include "shared/rules/spelling.h"
 
 namespace fabric::schedule {
 namespace {
 
 constexpr std::string_view kNone = "none";
-
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view kBlanks = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
-  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
-}
 
 Preemption parse_preemption(std::string_view text) {
   const std::size_t at = text.find_first_not_of("0123456789./");
@@ -34,10 +29,10 @@ Preemption parse_preemption(std::string_view text) {
 
 std::vector<Preemption> parse_preemptions(std::string_view text) {
   std::vector<Preemption> preemptions;
-  if (trimmed(text) == kNone) return preemptions;
+  if (rules::trimmed(text) == kNone) return preemptions;
   for (std::size_t start = 0, end = 0; start <= text.size(); start = end + 1) {
     end = std::min(text.find(',', start), text.size());
-    preemptions.push_back(parse_preemption(trimmed(text.substr(start, end - start))));
+    preemptions.push_back(parse_preemption(rules::trimmed(text.substr(start, end - start))));
   }
   return preemptions;
 }

@@ -8,8 +8,8 @@
 #include <cerrno>
 
 #include "base/error.h"
-#include "base/fd.h"
 #include "base/thread.h"
+#include "base/unseen.h"
 #include "shared/trace/line.h"
 
 namespace fabric::trace {
@@ -22,12 +22,13 @@ constexpr unsigned kAllQuarters = 4;
 // Gives an errno, or zero. The file is opened for each line: a descriptor kept open inside
 // somebody's program can be closed by it, and its number given to a file of their own.
 int append_to(const std::string& path, std::string_view bytes, int flags = 0) {
-  const Fd file(static_cast<int>(::syscall(SYS_openat, AT_FDCWD, path.c_str(),
-                                           O_WRONLY | O_APPEND | O_CLOEXEC | flags, 0600)));
-  if (!file) return errno;
-  const long written = ::syscall(SYS_write, file.get(), bytes.data(), bytes.size());
-  if (written < 0) return errno;
-  return static_cast<std::size_t>(written) == bytes.size() ? 0 : ENOSPC;
+  const auto file = static_cast<int>(
+      ::syscall(SYS_openat, AT_FDCWD, path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC | flags, 0600));
+  if (file < 0) return errno;
+  const long written = ::syscall(SYS_write, unseen(file), bytes.data(), bytes.size());
+  const int error = written < 0 ? errno : written == std::ssize(bytes) ? 0 : ENOSPC;
+  ::syscall(SYS_close, unseen(file));
+  return error;
 }
 
 // For a program that has used up its descriptors. A child with a copy of them can spare one. It
