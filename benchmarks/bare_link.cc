@@ -3,6 +3,8 @@
 //
 //   bare_link latency     one cache line, one way, in microseconds
 //   bare_link bandwidth   4 KiB frames copied into a ring and out again, in MiB/s
+//   bare_link yield       the latency when each end gives up its core to wait
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -22,7 +24,7 @@ namespace {
 // One process's ends of the two rings.
 class End {
  public:
-  End(RingMemory& out, RingMemory& in, bool wide) : writer_(out), reader_(in) {
+  End(RingMemory& out, RingMemory& in, bool wide, bool yields) : writer_(out), reader_(in), yields_(yields) {
     writer_.set_wide(wide);
   }
 
@@ -34,7 +36,9 @@ class End {
 
   void receive() {
     wire::Bytes frame;
-    while (frame.empty()) frame = reader_.front();
+    while ((frame = reader_.front()).empty()) {
+ if (yields_) ::sched_yield();
+}
     std::ranges::copy(frame, buffer_.begin());
     reader_.pop(frame);
   }
@@ -42,10 +46,11 @@ class End {
  private:
   RingWriter writer_;
   RingReader reader_;
+  bool yields_;
   std::array<std::byte, wire::kMaxMtu> buffer_{};
 };
 
-double measure(bool bulk) {
+double measure(bool bulk, bool yields) {
   constexpr int kRounds = 100'000;
   using Rings = std::array<RingMemory, 2>;
   const Fd memory(checked(::memfd_create("rings", 0), "making the rings"));
@@ -54,14 +59,14 @@ double measure(bool bulk) {
   auto& [there, back] = mapping.as<Rings>();
 
   if (checked(::fork(), "starting the peer") == 0) {
-    End peer(back, there, bulk);
+    End peer(back, there, bulk, yields);
     for (int round = 1; round <= kRounds; ++round) {
       peer.receive();
       if (!bulk || round == kRounds) peer.send(8);
     }
     ::_exit(0);
   }
-  End self(there, back, bulk);
+  End self(there, back, bulk, yields);
   const Instant start = Clock::now();
   for (int round = 1; round <= kRounds; ++round) {
     self.send(bulk ? wire::kMaxMtu : 8);
@@ -77,10 +82,10 @@ double measure(bool bulk) {
 
 int main(int argc, char** argv) try {
   const std::string_view what = argc == 2 ? argv[1] : "";
-  if (what != "latency" && what != "bandwidth") {
-    throw std::runtime_error("usage: bare_link latency|bandwidth");
+  if (what != "latency" && what != "bandwidth" && what != "yield") {
+    throw std::runtime_error("usage: bare_link latency|bandwidth|yield");
   }
-  std::printf("%g\n", fabric::link::measure(what == "bandwidth"));
+  std::printf("%g\n", fabric::link::measure(what == "bandwidth", what == "yield"));
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "bare_link: %s\n", error.what());

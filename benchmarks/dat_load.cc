@@ -2,6 +2,7 @@
 //
 //   dat_load pingpong EPS BYTES ROUNDS [SERVER]   connects EPS endpoints, and uses only the first
 //   dat_load mesh                                 one on each node: connects to all the others
+//   dat_load threads THREADS SENDS                each sends between two EPs and EVDs of its own
 #include <arpa/inet.h>
 #include <dat2/udat.h>
 #include <sys/mman.h>
@@ -85,12 +86,8 @@ class Adapter {
 
   // Tries until the other end listens.
   DAT_EP_HANDLE connect(const std::string& host) {
-    sockaddr_in address{AF_INET, 0, {inet_addr(host.c_str())}};
     for (;; std::this_thread::sleep_for(std::chrono::milliseconds(10))) {
-      DAT_EP_HANDLE ep = make_ep();
-      check(dat_ep_connect(ep, reinterpret_cast<sockaddr*>(&address), kPort, DAT_TIMEOUT_INFINITE,
-                           0, nullptr, DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG),
-            "dat_ep_connect");
+      DAT_EP_HANDLE ep = start_connecting(host);
       if (established()) return ep;
       dat_ep_free(ep);
       for (DAT_EVENT flushed; dat_evd_dequeue(transfers_, &flushed) == DAT_SUCCESS;) continue;
@@ -101,10 +98,11 @@ class Adapter {
   void post_receive(DAT_EP_HANDLE ep) { post(dat_ep_post_recv, ep); }
 
   // Polls, as the verbs programs that it is compared with do, unless it may block.
-  void complete(int count, bool block = false) {
+  void complete(int count, bool block = false) { complete_on(transfers_, count, block); }
+  static void complete_on(DAT_EVD_HANDLE evd, int count, bool block = false) {
     for (DAT_EVENT event; count > 0; --count) {
-      if (block) event = wait(transfers_);
-      while (!block && dat_evd_dequeue(transfers_, &event) != DAT_SUCCESS) continue;
+      if (block) event = wait(evd);
+      while (!block && dat_evd_dequeue(evd, &event) != DAT_SUCCESS) continue;
       if (event.event_data.dto_completion_event_data.status != DAT_DTO_SUCCESS) {
         throw std::runtime_error("a transfer failed");
       }
@@ -113,7 +111,29 @@ class Adapter {
 
   void await_disconnection() { wait(connections_); }
 
+  // Two EPs of this IA, connected to each other, whose completions have an EVD to themselves.
+  struct Pair {
+    DAT_EP_HANDLE sender, receiver;
+    DAT_EVD_HANDLE transfers;
+  };
+  Pair connect_to_self() {
+    transfers_ = make_evd(DAT_EVD_DTO_FLAG);
+    DAT_EP_HANDLE sender = start_connecting(variable("FABRIC_ADDR"));
+    DAT_EP_HANDLE receiver = accept();
+    if (!established()) throw std::runtime_error("a connection to this node failed");
+    return {sender, receiver, transfers_};
+  }
+
  private:
+  DAT_EP_HANDLE start_connecting(const std::string& host) {
+    sockaddr_in address{AF_INET, 0, {inet_addr(host.c_str())}};
+    DAT_EP_HANDLE ep = make_ep();
+    check(dat_ep_connect(ep, reinterpret_cast<sockaddr*>(&address), kPort, DAT_TIMEOUT_INFINITE,
+                         0, nullptr, DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG),
+          "dat_ep_connect");
+    return ep;
+  }
+
   DAT_EVD_HANDLE make_evd(DAT_EVD_FLAGS flags) {
     DAT_EVD_HANDLE evd = DAT_HANDLE_NULL;
     check(dat_evd_create(ia_, kQueueLength, DAT_HANDLE_NULL, flags, &evd), "dat_evd_create");
@@ -180,6 +200,27 @@ void ping_pong(int endpoints, std::size_t bytes, int rounds, const std::string& 
   if (serves) adapter.await_disconnection();
 }
 
+void send_in_threads(int threads, int sends) {
+  constexpr std::size_t kMessage = 8;
+  Adapter adapter(kMessage);
+  adapter.listen();
+  std::vector<Adapter::Pair> pairs(threads);
+  for (Adapter::Pair& pair : pairs) pair = adapter.connect_to_self();
+  const auto send_all = [&](const Adapter::Pair& pair) {
+    for (int left = sends; left > 0; --left) {
+      adapter.post_receive(pair.receiver);
+      adapter.post_send(pair.sender);
+      Adapter::complete_on(pair.transfers, 2);
+    }
+  };
+  const Clock::time_point start = Clock::now();
+  std::vector<std::jthread> senders;
+  senders.reserve(threads);
+  for (const Adapter::Pair& pair : pairs) senders.emplace_back(send_all, pair);
+  senders.clear();
+  std::printf("sends_per_second %g\n", threads * (sends / seconds_since(start)));
+}
+
 void mesh() {
   const int node = std::stoi(variable("FABRIC_NODE"));
   const int nodes = std::stoi(variable("FABRIC_NODES"));
@@ -209,11 +250,13 @@ int main(int argc, char** argv) try {
   const std::vector<std::string> words(argv + 1, argv + argc);
   if (words.size() == 1 && words[0] == "mesh") {
     mesh();
+  } else if (words.size() == 3 && words[0] == "threads") {
+    send_in_threads(std::stoi(words[1]), std::stoi(words[2]));
   } else if ((words.size() == 4 || words.size() == 5) && words[0] == "pingpong") {
     ping_pong(std::stoi(words[1]), std::stoul(words[2]), std::stoi(words[3]),
               words.size() == 5 ? words[4] : "");
   } else {
-    throw std::runtime_error("usage: dat_load pingpong EPS BYTES ROUNDS [SERVER] | dat_load mesh");
+    throw std::runtime_error("usage: dat_load pingpong EPS BYTES ROUNDS [SERVER] | threads THREADS SENDS | mesh");
   }
   return 0;
 } catch (const std::exception& error) {

@@ -32,16 +32,20 @@ unfired() { "$@" || (($? == 123)); }
 perftest() { unfired run --server "$* -F -x 1 -d {device}" -- "$@" -F -x 1 -d '{device}' '{server}'; }
 send_latency() { perftest ib_send_lat -s 8 -n "${1:-100000}" | column 6; }            # mean, in us
 write_latency() { perftest ib_write_lat -s 8 -n 100000 | column 6; }                  # likewise
+message_rate() { perftest ib_send_bw -s 8 -n 1000000 | column 5; }                  # millions in a second
 write_bandwidth() { perftest ib_write_bw -s 65536 -n "${1:-10000}" | column 4; }      # MiB/s
 
-# The peers run under fabric-sim only to be started in order, on a private address. They get none of
-# its libraries.
+# The peers run under fabric-sim only for its time limit and its private address. They get none of its
+# libraries.
 ucx() {
-  run --server 'UCX_TLS=posix,self ucx_perftest' -- \
-    env -u LD_PRELOAD UCX_TLS=posix,self ucx_perftest '{server}' -f "$@"
+  # shellcheck disable=SC2016
+  run -- env -u LD_PRELOAD UCX_TLS=posix,self sh -c '
+    ucx_perftest >/dev/null &
+    until ucx_perftest "$FABRIC_ADDR" -f "$@"; do sleep 0.05; done' sh "$@"
 }
 ucx_latency() { ucx -t tag_lat -s 8 -n 100000 | column 4; }
 ucx_bandwidth() { ucx -t tag_bw -s 65536 -n 10000 | column 6; }
+ucx_message_rate() { ucx -t tag_bw -s 8 -n 1000000 | column 8 | awk '{ print $1 / 1e6 }'; }
 tcp_latency() {
   run --server qperf -- env -u LD_PRELOAD qperf '{server}' -t 1 -m 8 -uu tcp_lat |
     awk '$1 == "latency" { print $3 / 1000 }'
@@ -61,6 +65,37 @@ dtestcm_seconds() {
 
 # dat FIGURE EPS BYTES ROUNDS
 dat() { run --server "dat_load pingpong ${*:2}" -- dat_load pingpong "${@:2}" '{server}' | figure "$1"; }
+
+# sends_in_threads dat|verbs THREADS: millions in a second.
+sends_in_threads() {
+  local program=(verbs_load)
+  [[ $1 == verbs ]] || program=(dat_load threads)
+  run -- "${program[@]}" "$2" 500000 | figure sends_per_second | awk '{ print $1 / 1e6 }'
+}
+
+# instructions_for_send dat|verbs: at both ends. Two lengths of run cancel what else a run takes.
+instructions_for_send() {
+  local program=(verbs_load) sends counts=()
+  [[ $1 == verbs ]] || program=(dat_load threads)
+  for sends in 10000 60000; do
+    run -- valgrind --quiet --tool=callgrind --callgrind-out-file="$WORK/counts" "${program[@]}" 1 $sends >/dev/null &&
+      counts+=("$(figure summary: <"$WORK/counts")") || return
+  done
+  echo $(((counts[1] - counts[0]) / 50000))
+}
+
+# allreduce fabric|tcp WORDS ROUNDS: eight ranks of Open MPI on two cores, in us. Over TCP it has none
+# of our libraries. It is told that it has too few cores, as it would see for itself on one host.
+allreduce() {
+  local mpirun=(taskset -c "0,1" mpirun.openmpi --allow-run-as-root -n 8 --bind-to none --mca mpi_yield_when_idle 1)
+  [[ -e $WORK/allreduce ]] || mpicc.openmpi -O2 -o "$WORK/allreduce" benchmarks/allreduce.c
+  if [[ $1 == fabric ]]; then
+    run --nodes 8 -- "${mpirun[@]}" "$WORK/allreduce" "${@:2}"
+  else
+    timeout 600 "${mpirun[@]}" --oversubscribe --mca pml ob1 \
+      --mca btl tcp,self --mca btl_tcp_if_include lo --mca oob_tcp_if_include lo "$WORK/allreduce" "${@:2}" </dev/null
+  fi | figure allreduce_us
+}
 
 # mesh NODES
 mesh() {

@@ -13,8 +13,10 @@ namespace fabric::engine {
 
 class Cq {
  public:
-  explicit Cq(Engine& engine) : engine_(engine) {}
-  virtual ~Cq() { set_armed(Armed::kNo); }
+  explicit Cq(Engine& engine) : engine_(engine) { ++engine_.cqs(); }
+  virtual ~Cq() {
+ set_armed(Armed::kNo);
+ --engine_.cqs(); }
 
   void arm(bool solicited_only) {
     if (armed_ != Armed::kAny) set_armed(solicited_only ? Armed::kSolicited : Armed::kAny);
@@ -24,11 +26,7 @@ class Cq {
     if (dead()) return;
     tell_tsan_release();
     if (!push(completion)) return overrun();
-    const bool urgent = solicited || completion.status != IBV_WC_SUCCESS;
-    if (armed_ == Armed::kAny || (armed_ == Armed::kSolicited && urgent)) {
-      set_armed(Armed::kNo);
-      notify();
-    }
+    if (armed_ != Armed::kNo) notify_if_due(solicited || completion.status != IBV_WC_SUCCESS);
   }
 
   bool dead() const { return overrun_ && engine_.run().settings().overrun_kills_cq(); }
@@ -55,8 +53,14 @@ class Cq {
     armed_ = armed;
   }
 
-  FABRIC_RARE void explain_overrun() const;
-  void overrun() {
+  FABRIC_RARE void notify_if_due(bool urgent) {
+    if (armed_ == Armed::kSolicited && !urgent) return;
+    set_armed(Armed::kNo);
+    notify();
+  }
+
+  void explain_overrun() const;
+  FABRIC_RARE void overrun() {
     if (std::exchange(overrun_, true)) return;
     explain_overrun();
     raise(IBV_EVENT_CQ_ERR);

@@ -31,14 +31,17 @@ FABRIC_RARE void Engine::fail_qps_of_dead_cqs() {
   }
 }
 
+void Engine::count(const link::Arrival& arrival) {
+  const wire::Header& header = arrival.packet.header;
+  link_.count_arrival(arrival);
+  writes_landed_ += header.is(wire::kWrite | wire::kLast) ? 1 : 0;
+  one_sided_requests_ += header.is(wire::kSend) || header.is(wire::kResponse) ? 0 : 1;
+}
+
 FABRIC_HOT void Engine::on_arrival(const link::Arrival& arrival) {
   tell_tsan_acquire();  // For a receive that was posted since the lock was taken.
   const wire::Header& header = arrival.packet.header;
-  if (!arrival.envelope.has(link::Envelope::kLost)) {
-    link_.count_arrival(arrival);
-    writes_landed_ += header.is(wire::kWrite | wire::kLast) ? 1 : 0;
-    one_sided_requests_ += header.is(wire::kSend) || header.is(wire::kResponse) ? 0 : 1;
-  }
+  if (!arrival.envelope.has(link::Envelope::kLost)) count(arrival);
   if (Qp* qp = find_qp(header.destination)) {
     if (qp->deliver(arrival)) return;
   } else if (header.destination == wire::kManagementQp) {

@@ -56,6 +56,8 @@ class Engine final : link::Receiver {
   // Whether that is another reason to discard the sender's packets than the last.
   bool is_new_discard(board::Endpoint sender, wire::QpNumber receiver, const trace::Clue& clue);
 
+  // It may be read without the lock.
+  std::atomic<std::uint32_t>& cqs() { return cqs_; }
   int& armed_cqs() { return armed_cqs_; }
 
   // How many RDMA writes have landed here.
@@ -65,6 +67,8 @@ class Engine final : link::Receiver {
 
  private:
   void on_arrival(const link::Arrival& arrival) override;
+  bool take_straight(link::ProcessId sender, wire::Bytes frame, const link::RingReader* ring) override;
+  void count(const link::Arrival& arrival);
   void on_death(link::ProcessId process, bool crashed) override;
   void fail_qps_of_dead_cqs();
   void discard(const link::Arrival& arrival);
@@ -92,6 +96,7 @@ class Engine final : link::Receiver {
   std::map<std::pair<std::uint32_t, std::uint32_t>, Discard> discards_;
   std::uint64_t writes_landed_ = 0;
   std::uint64_t one_sided_requests_ = 0;
+  std::atomic<std::uint32_t> cqs_ = 0;
   int armed_cqs_ = 0;
   bool dead_cq_ = false;
 };

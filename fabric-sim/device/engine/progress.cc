@@ -34,6 +34,8 @@ constexpr std::uint32_t kPollsToBatch = 3;
 
 // After this many fruitless polls the peer may be waiting for our core.
 constexpr std::uint32_t kIdlePolls = 128;
+// As long as Link::wait_a_moment().
+constexpr std::uint32_t kPollsInAMoment = 4;
 // After this many, it is more than an interrupt: the peer may not be polling after all.
 constexpr std::uint32_t kPollsToNudge = 4 * kIdlePolls;
 
@@ -49,7 +51,6 @@ constexpr Duration kLateReceiveScan = milliseconds(10);
 Progress::Progress(const board::Run& run)
     : run_(run),
       exact_(run.settings().exact),
-      callers_batch_(exact_ ? 0 : link::Link::kBatch),
       alarm_(checked(::timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), "making a timer")),
       engine_(run, *this),
       standby_(sources(), [this] { run_round(POLLIN, POLLIN); }) {
@@ -89,7 +90,8 @@ bool Progress::step(std::size_t batch) noexcept {
 FABRIC_HOT void Progress::finish_turn() noexcept {
   engine_.link().flush();
   // Unattended, no wake-up is due for what this step leaves behind, so the thread is called in.
-  if (step(callers_batch_) && !attended_ && step(callers_batch_)) set_alarm(now());
+  const std::size_t batch = exact_ ? 0 : link::Link::kBatch;
+  if (step(batch) && !attended_ && step(batch)) set_alarm(now());
   if (!receive_hook_ && engine_.has_qps_in_error()) set_alarm(now() + kLateReceiveScan);
   if (!attended_) engine_.link().publish_counts();
   unlock();
@@ -114,6 +116,7 @@ FABRIC_RARE void Progress::attend() {
 // that has armed a CQ may be about to sleep.
 void Progress::note_doorbell() {
   writes_at_doorbell_ = engine_.writes_landed();
+  empty_polls_.set(0);
   const bool counts =
       attended_ || (engine_.armed_cqs() == 0 && reaps_.load(std::memory_order_relaxed));
   if (counts && polls_.add() >= kPollsToAttend && !attended_) attend();
@@ -121,7 +124,13 @@ void Progress::note_doorbell() {
 
 // A poll that has nothing to do takes no lock. A debugger would often stop it holding that.
 bool Progress::on_empty_poll() {
-  if (attended_ && engine_.link().is_quiet()) {
+  using enum link::Link::Wait;
+  link::Link& link = engine_.link();
+  link::Link::Wait wait = kOver;
+  // Once the program has looked at all of its CQs, it has nothing to do but wait.
+  const bool waits = empty_polls_.add() >= std::clamp(engine_.cqs().load(), 2U, kIdlePolls);
+  if (attended_) wait = waits ? link.wait_a_moment() : link.is_quiet() ? kInVain : kOver;
+  if (wait != kOver) {
     tell_tsan_acquire();
     tell_tsan_release();
     polls_.add();
@@ -130,12 +139,19 @@ bool Progress::on_empty_poll() {
     return false;
   } else if (poll_under_lock()) {
     busy_polls_.add();
+    empty_polls_.set(0);
     idle_polls_.set(0);
     return true;
   }
   busy_polls_.set(0);
-  if (const std::uint32_t idle = idle_polls_.add(); idle % kIdlePolls == 0) yield_or_sleep(idle);
+  count_idle_polls(waits && wait != kOver ? kPollsInAMoment : 1);
+  if (wait == kPeerNeedsCore) yield_or_sleep(false);
   return false;
+}
+
+void Progress::count_idle_polls(std::uint32_t count) {
+  const std::uint32_t idle = idle_polls_.add(count);
+  if (idle % kIdlePolls < count) yield_or_sleep(idle % kPollsToNudge < count);
 }
 
 bool Progress::poll_under_lock() {
@@ -158,9 +174,10 @@ bool Progress::poll_under_lock() {
 }
 
 // Gives up the core for a moment.
-FABRIC_RARE void Progress::yield_or_sleep(std::uint32_t idle_polls) {
+FABRIC_RARE void Progress::yield_or_sleep(bool nudges) {
   static constinit thread_local Crowding crowding;
-  if ((idle_polls % kPollsToNudge == 0 || crowding.is_crowded()) && lock_.try_lock()) {
+  empty_polls_.set(0);
+  if ((nudges || crowding.is_crowded()) && lock_.try_lock()) {
     engine_.link().nudge_peers();
     engine_.link().flush();
     if (crowding.is_crowded()) {

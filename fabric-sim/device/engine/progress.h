@@ -42,6 +42,7 @@ class Progress final : TimerQueue {
   bool on_empty_poll();
   void on_completions() {
     tell_tsan_acquire();
+    empty_polls_.set(0);
     if (!reaps_.load(std::memory_order_relaxed)) reaps_.store(true, std::memory_order_relaxed);
     if (lingers_.load(std::memory_order_relaxed) > 0) linger();
   }
@@ -69,7 +70,8 @@ class Progress final : TimerQueue {
   void finish_turn() noexcept;
   void attend();
   bool poll_under_lock();
-  void yield_or_sleep(std::uint32_t idle_polls);
+  void count_idle_polls(std::uint32_t count);
+  void yield_or_sleep(bool nudges);
   void nap();
   void linger();
   void flush_late_receives(wire::QpNumber qp);
@@ -83,7 +85,6 @@ class Progress final : TimerQueue {
 
   const board::Run& run_;
   const bool exact_;
-  const std::size_t callers_batch_;  // What a call of the program's delivers in passing.
   OwnedLock lock_;
   Fd alarm_;
   Instant alarm_time_ = Instant::max();
@@ -109,7 +110,8 @@ class Progress final : TimerQueue {
   std::atomic<bool> attended_ = false;
   Tally polls_;                      // Since the last tick or hand_over().
   std::atomic<bool> reaps_ = false;  // A poll has found something since the last hand_over().
-  Tally idle_polls_;
+  Tally empty_polls_;  // In a row.
+  Tally idle_polls_;   // Since the device last had work.
   Tally busy_polls_;
   Duration tick_{};
   Instant next_tick_;

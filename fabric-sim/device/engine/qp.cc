@@ -104,10 +104,11 @@ void Qp::forget_peer() {
   engine_.run().board().connections().forget(endpoint());
   watch_.reset();
   awaits_first_message_ = false;
+  goes_straight_ = false;
   peer_ = nullptr;
 }
 
-FABRIC_HOT Fate Qp::transmit(const Outgoing& packet) {
+FABRIC_HOT Fate Qp::transmit_any(const Outgoing& packet) {
   if (checks_packets_) [[unlikely]]
     return transmit_checked(packet);
   return transmit_to_peer(packet);
@@ -169,6 +170,7 @@ Timing& Qp::timing() {
                        .device = rules::device_at(device_)};
   });
   checks_packets_ = true;
+  goes_straight_ = false;
   return *timing_;
 }
 

@@ -63,15 +63,20 @@ class Qp final : transport::Host, link::Sender {
 
   // False if the packet is not for this QP, as it now is.
   bool deliver(const link::Arrival& arrival);
+  // straight.cc
+  bool takes_straight(const link::Arrival& arrival) const;
+  bool may_coalesce_acks() { return watch_.is_unwatched(route_); }
+
   trace::Clue why_not_taken(const link::Arrival& arrival) const;
   void on_death(link::ProcessId process);
   void fail_if_cq_is_dead();
 
  private:
   transport::Fate transmit(const transport::Outgoing& packet) override;
+  bool transmit_ack(wire::Psn psn, transport::Round round, std::uint32_t message) override;
   void report_loss(wire::Psn psn, transport::Round round) override;
-  void complete_send(const ibv_wc& completion) override { send_cq_.post(completion, false); }
-  void complete_receive(const ibv_wc& completion, bool solicited) override {
+  FABRIC_HOT void complete_send(const ibv_wc& completion) override { send_cq_.post(completion, false); }
+  FABRIC_HOT void complete_receive(const ibv_wc& completion, bool solicited) override {
     receive_cq_.post(completion, solicited);
   }
   void raise(ibv_event_type event) override { raise_(event); }
@@ -80,6 +85,8 @@ class Qp final : transport::Host, link::Sender {
   void on_room() override;
 
   void forget_peer();
+  bool send_straight(const wire::Header& header, const wire::Pieces& payload, transport::Round round);
+  transport::Fate transmit_any(const transport::Outgoing& packet);
   transport::Fate transmit_to_peer(const transport::Outgoing& packet);
   bool is_from_peer(const link::Arrival& arrival) const;
   bool deliver_from_peer(const link::Arrival& arrival);
@@ -117,6 +124,7 @@ class Qp final : transport::Host, link::Sender {
   link::Peer* peer_ = nullptr;
   link::Peer* awaited_ = nullptr;  // Where we stand in line for room.
   bool checks_packets_ = false;
+  bool goes_straight_ = false;
   bool awaits_first_message_ = false;
   std::uint16_t pkey_ = 0;
   Stream* stream_ = nullptr;

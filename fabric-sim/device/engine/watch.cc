@@ -17,7 +17,15 @@ Op op_of(const wire::Header& header) {
 
 }  // namespace
 
-bool Watch::passes_unselected(const link::Envelope& route, const wire::Header& header) {
+FABRIC_RARE bool Watch::learn_unwatched(const link::Envelope& route) {
+  const std::uint32_t generation = board_.generation();
+  if (link::is_watched(run_, rules::Point::kPacket, route.from.node, route.to.node)) return false;
+  unwatched_in_ = generation;
+  following_ = false;
+  return true;
+}
+
+FABRIC_HOT bool Watch::passes_unselected(const link::Envelope& route, wire::Header header) {
   // A datagram's route is its own, so nothing that we learn holds for the next.
   if (!following_ || header.service == wire::Service::kUd) return false;
   if (run_.listens(rules::Point::kTiming)) return false;

@@ -15,6 +15,7 @@ class Watch {
   void set_connection(const board::Connection& connection) {
     connection_ = connection;
     unselected_.forget();
+    unwatched_in_ = kNone;
   }
   void reset() {
     set_connection({});
@@ -32,17 +33,25 @@ class Watch {
     }
     return passes_unselected(route, header);
   }
+  // Its two halves. The first remembers its answer, so the route must be the connection's.
+  bool is_unwatched(const link::Envelope& route) {
+    return board_.generation() == unwatched_in_ || learn_unwatched(route);
+  }
+  bool passes_unselected(const link::Envelope& route, wire::Header header);
   link::Verdict judge(const link::Envelope& route, const transport::Outgoing& packet);
   // The next request is another copy of the last, over a link of its own.
   void expect_copy() { requests_.restart(); }
 
  private:
-  bool passes_unselected(const link::Envelope& route, const wire::Header& header);
+  static constexpr std::uint64_t kNone = ~std::uint64_t{0};
+
+  bool learn_unwatched(const link::Envelope& route);
   rules::Site site_on(const link::Envelope& route, rules::Op op) const;
   link::Frontier* stream_of(const wire::Header& header);
   std::uint32_t span_of(const wire::Header& header) const;
 
   const board::Run& run_;
+  const board::Board& board_ = run_.board();
   const transport::QpCore& qp_;
   board::Connection connection_;
   wire::Psn first_request_;
@@ -53,6 +62,7 @@ class Watch {
   link::Frontier acknowledgements_;
   bool following_ = false;  // The three have seen every packet since they were last restarted.
   board::Unselected unselected_;
+  std::uint64_t unwatched_in_ = kNone;  // A generation of the board.
 };
 
 }  // namespace fabric::engine

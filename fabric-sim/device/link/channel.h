@@ -36,6 +36,14 @@ class Channel {
            !out_.writer_wants_room.load(std::memory_order_relaxed);
   }
 
+  // Tells the peer where we wait, and says whether it polls there too. It needs no lock.
+  bool shares_core(int core) const {
+    if (in_.reader_core.load(std::memory_order_relaxed) != core + 1)
+      in_.reader_core.store(core + 1, std::memory_order_relaxed);
+    return &in_ != &out_ && out_.reader_core.load(std::memory_order_relaxed) == core + 1 &&
+           !out_.reader_asleep.load(std::memory_order_relaxed);
+  }
+
   void set_wide(bool wide) {
     writer_.set_wide(wide);
     has_been_wide_ |= wide;
@@ -45,6 +53,13 @@ class Channel {
 
   // Data asks first, and waits for room. Short control frames do not: they queue here instead.
   bool has_room(std::size_t size) { return backlog_.empty() && writer_.has_room(size + kSpare); }
+  // If so, it has room, and the frame may be written without begin().
+  bool is_clear(std::size_t size) const { return !wants_room_ && writer_.is_clear(size + kSpare); }
+  std::byte* begin_clear() {
+    written_ = true;
+    return writer_.next_frame();
+  }
+  void commit_clear(std::size_t size) { writer_.commit(size); }
   void prepare() const { writer_.prepare(); }
   std::byte* begin(std::size_t size) {
     written_ = true;

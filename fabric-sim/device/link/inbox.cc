@@ -18,7 +18,7 @@ bool take_prefix(wire::Bytes& bytes, T& value) {
 
 }  // namespace
 
-void Inbox::take(ProcessId sender, wire::Bytes frame) {
+FABRIC_HOT void Inbox::take(ProcessId sender, wire::Bytes frame) {
   Envelope envelope;
   if (!take_prefix(frame, envelope)) return;
   const auto exists = [&](Port port) {

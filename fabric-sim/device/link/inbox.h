@@ -7,6 +7,7 @@
 
 #include "base/timer.h"
 #include "device/link/frame.h"
+#include "device/link/ring.h"
 
 namespace fabric::link {
 
@@ -14,6 +15,11 @@ class Receiver {
  public:
   virtual ~Receiver() = default;
   virtual void on_arrival(const Arrival& arrival) = 0;
+  // A quicker way for most frames. False if this one must come by on_arrival(). `ring` is the one
+  // that it heads, if the next frame there would be taken in the same go.
+  virtual bool take_straight(ProcessId /*sender*/, wire::Bytes /*frame*/, const RingReader* /*ring*/) {
+    return false;
+  }
   // After the last of its frames. If it crashed, its node's kernel says nothing for it.
   virtual void on_death(ProcessId process, bool crashed) = 0;
 };
@@ -24,6 +30,9 @@ class Inbox {
       : receiver_(receiver), timers_(timers), settings_(settings) {}
 
   void take(ProcessId sender, wire::Bytes frame);
+  bool take_straight(ProcessId sender, wire::Bytes frame, const RingReader* ring) {
+    return overtakable_ == 0 && receiver_.take_straight(sender, frame, ring);
+  }
   void take_death(ProcessId process, bool crashed);
 
   // While true, leave frames in the rings: that holds their senders back.

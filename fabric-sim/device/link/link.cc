@@ -1,6 +1,8 @@
 // The traffic of a Link. rendezvous.cc has how its channels open and close.
 #include "device/link/link.h"
 
+#include <sched.h>
+
 #include <cstring>
 
 #include "base/hints.h"
@@ -23,13 +25,43 @@ std::byte* put(std::byte* out, const T& value) {
   return out + sizeof value;
 }
 
+std::size_t frame_size(const Parcel& parcel, std::uint8_t flags) {
+  return sizeof(Envelope) + ((flags & Envelope::kHeld) != 0 ? sizeof(Instant) : 0) +
+         (parcel.group != nullptr ? sizeof(wire::Gid) : 0) + wire::encoded_size(parcel.header) +
+         parcel.payload.size();
+}
+
+void fill_frame(std::byte* out, const Parcel& parcel, std::uint8_t flags, Instant due) {
+  // Finished in place: to read a copy just after changing part of it would stall.
+  Envelope& envelope = *new (out) Envelope(parcel.route);
+  envelope.flags = flags;
+  if (parcel.group != nullptr) envelope.set(Envelope::kMulticast);
+  envelope.round = parcel.round;
+  out += sizeof envelope;
+  if ((flags & Envelope::kHeld) != 0) out = put(out, due);
+  if (parcel.group != nullptr) out = put(out, *parcel.group);
+  const std::size_t header_size = wire::encoded_size(parcel.header);
+  wire::encode(parcel.header, out);
+  parcel.payload.gather(out + header_size);
+}
+
 }  // namespace
 
-// Counts and captures a packet. False if there is nobody to send it to.
-bool Link::account(Peer& peer, const Parcel& parcel, bool corrupt) {
+void Link::count_sent(const Parcel& parcel) {
   Counts& counts = counts_at(parcel.route.from);
   ++counts.sent;
   counts.bytes_sent += parcel.payload.size();
+}
+
+void Link::count_large(Peer& peer, const Parcel& parcel) {
+  if (parcel.payload.size() >= kLargePayload && ++peer.large_packets_ % kLargePacketsToWiden == 0) {
+    widen(peer);
+  }
+}
+
+// Counts and captures a packet. False if there is nobody to send it to.
+bool Link::account(Peer& peer, const Parcel& parcel, bool corrupt) {
+  count_sent(parcel);
   if (capture_) capture(parcel, corrupt);
   return reach(peer);
 }
@@ -37,10 +69,18 @@ bool Link::account(Peer& peer, const Parcel& parcel, bool corrupt) {
 bool Link::send(Peer& peer, const Parcel& parcel) {
   if (!account(peer, parcel, false)) return false;
   write_frame(*peer.channel_, parcel);
-  if (parcel.payload.size() >= kLargePayload && ++peer.large_packets_ % kLargePacketsToWiden == 0) {
-    widen(peer);
-  }
+  count_large(peer, parcel);
   return true;
+}
+
+void Link::send_straight(Peer& peer, const Parcel& parcel) {
+  Channel& channel = *peer.channel_;
+  const std::size_t size = frame_size(parcel, 0);
+  fill_frame(channel.begin_clear(), parcel, 0, {});
+  channel.commit_clear(size);
+  touched_ = true;
+  count_sent(parcel);
+  count_large(peer, parcel);
 }
 
 FABRIC_RARE bool Link::send(Peer& peer, const Parcel& parcel, const Verdict& verdict) {
@@ -89,23 +129,8 @@ FABRIC_RARE void Link::send_loss(Peer& peer, const Parcel& parcel) {
 }
 
 void Link::write_frame(Channel& channel, const Parcel& parcel, std::uint8_t flags, Instant due) {
-  const bool held = (flags & Envelope::kHeld) != 0;
-  const std::size_t header_size = wire::encoded_size(parcel.header);
-  const std::size_t size = sizeof(Envelope) + (held ? sizeof due : 0) +
-                           (parcel.group != nullptr ? sizeof(wire::Gid) : 0) + header_size +
-                           parcel.payload.size();
-
-  // Finished in place: to read a copy just after changing part of it would stall.
-  std::byte* out = channel.begin(size);
-  Envelope& envelope = *new (out) Envelope(parcel.route);
-  envelope.flags = flags;
-  if (parcel.group != nullptr) envelope.set(Envelope::kMulticast);
-  envelope.round = parcel.round;
-  out += sizeof envelope;
-  if (held) out = put(out, due);
-  if (parcel.group != nullptr) out = put(out, *parcel.group);
-  wire::encode(parcel.header, out);
-  parcel.payload.gather(out + header_size);
+  const std::size_t size = frame_size(parcel, flags);
+  fill_frame(channel.begin(size), parcel, flags, due);
   channel.commit(size);
   touched_ = true;
 }
@@ -154,7 +179,8 @@ FABRIC_HOT bool Link::drain(Channel& channel, std::size_t most) {
   for (; count < most; ++count) {
     const wire::Bytes frame = channel.reader().front();
     if (frame.empty()) break;
-    inbox_.take(channel.peer(), frame);
+    if (!inbox_.take_straight(channel.peer(), frame, count + 1 < most ? &channel.reader() : nullptr))
+      inbox_.take(channel.peer(), frame);
     channel.reader().pop(frame);
   }
   channel.note_read();
@@ -182,6 +208,23 @@ bool Link::is_quiet() {
   const bool quiet = std::ranges::all_of(*published_.load(), &Channel::is_quiet);
   onlookers_.fetch_sub(1, std::memory_order_release);
   return quiet;
+}
+
+Link::Wait Link::wait_a_moment() {
+  constexpr int kLooks = 128;
+  const int core = ::sched_getcpu();
+  ++onlookers_;
+  const Channels& channels = *published_.load();
+  Wait wait = Wait::kInVain;
+  for (const auto& channel : channels) {
+    if (channel->shares_core(core)) wait = Wait::kPeerNeedsCore;
+  }
+  int looks = wait == Wait::kInVain ? kLooks : 1;
+  for (; looks > 0 && wait != Wait::kOver; looks -= static_cast<int>(channels.size())) {
+    if (!std::ranges::all_of(channels, &Channel::is_quiet)) wait = Wait::kOver;
+  }
+  onlookers_.fetch_sub(1, std::memory_order_release);
+  return wait;
 }
 
 void Link::flush() {

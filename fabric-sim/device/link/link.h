@@ -73,6 +73,13 @@ class Link {
   // False if the packet is lost. Data must have asked has_room(); control packets need not.
   bool send(Peer& peer, const Parcel& parcel);
   bool send(Peer& peer, const Parcel& parcel, const Verdict& verdict);
+  // A quicker way than has_room() and send(), while this holds, for a packet that no rule touches and
+  // no capture wants.
+  static bool is_clear(const Peer& peer, std::size_t payload_size) {
+    return peer.channel_ != nullptr && !peer.pacer_.running() &&
+           peer.channel_->is_clear(kMaxFrameOverhead + payload_size);
+  }
+  void send_straight(Peer& peer, const Parcel& parcel);
   // Sends only the news that this packet is lost. No rule, counter or capture sees it.
   void send_loss(Peer& peer, const Parcel& parcel);
   void count_retransmission() { ++resent_; }
@@ -84,8 +91,11 @@ class Link {
 
   // Delivers up to `batch` frames from each ring, and resumes senders. True if anything happened.
   bool poll(std::size_t batch);
-  // Whether poll() would find nothing to do. Unlike the rest, it needs no lock.
+  // Unlike the rest, these need no lock. Whether poll() would find nothing to do:
   bool is_quiet();
+  // The same, for a few hundred nanoseconds. It ends at once if a peer polls on our core.
+  enum class Wait : std::uint8_t { kOver, kInVain, kPeerNeedsCore };
+  Wait wait_a_moment();
   // Ends a turn: wakes the peers that sleep through what it gave them.
   void flush();
   // Whether peers are to wake our descriptor. Poll once more after setting it.
@@ -125,6 +135,8 @@ class Link {
   bool drain(Channel& channel, std::size_t most);
   void resume(Peer& peer);
 
+  void count_sent(const Parcel& parcel);
+  void count_large(Peer& peer, const Parcel& parcel);
   void widen(Peer& peer);
   bool account(Peer& peer, const Parcel& parcel, bool corrupt);
   void write_frame(Channel& channel, const Parcel& parcel, std::uint8_t flags = 0,

@@ -24,6 +24,7 @@ struct RingMemory {
   alignas(2 * kLine) std::atomic<std::uint64_t> consumed;
   alignas(2 * kLine) std::atomic<bool> reader_asleep;
   std::atomic<bool> writer_wants_room;
+  std::atomic<int> reader_core;  // Where it last waited, from 1.
   alignas(2 * kLine) std::array<std::byte, kSize> bytes;
 
   std::atomic_ref<std::uint32_t> size_at(std::uint64_t position) {
@@ -44,6 +45,10 @@ class RingWriter {
  public:
   explicit RingWriter(RingMemory& ring) : ring_(ring) {}
 
+  // Whether the frame is known to fit at next_frame(), which is quicker to tell than has_room().
+  bool is_clear(std::size_t size) const { return head_ + size + kLine <= clear_until_; }
+  std::byte* next_frame() const { return ring_.frame_at(head_); }
+
   bool has_room(std::size_t size) {
     const std::size_t needed = RingMemory::footprint(size);
     const std::size_t skipped = fits_in_lap(needed) ? 0 : RingMemory::until_end(head_);
@@ -59,7 +64,9 @@ class RingWriter {
     if (!fits_in_lap(RingMemory::footprint(size))) {
       publish(RingMemory::kWrap, RingMemory::until_end(head_));
     }
-    return ring_.frame_at(head_);
+    clear_until_ = std::min(head_ - head_ % RingMemory::kSize + lap_,
+                            consumed_ + RingMemory::kSize - 2 * kLine) - 4;
+    return next_frame();
   }
 
   void commit(std::size_t size) {
@@ -67,13 +74,17 @@ class RingWriter {
     // If the next frame is short, this spares it from waiting for a second line.
     cleared_ = head_ + kLine;
     ring_.size_at(cleared_).store(0, std::memory_order_relaxed);
+    prefetch_to_write(ring_.frame_at(head_ + 4 * kLine));
   }
 
   // Starts to take the next frame's line from the reader, who spins on it.
   void prepare() const { prefetch_to_write(ring_.frame_at(head_)); }
 
   // Not between has_room() and begin().
-  void set_wide(bool wide) { lap_ = wide ? RingMemory::kSize : RingMemory::kNarrow; }
+  void set_wide(bool wide) {
+    lap_ = wide ? RingMemory::kSize : RingMemory::kNarrow;
+    clear_until_ = 0;
+  }
   std::size_t lap() const { return lap_; }
   std::uint64_t head() const { return head_; }
 
@@ -94,6 +105,7 @@ class RingWriter {
   std::uint64_t head_ = 0;
   std::uint64_t consumed_ = 0;  // As last seen.
   std::uint64_t cleared_ = 0;
+  std::uint64_t clear_until_ = 0;
 };
 
 class RingReader {
@@ -111,6 +123,13 @@ class RingReader {
     }
     corrupt_ = RingMemory::footprint(size) > RingMemory::until_end(tail_);
     return {ring_.frame_at(tail_), corrupt_ ? 0 : size};
+  }
+
+  // The frame after the front one, if it has come and follows it directly.
+  wire::Bytes behind(wire::Bytes front) const {
+    const std::uint64_t next = tail_ + RingMemory::footprint(front.size());
+    const std::uint32_t size = ring_.size_at(next).load(std::memory_order_acquire);
+    return {ring_.frame_at(next), RingMemory::footprint(size) > RingMemory::until_end(next) ? 0 : size};
   }
 
   void pop(wire::Bytes frame) {

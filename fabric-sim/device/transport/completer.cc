@@ -51,7 +51,7 @@ void Requester::receive(const wire::Packet& response, Round round) {
   } else {
     on_data(response);
   }
-  run();
+  if (cursor_ < works_.size() || window_shut_) run();
 }
 
 FABRIC_RARE void Requester::on_nak(Syndrome syndrome) {
@@ -65,7 +65,7 @@ FABRIC_RARE void Requester::on_nak(Syndrome syndrome) {
   }
 }
 
-void Requester::on_data(const wire::Packet& response) {
+FABRIC_HOT void Requester::on_data(wire::Packet response) {
   const wire::Header& header = response.header;
   const Work& work = works_.front();
   const bool atomic = header.is(wire::kAtomic);

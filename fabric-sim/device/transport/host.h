@@ -67,6 +67,10 @@ class Host {
 
   // An acknowledgement is never blocked.
   virtual Fate transmit(const Outgoing& packet) = 0;
+  // A quicker way for the usual ACK. If false, it must go by transmit().
+  virtual bool transmit_ack(wire::Psn /*psn*/, Round /*round*/, std::uint32_t /*message*/) {
+    return false;
+  }
   // Tells the remote requester that its packet will get no answer.
   virtual void report_loss(wire::Psn psn, Round round) = 0;
 

@@ -1,5 +1,7 @@
 #include "device/transport/memory.h"
 
+#include "base/hints.h"
+
 namespace fabric::transport {
 namespace {
 
@@ -86,19 +88,36 @@ void Memory::remove(Key key) {
   free_.push(index_of(key));
 }
 
+Place Memory::find_in(Domain domain, const ibv_sge& segment, std::uint64_t offset,
+                      std::uint64_t size, unsigned access) const {
+  const Entry* region = lookup(Key{segment.lkey}, domain);
+  if (region == nullptr || region->kind != Kind::kRegion) return {};
+  return region->locate(segment.addr + offset, size, access);
+}
+
+// Segments are copied, because their list lies in memory that the program can write to meanwhile.
 bool Memory::find_local(Domain domain, Segments segments, std::uint64_t offset, std::uint64_t size,
                         unsigned access, Pieces& found) const {
-  // Copied, because the list lies in memory that the program can write to meanwhile.
+  if (size == 0) return true;
+  if (segments.empty()) return false;
+  const ibv_sge first = segments.front();
+  if (offset + size > first.length) [[unlikely]]
+    return find_across(domain, segments, offset, size, access, found);
+  const Place place = find_in(domain, first, offset, size, access);
+  if (place) found.add(place, size);
+  return static_cast<bool>(place);
+}
+
+FABRIC_RARE bool Memory::find_across(Domain domain, Segments segments, std::uint64_t offset, std::uint64_t size,
+                        unsigned access, Pieces& found) const {
   for (const ibv_sge segment : segments) {
     if (size == 0) break;
     if (offset >= segment.length) {
       offset -= segment.length;
       continue;
     }
-    const Entry* region = lookup(Key{segment.lkey}, domain);
-    if (region == nullptr || region->kind != Kind::kRegion) return false;
     const std::uint64_t part = std::min(size, segment.length - offset);
-    const Place place = region->locate(segment.addr + offset, part, access);
+    const Place place = find_in(domain, segment, offset, part, access);
     if (!place) return false;
     found.add(place, part);
     size -= part;

@@ -85,7 +85,7 @@ class Memory {
  private:
   enum class Kind : std::uint8_t { kFree, kRegion, kWindow1, kWindow2 };
 
-  struct Entry {
+  struct alignas(64) Entry {
     Kind kind = Kind::kFree;
     wire::Key key{};
     Domain domain{};
@@ -109,6 +109,10 @@ class Memory {
   static unsigned rights_to_bind(unsigned window_access);
   Entry& allocate(Kind kind, Domain domain);
   const Entry* lookup(wire::Key key, Domain domain) const;
+  Place find_in(Domain domain, const ibv_sge& segment, std::uint64_t offset, std::uint64_t size,
+                unsigned access) const;
+  bool find_across(Domain domain, Segments segments, std::uint64_t offset, std::uint64_t size,
+                   unsigned access, Pieces& found) const;
   void unbind(Entry& window);
   // The entry in use that has the key's index, whatever its tag.
   const Entry* slot_of(wire::Key key) const;

@@ -87,8 +87,58 @@ void Requester::discard_posted() {
   qp_.setup.sends.release(std::exchange(held_slots_, 0));
 }
 
+// Most requests are one packet, with nothing before them that waits. They need no cursor.
 FABRIC_HOT void Requester::run() {
-  while (!rnr_waiting_ && (cursor_ < works_.size() || fetch())) {
+  if (cursor_ < works_.size() || reads_ != 0 || rnr_waiting_) return run_cursor();
+  while (fetch()) {
+    Work& work = works_.keep_next();
+    if (Pieces payload; !prepare_short(work, payload)) {
+      prepare(work);
+      return run_cursor();
+    } else if (!transmit_short(work, payload)) {
+      return;
+    }
+  }
+}
+
+// False unless it is a send or a write of RC's, of one packet in one piece, that is sure to be good.
+bool Requester::prepare_short(Work& work, Pieces& payload) {
+  const Setup& setup = qp_.setup;
+  const SendRequest& request = work.request;
+  if (request.operation > Operation::kSendImmediate || !qp_.reliable()) return false;
+  if (request.is_inline) {
+    payload.add({const_cast<std::byte*>(request.inline_data.data())}, request.inline_data.size());
+  } else if (request.segments.size() != 1 ||
+             !setup.memory.find_local(setup.domain, request.segments.first(1), 0,
+                                      request.segments[0].length, 0, payload)) {
+    return false;
+  }
+  if (payload.size() > std::min(qp_.mtu(), setup.quirks.max_message_size)) return false;
+  work.length = static_cast<std::uint32_t>(payload.size());
+  work.first_psn = std::exchange(next_psn_, next_psn_ + 1);
+  work.packets = 1;
+  work.message = ++messages_;
+  work.status = IBV_WC_SUCCESS;
+  return true;
+}
+
+bool Requester::transmit_short(Work& work, const Pieces& payload) {
+  assert(cursor_packet_ == 0 && sent_ == work.first_psn);
+  const wire::Header header = header_for(work, 0);
+  const Fate fate = qp_.setup.host.transmit({header, payload, round_, work.message});
+  if (fate == Fate::kBlocked) return false;
+  ++cursor_;
+  sent_ = next_psn_;
+  if (fate == Fate::kLost) note_loss(header.psn, round_);
+  return true;
+}
+
+FABRIC_HOT void Requester::run_cursor() {
+  while (!rnr_waiting_) {
+    if (cursor_ == works_.size()) {
+      if (!fetch()) return;
+      prepare(works_.keep_next());
+    }
     assert(qp_.state() == IBV_QPS_RTS || qp_.state() == IBV_QPS_SQD);
     Work& work = works_[cursor_];
     if (work.status != IBV_WC_SUCCESS) {
@@ -105,13 +155,15 @@ FABRIC_HOT void Requester::run() {
   }
 }
 
+// Into works_.next().
 bool Requester::fetch() {
   if (qp_.state() != IBV_QPS_RTS) return false;
   // The longest message is half a window, so what is outstanding always has an order.
-  if (next_psn_ - unacked_ >= static_cast<std::int32_t>(wire::Psn::kWindow / 2)) return false;
-  if (!qp_.setup.sends.fetch(works_.next().request)) return false;
+  window_shut_ = next_psn_ - unacked_ >= static_cast<std::int32_t>(wire::Psn::kWindow / 2);
+  return !window_shut_ && qp_.setup.sends.fetch(works_.next().request);
+}
 
-  Work& work = works_.keep_next();
+FABRIC_HOT void Requester::prepare(Work& work) {
   const SendRequest& request = work.request;
   work.first_psn = next_psn_;
   work.packets = work.length = 0;
@@ -119,13 +171,12 @@ bool Requester::fetch() {
   const std::uint64_t length =
       request.is_inline ? request.inline_data.size() : total_length(request.segments);
   work.status = check(work, length);
-  if (work.status != IBV_WC_SUCCESS || is_local(request.operation)) return true;
+  if (work.status != IBV_WC_SUCCESS || is_local(request.operation)) return;
 
   work.length = work.is_atomic() ? 8 : static_cast<std::uint32_t>(length);
   work.packets = qp_.packets_for(work.length);
   work.message = ++messages_;
   next_psn_ = work.end_psn();
-  return true;
 }
 
 ibv_wc_status Requester::check(const Work& work, std::uint64_t length) const {

@@ -60,6 +60,10 @@ class Requester {
 
   // requester.cc
   bool fetch();
+  bool prepare_short(Work& work, Pieces& payload);
+  bool transmit_short(Work& work, const Pieces& payload);
+  void prepare(Work& work);
+  void run_cursor();
   ibv_wc_status check(const Work& work, std::uint64_t length) const;
   bool must_wait(const Work& work) const;
   void execute_local(Work& work);
@@ -68,7 +72,7 @@ class Requester {
 
   // completer.cc
   void on_nak(wire::Syndrome syndrome);
-  void on_data(const wire::Packet& response);
+  void on_data(wire::Packet response);
   void on_rnr_nak(unsigned code);
   void on_timer();
   bool acknowledge_before(wire::Psn end);
@@ -106,6 +110,7 @@ class Requester {
   std::uint8_t retries_ = 0;      // Since the last progress.
   std::uint8_t rnr_retries_ = 0;  // Likewise.
   bool rnr_waiting_ = false;
+  bool window_shut_ = false;  // So requests may be posted that have not been fetched.
 };
 
 }  // namespace fabric::transport

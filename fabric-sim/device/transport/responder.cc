@@ -77,21 +77,19 @@ bool Responder::in_sequence(const wire::Header& header) {
     return true;
   }
   if (header.psn == expected_) return true;
-  if (header.psn < expected_) {
-    // From before our first PSN, it is no duplicate: the two ends were set up differently.
-    if (static_cast<std::uint64_t>(expected_ - header.psn) > accepted_) {
-      explain_psn(header);
-      qp_.setup.host.report_loss(header.psn, round_);
-      return false;
-    }
-    on_duplicate(header);
-  } else {
-    on_gap(header);
-  }
+  on_stray(header);
   return false;
 }
 
-FABRIC_RARE void Responder::on_gap(const wire::Header& header) {
+FABRIC_RARE void Responder::on_stray(wire::Header header) {
+  if (header.psn > expected_) return on_gap(header);
+  if (static_cast<std::uint64_t>(expected_ - header.psn) <= accepted_) return on_duplicate(header);
+  // From before our first PSN, it is no duplicate: the two ends were set up differently.
+  explain_psn(header);
+  qp_.setup.host.report_loss(header.psn, round_);
+}
+
+void Responder::on_gap(const wire::Header& header) {
   // One gap is a loss. It may be more if nothing has come yet, or a retry has not closed it.
   const bool retried = std::exchange(nak_round_, round_) != round_;
   if (nak_sent_ ? retried : accepted_ == 0) explain_psn(header);
@@ -101,7 +99,7 @@ FABRIC_RARE void Responder::on_gap(const wire::Header& header) {
 
 // The answer was lost or late. Nothing is carried out twice, except a read. A send is
 // acknowledged again (InfiniBand C9-105).
-FABRIC_RARE void Responder::on_duplicate(const wire::Header& header) {
+void Responder::on_duplicate(const wire::Header& header) {
   responses_.forget_before(round_);
   if (!header.is(wire::kRead) && !header.is(wire::kAtomic)) {
     if (header.ack_request) responses_.acknowledge({header.psn, round_, messages_}, Syndrome::kAck);
@@ -194,7 +192,7 @@ Responder::Outcome Responder::on_write(const wire::Packet& request, auto& sink) 
   return Outcome::kDone;
 }
 
-Responder::Outcome Responder::on_read(const wire::Header& header) {
+FABRIC_RARE Responder::Outcome Responder::on_read(wire::Header header) {
   const Setup& setup = qp_.setup;
   if (!permits(IBV_ACCESS_REMOTE_READ)) return Outcome::kNotPermitted;
   if (header.length > kMaxMessageSize) return Outcome::kInvalidRequest;
@@ -210,7 +208,7 @@ Responder::Outcome Responder::on_read(const wire::Header& header) {
   return Outcome::kDone;
 }
 
-Responder::Outcome Responder::on_atomic(const wire::Packet& request) {
+FABRIC_RARE Responder::Outcome Responder::on_atomic(wire::Packet request) {
   const Setup& setup = qp_.setup;
   const wire::Header& header = request.header;
   const bool is_write = header.opcode == wire::Opcode::kAtomicWrite;
@@ -268,9 +266,12 @@ void Responder::receive_datagram(const wire::Packet& request, const Origin& orig
 
 Responder::Outcome Responder::place(wire::Bytes data, auto&& sink) {
   const Setup& setup = qp_.setup;
-  if (offset_ + data.size() > total_length(receive_.segments())) return Outcome::kReceiveTooShort;
+  const std::uint64_t end = offset_ + data.size();
+  const Segments segments = receive_.segments();
+  if ((segments.empty() || end > segments.front().length) && end > total_length(segments))
+    return Outcome::kReceiveTooShort;
   Pieces target;
-  if (!setup.memory.find_local(setup.receive_domain, receive_.segments(), offset_, data.size(),
+  if (!setup.memory.find_local(setup.receive_domain, segments, offset_, data.size(),
                                IBV_ACCESS_LOCAL_WRITE, target)) {
     return Outcome::kReceiveNotWritable;
   }
@@ -291,7 +292,7 @@ ibv_wc_status Responder::receive_status(Outcome outcome) const {
   }
 }
 
-FABRIC_RARE void Responder::refuse(Outcome outcome, const wire::Packet& request) {
+FABRIC_RARE void Responder::refuse(Outcome outcome, wire::Packet request) {
   if (!qp_.reliable()) return refuse_unreliably(outcome, request);
   const bool terminates = qp_.setup.quirks.terminates;
   if (outcome == Outcome::kNotReady && !terminates) {

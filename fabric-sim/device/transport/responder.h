@@ -80,6 +80,8 @@ class Responder {
   };
 
   bool in_sequence(const wire::Header& header);
+  // What is rare takes a copy, so that the usual packet can stay in registers.
+  void on_stray(wire::Header header);
   void on_gap(const wire::Header& header);
   void on_duplicate(const wire::Header& header);
   // These take a Sink, or the like of one that does everything at once and costs no call.
@@ -88,9 +90,9 @@ class Responder {
   Outcome on_send(const wire::Packet& request, auto& sink);
   Outcome on_write(const wire::Packet& request, auto& sink);
   Outcome place(wire::Bytes data, auto&& sink);
-  Outcome on_read(const wire::Header& header);
-  Outcome on_atomic(const wire::Packet& request);
-  void refuse(Outcome outcome, const wire::Packet& request);
+  Outcome on_read(wire::Header header);
+  Outcome on_atomic(wire::Packet request);
+  void refuse(Outcome outcome, wire::Packet request);
   void refuse_unreliably(Outcome outcome, const wire::Packet& request);
   ibv_wc_status receive_status(Outcome outcome) const;
 

@@ -7,9 +7,11 @@
 namespace fabric::transport {
 
 void Responses::acknowledge(const Request& request, wire::Syndrome syndrome) {
-  const Answer answer{.syndrome = syndrome, .request = request};
-  if (waiting_.empty()) return send_acknowledgement(answer);
-  waiting_.push(answer);
+  if (waiting_.empty() && syndrome == wire::Syndrome::kAck &&
+      qp_.setup.host.transmit_ack(request.psn, request.round, request.message)) {
+    return;
+  }
+  push({.syndrome = syndrome, .request = request});
 }
 
 void Responses::acknowledge_atomic(const Request& request, std::uint64_t old_value) {

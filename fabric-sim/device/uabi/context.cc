@@ -44,7 +44,6 @@ constexpr auto kClassicCommands = [] {
   table[IB_USER_VERBS_CMD_QUERY_QP] = handle_verb<query_qp>;
   table[IB_USER_VERBS_CMD_MODIFY_QP] = handle_verb<modify_qp>;
   table[IB_USER_VERBS_CMD_DESTROY_QP] = handle_verb<destroy_qp>;
-  table[IB_USER_VERBS_CMD_POST_SEND] = handle_verb<post_send>;
   table[IB_USER_VERBS_CMD_ATTACH_MCAST] = handle_verb<attach_mcast>;
   table[IB_USER_VERBS_CMD_DETACH_MCAST] = handle_verb<detach_mcast>;
   table[IB_USER_VERBS_CMD_CREATE_SRQ] = handle_verb<create_srq>;
@@ -154,6 +153,8 @@ void Context::execute(wire::Bytes command) {
   ib_uverbs_cmd_hdr header;
   require(command.size() >= sizeof header);
   load(command, header);
+  if (header.command == IB_USER_VERBS_CMD_POST_SEND) [[likely]]
+    return handle_verb<post_send>(*this, command.subspan(sizeof header), 0, nullptr);
   const bool extended = (header.command & IB_USER_VERBS_CMD_FLAG_EXTENDED) != 0;
   const std::uint32_t number = header.command & ~IB_USER_VERBS_CMD_FLAG_EXTENDED;
   const auto& table = extended ? kExtendedCommands : kClassicCommands;

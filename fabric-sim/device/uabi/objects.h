@@ -62,7 +62,7 @@ struct CqObject final : Eventful, engine::Cq {
     if (channel) notifications.emplace(*channel);
   }
 
-  FABRIC_HOT bool push(const ibv_wc& completion) override { return queue.push(completion); }
+  bool push(const ibv_wc& completion) override { return queue.push(completion); }
   Facts facts() const override { return {user_handle, queue.capacity(), queue.polled()}; }
   void raise(ibv_event_type event) override { post_event(event); }
   void notify() override {

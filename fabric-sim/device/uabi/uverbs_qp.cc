@@ -191,7 +191,7 @@ void destroy_qp(Context& context, const ib_uverbs_destroy_qp& request, Reply& re
 }
 
 // The requests are in the ring already. This is only the doorbell.
-FABRIC_HOT void post_send(Context& context, const ib_uverbs_post_send& request, Reply& /*reply*/) {
+void post_send(Context& context, const ib_uverbs_post_send& request, Reply& /*reply*/) {
   require(request.wr_count == 0, EOPNOTSUPP);
   context.progress().note_doorbell();
   if (!context.get<QpObject>(request.qp_handle).adapter.ring_doorbell()) {

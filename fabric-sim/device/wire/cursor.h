@@ -51,7 +51,8 @@ class Writer {
   template <std::size_t Size, typename T>
   void field(const T& value) {
     std::uint64_t number = to_number(value);
-    if constexpr (Size > 1) number = htobe64(number << (64 - 8 * Size));
+    if constexpr (Size == 4) number = htole64(le32toh(htobe32(static_cast<std::uint32_t>(number))));
+    if constexpr (Size > 1 && Size != 4) number = htobe64(number << (64 - 8 * Size));
     if constexpr (Size == 1) number = htole64(number);
     bytes(&number, Size);
   }
@@ -123,9 +124,13 @@ class Reader {
  private:
   template <std::size_t Size>
   std::uint64_t load() {
-    std::uint64_t number = 0;
+    std::conditional_t<Size == 4, std::uint32_t, std::uint64_t> number = 0;
     bytes(&number, Size);
-    return be64toh(number) >> (64 - 8 * Size);
+    if constexpr (Size == 4) {
+      return be32toh(number);
+    } else {
+      return be64toh(number) >> (64 - 8 * Size);
+    }
   }
 
   const std::byte* at_;

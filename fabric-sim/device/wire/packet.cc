@@ -74,6 +74,14 @@ constexpr auto kHeaderSizes = [] {
   return table;
 }();
 
+bool decode_rest(Reader& reader, Bytes bytes, Packet& packet) {
+  const std::size_t size = encoded_size(packet.header);
+  if (size == 0 || bytes.size() < size || bytes.size() - size > kMaxMtu) return false;
+  extended_headers(reader, packet.header);
+  packet.payload = bytes.subspan(size);
+  return true;
+}
+
 }  // namespace
 
 std::size_t encoded_size(const Header& header) {
@@ -90,11 +98,16 @@ bool decode(Bytes bytes, Packet& packet) {
   if (bytes.size() < kBthSize) return false;
   Reader reader(bytes.data());
   base_header(reader, packet.header);
-  const std::size_t size = encoded_size(packet.header);
-  if (size == 0 || bytes.size() < size || bytes.size() - size > kMaxMtu) return false;
-  extended_headers(reader, packet.header);
-  packet.payload = bytes.subspan(size);
-  return true;
+  return decode_rest(reader, bytes, packet);
+}
+
+bool decode_as(Opcode opcode, Bytes bytes, Packet& packet) {
+  if (bytes.size() < kBthSize) return false;
+  Reader reader(bytes.data());
+  base_header(reader, packet.header);
+  packet.header.service = Service::kRc;
+  packet.header.opcode = opcode;
+  return decode_rest(reader, bytes, packet);
 }
 
 }  // namespace fabric::wire

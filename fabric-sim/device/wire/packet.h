@@ -135,5 +135,20 @@ void encode(const Header& header, std::byte* out);
 // Sets the fields that are on the wire. False for an opcode that the service lacks, or for too few
 // or too many bytes.
 bool decode(Bytes bytes, Packet& packet);
+// The same for an RC packet whose first byte is known to be this opcode.
+bool decode_as(Opcode opcode, Bytes bytes, Packet& packet);
+
+// Gives visit(opcode) for those that nearly all packets have, and otherwise false. Within a
+// FABRIC_HOT function, the visitor and all that it calls are compiled once for each, without the
+// branches that the others need.
+template <typename Visit>
+bool if_common(Opcode opcode, Visit visit) {
+  using enum Opcode;
+  if (opcode == kAcknowledge) return visit(kAcknowledge);
+  if (opcode == kSendOnly) return visit(kSendOnly);
+  if (opcode == kWriteOnly) return visit(kWriteOnly);
+  if (opcode == kWriteMiddle) return visit(kWriteMiddle);
+  return opcode == kSendMiddle && visit(kSendMiddle);
+}
 
 }  // namespace fabric::wire

@@ -33,18 +33,23 @@ class Psn {
   static constexpr std::uint32_t kWindow = 1U << 23;
 
   constexpr Psn() = default;
-  constexpr explicit Psn(std::uint32_t value) : value_(value & 0xffffff) {}
-  constexpr std::uint32_t value() const { return value_; }
+  constexpr explicit Psn(std::uint32_t value) : top_(value << 8) {}
+  constexpr std::uint32_t value() const { return top_ >> 8; }
 
-  friend constexpr Psn operator+(Psn psn, std::uint32_t count) { return Psn(psn.value_ + count); }
-  friend constexpr std::int32_t operator-(Psn a, Psn b) {
-    return static_cast<std::int32_t>((a.value_ - b.value_) << 8) >> 8;
+  friend constexpr Psn operator+(Psn psn, std::uint32_t count) {
+    psn.top_ += count << 8;
+    return psn;
   }
-  friend constexpr std::strong_ordering operator<=>(Psn a, Psn b) { return (a - b) <=> 0; }
+  friend constexpr std::int32_t operator-(Psn a, Psn b) { return a.after(b) >> 8; }
+  friend constexpr std::strong_ordering operator<=>(Psn a, Psn b) { return a.after(b) <=> 0; }
   friend constexpr bool operator==(Psn, Psn) = default;
 
  private:
-  std::uint32_t value_ = 0;
+  constexpr std::int32_t after(Psn other) const {
+    return static_cast<std::int32_t>(top_ - other.top_);
+  }
+
+  std::uint32_t top_ = 0;  // In the upper bits, so that it wraps by itself.
 };
 
 // A RoCEv2 GID, which is an IP address: IPv6, or IPv4 mapped into it.
