@@ -23,11 +23,11 @@ std::vector<Task*> parked_in(World& world, const Process* process) {
 }
 
 bool park(World& world, Task& task) {
-  // Any death may send it SIGCHLD, and the kernel passes over a stopped thread when it picks one.
-  if (task.process->children != 0 || world.journal.is_closed()) return false;
+  if (std::exchange(task.may_be_signalled, false) || world.journal.is_closed()) return false;
   const auto value = task.memory().load<std::uint32_t>(word_of(task));
   if (!value) return false;
   if (*value != static_cast<std::uint32_t>(task.registers.argument(2))) {
+    task.restart_limit.reset();
     task.answer(-EAGAIN);
     return true;
   }
@@ -64,6 +64,9 @@ bool wake(World& world, Task& task) {
 bool serve_futex(World& world, Task& task) {
   const int operation = static_cast<int>(task.registers.argument(1));
   if (task.is_supervisors() || (operation & FUTEX_PRIVATE_FLAG) == 0) return false;
+  // The child of a vfork has its parent's futexes. And a death may send a parent SIGCHLD, for which
+  // the kernel would pass over a thread that is stopped.
+  if (task.vfork_parent != nullptr || task.process->children != 0) return false;
   const bool aligned = word_of(task) % sizeof(std::uint32_t) == 0;
   const bool any_bit = static_cast<unsigned>(task.registers.argument(5)) == FUTEX_BITSET_MATCH_ANY;
   const int command = operation & ~FUTEX_PRIVATE_FLAG;
@@ -81,6 +84,14 @@ bool serve_futex(World& world, Task& task) {
 void time_out_parked(World& world, Task& task) {
   task.answer(-ETIMEDOUT);
   world.tasks.make_ready(task);
+}
+
+void heed_outside_signals(World& world) {
+  for (const Task* const task : parked_in(world, nullptr)) {
+    if (task->state != Task::State::kParked || !task->tracee.has_signal()) continue;
+    world.journal.escape(task->in_words() + " got a signal from outside the run");
+    send_parked_to_kernel(world, task->process.get());
+  }
 }
 
 bool send_parked_to_kernel(World& world, const Process* only) {

@@ -16,6 +16,9 @@ bool serve_futex(World& world, Task& task);
 // When a parked task's time is over.
 void time_out_parked(World& world, Task& task);
 
+// Now and then. Nothing else would tell us of such a signal.
+void heed_outside_signals(World& world);
+
 // Those of one process, or of all. True if there were any.
 bool send_parked_to_kernel(World& world, const Process* only = nullptr);
 

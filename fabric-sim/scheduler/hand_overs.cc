@@ -30,12 +30,14 @@ Duration HandOvers::count(Task& task, Instant time, std::string_view what, Addre
 bool HandOvers::at_call(Task& task, std::string_view what, Address place) {
   const Duration preemption = count(task, world_.time.now(), what, place);
   if (++calls_in_turn_ < schedule::kLongestTurn && preemption == Duration()) return true;
+  take_woken_adapters();
   end_turn(task, what, preemption);
   return false;
 }
 
 void HandOvers::give_way(Task& task, std::string_view what) {
   settle_allowance(task);
+  take_woken_adapters();
   if (task.state != Task::State::kRunning) return;
   if (task.is_supervisors()) return world_.tasks.make_ready(task);
   end_turn(task, what, count(task, world_.time.now(), what, 0));
@@ -64,6 +66,12 @@ void HandOvers::end_turn(Task& task, std::string_view what, Duration preemption)
                             .thread = static_cast<std::uint32_t>(task.tracee.id())});
 }
 
+void HandOvers::take_woken_adapters() {
+  if (!std::exchange(allowance_.woke_adapter, false)) return;
+  world_.note_work();
+  take_woken(world_, &Task::is_adapter);
+}
+
 // gdb may look at the run between any two hand-overs, so with it there is no allowance.
 void HandOvers::grant_allowance(const Task& task) {
   if (task.is_supervisors() || debugger_.is_wanted()) return;
@@ -79,10 +87,6 @@ void HandOvers::grant_allowance(const Task& task) {
 }
 
 void HandOvers::settle_allowance(Task& task) {
-  if (std::exchange(allowance_.woke_adapter, false)) {
-    world_.note_work();
-    take_woken(world_, &Task::is_adapter);
-  }
   if (!std::exchange(allowance_.open, false)) return;
   const std::uint32_t taken = std::min(std::exchange(allowance_.taken, 0), schedule::kLongestTurn);
   allowance_.allowed = 0;

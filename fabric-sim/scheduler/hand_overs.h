@@ -23,6 +23,14 @@ class HandOvers {
   void grant_allowance(const Task& task);
   // Once it has come to a stop that does not depend on real time: counts what it has taken.
   void settle_allowance(Task& task);
+  // Grows whenever the task uses it.
+  std::uint64_t allowance_used() const {
+    return allowance_.taken * schedule::kReadingsInARow + allowance_.clock_readings;
+  }
+
+  // Those that the task has woken unseen (base/unseen.h) join the line. Only where it would stop
+  // with any allowance and any output, or their order would depend on those.
+  void take_woken_adapters();
 
  private:
   Duration count(Task& task, Instant time, std::string_view what, Address place);

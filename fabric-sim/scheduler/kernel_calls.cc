@@ -331,6 +331,7 @@ void take_signalled(World& world) {
   take_woken(world, anybody);
   world.tell_spinners();
   for (Task& task : world.tasks) {
+    task.may_be_signalled |= task.at_entry;
     if (task.state == Task::State::kQueued) world.tasks.make_ready(task);
   }
 }

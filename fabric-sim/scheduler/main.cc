@@ -50,9 +50,11 @@ void prepare_self() {
   std::signal(SIGCHLD, SIG_DFL);
   ::prctl(PR_SET_PDEATHSIG, 0);
   ::prctl(PR_SET_TIMERSLACK, 1);
+#ifndef __SANITIZE_ADDRESS__  // Its allocator reads the clock.
   // As in the threads that we trace. In a virtual machine, to switch between the two settings makes
   // a stop a third dearer.
   ::prctl(PR_SET_TSC, PR_TSC_SIGSEGV);
+#endif
   rlimit files{};  // two for each thread
   ::getrlimit(RLIMIT_NOFILE, &files);
   files.rlim_cur = files.rlim_max;

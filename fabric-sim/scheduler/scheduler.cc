@@ -17,6 +17,9 @@ constexpr Duration kLeastRealTimeout = std::chrono::seconds(60);
 // To look at every thread that is blocked is dear, so one that is woken unheard may be this late.
 constexpr Duration kLongestUnheard = std::chrono::milliseconds(20);
 
+// In real time, for a signal from outside.
+constexpr Duration kLongestUnheeded = std::chrono::milliseconds(200);
+
 std::uint64_t start_for_debugger(const Orders& orders) {
   if (orders.debugged_node == 0) return 0;
   std::ifstream journal(orders.followed);
@@ -151,7 +154,12 @@ void Scheduler::pass_time() {
 }
 
 void Scheduler::mind_real_time() {
-  if (real_end_ == kNever || real_time() < real_end_ || world_.journal.is_closed()) return;
+  const Instant now = real_time();
+  if (now > heeded_signals_ + kLongestUnheeded) {
+    heeded_signals_ = now;
+    heed_outside_signals(world_);
+  }
+  if (now < real_end_ || world_.journal.is_closed()) return;
   real_end_ = kNever;
   world_.journal.escape("it reached its --timeout in real time, before its own clock did");
   world_.time.advance_to(schedule::kOrigin + timeout_);

@@ -42,6 +42,7 @@ class Scheduler {
   Debugger debugger_;
   Turns turns_;
   Duration timeout_;
+  Instant heeded_signals_;
   Instant real_end_ = kNever;
   std::uint64_t traced_ = 0;  // bytes
   Instant looked_at_;         // all who are blocked

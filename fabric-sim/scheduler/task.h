@@ -78,6 +78,7 @@ struct Task {
   int signal = 0;            // to deliver when it goes on
   Task* vfork_parent = nullptr;
   bool waits_for_outside = false;
+  bool may_be_signalled = false;  // while it was stopped
   bool reads_closed_file = false;
   // The kernel makes an interrupted call again, and its time must not start again with it.
   std::optional<Instant> restart_limit;

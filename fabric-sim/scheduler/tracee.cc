@@ -19,6 +19,11 @@ Object fetch(__ptrace_request request, pid_t thread) {
   return object;
 }
 
+std::uint64_t signals_in(const std::string& status, const std::string& field) {
+  const std::size_t at = status.find('\n' + field + ':');
+  return at != std::string::npos ? std::strtoull(&status[at + field.size() + 2], nullptr, 16) : 0;
+}
+
 }  // namespace
 
 Tracee::Tracee(pid_t id)
@@ -52,11 +57,13 @@ void Tracee::resume(__ptrace_request how, int signal) const {
 }
 
 bool Tracee::catches(int signal) const {
-  constexpr std::string_view kField = "\nSigCgt:";
+  return (signals_in(contents_of(proc("status")), "SigCgt") >> (signal - 1) & 1) != 0;
+}
+
+bool Tracee::has_signal() const {
   const std::string status = contents_of(proc("status"));
-  const std::size_t at = status.find(kField);
-  return at != std::string::npos &&
-         (std::strtoull(&status[at + kField.size()], nullptr, 16) >> (signal - 1) & 1) != 0;
+  const std::uint64_t pending = signals_in(status, "SigPnd") | signals_in(status, "ShdPnd");
+  return (pending & ~signals_in(status, "SigBlk")) != 0;
 }
 
 char Tracee::state() const {

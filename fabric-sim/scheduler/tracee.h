@@ -44,6 +44,8 @@ class Tracee {
 
   void interrupt() const { resume(PTRACE_INTERRUPT); }
   bool catches(int signal) const;
+  // One that it does not block is waiting.
+  bool has_signal() const;
   // The letter that ps shows; 'X' if it is gone.
   char state() const;
   // In an interruptible sleep. State 'S' alone does not prove that: a thread takes it before it

@@ -54,6 +54,7 @@ void Turns::run(Task& task) {
     if (task.stop) {
       more = deal_with(task, *std::exchange(task.stop, std::nullopt));
     } else if (std::exchange(task.at_entry, false)) {
+      hand_overs_.take_woken_adapters();
       more = make_call(world_, task);
     } else {
       hand_overs_.grant_allowance(task);
@@ -61,6 +62,7 @@ void Turns::run(Task& task) {
       hand_overs_.settle_allowance(task);
     }
   }
+  hand_overs_.take_woken_adapters();
 }
 
 // True if the task has been silent for that real time, and has been interrupted.
@@ -81,7 +83,8 @@ bool Turns::go_on(Task& task) {
       !examine(task, kFirstLook, cpu_time(task)))
     return false;
   Duration silence = task.process->spins.empty() ? kFirstLook : kFirstLookAtSpinner;
-  std::optional<Duration> cpu_at_first;
+  std::optional<Duration> cpu_at_first;  // since its last call
+  std::uint64_t used = 0;
   while (!task.stop) {
     if (!run_for(task, silence)) break;
     task.registers = task.tracee.registers();
@@ -92,7 +95,8 @@ bool Turns::go_on(Task& task) {
       task.tracee.set_registers(task.registers);
     } else if (task.stop->is_interruption()) {
       task.stop.reset();
-      if (!cpu_at_first) cpu_at_first = cpu_time(task);
+      if (!cpu_at_first || used != hand_overs_.allowance_used()) cpu_at_first = cpu_time(task);
+      used = hand_overs_.allowance_used();
       if (!examine(task, silence, *cpu_at_first)) return false;
     }
     silence = std::min(2 * silence, kLongestBetweenLooks);
@@ -292,6 +296,8 @@ bool Turns::on_exec(Task& task) {
 
 bool Turns::on_birth(Task& task, bool vfork) {
   Task* const child = world_.tasks.adopt_child(task);
+  if (child != nullptr && child->process != task.process)
+    send_parked_to_kernel(world_, task.process.get());
   if (task.state != Task::State::kRunning) return false;
   if (!vfork || child == nullptr) return task.is_inside_device() || hand_over(task, "clone");
   child->vfork_parent = &task;

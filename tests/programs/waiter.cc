@@ -163,6 +163,22 @@ bool interrupt_a_semaphore() {
   return ::sem_wait(&never) < 0 && errno == EINTR;
 }
 
+// The signal comes at any moment of the way into the wait. Meanwhile a timer keeps the run busy.
+bool cancel_waiters() {
+  std::thread([] { std::this_thread::sleep_for(5h); }).detach();
+  for (int lead = 0; lead < 40; ++lead) {
+    std::thread waiter([] {
+      sem_t never;
+      ::sem_init(&never, 0, 0);
+      ::sem_wait(&never);
+    });
+    for (int i = 0; i < lead % 4; ++i) std::this_thread::yield();
+    ::pthread_cancel(waiter.native_handle());
+    waiter.join();
+  }
+  return ::sleep(kHour - 1) == 0;
+}
+
 // Three wait on one word. The first is woken there, and the others once they are moved to another.
 bool share_a_futex() {
   std::array<std::uint32_t, 2> words{};
@@ -244,6 +260,7 @@ const std::map<std::string, std::function<bool()>> kWays{
        return ::recv(ends[0], &byte, 1, 0) < 0 && errno == EAGAIN;
      }},
     {"semaphore", interrupt_a_semaphore},
+    {"cancel", cancel_waiters},
     {"futex", share_a_futex},
     {"reuse", reuse_a_number},
     {"jump", jump_out_of_a_sleep},

@@ -62,6 +62,13 @@ repeats() {
   done
 }
 
+@test "a signal reaches a thread on its way into a wait" {
+  for seed in 1 2 3; do
+    run -0 fabric-sim run --exact --quiet --seed $seed -- waiter cancel
+    [[ $output == 3[56]??\ 3[56]?? ]]
+  done
+}
+
 @test "long transfers are whole, and repeat" {
   script='dd if=/dev/zero bs=32M count=1 status=none | wc -c'
   run -0 fabric-sim run --exact --seed 1 -- sh -c "$script"

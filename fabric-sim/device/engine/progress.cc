@@ -32,6 +32,9 @@ constexpr std::uint32_t kPollsPerTick = 8;  // Fewer, and the program is not rea
 // After this many fruitful polls in a row, each takes a batch.
 constexpr std::uint32_t kPollsToBatch = 3;
 
+// Of the doorbells between two polls, one in so many looks for arrivals. Each look is a cache miss.
+constexpr std::uint32_t kBurst = 16;
+
 // After this many fruitless polls the peer may be waiting for our core.
 constexpr std::uint32_t kIdlePolls = 128;
 // As long as Link::wait_a_moment().
@@ -90,6 +93,7 @@ bool Progress::step(std::size_t batch) noexcept {
 FABRIC_HOT void Progress::finish_turn() noexcept {
   engine_.link().flush();
   // Unattended, no wake-up is due for what this step leaves behind, so the thread is called in.
+  if (std::exchange(in_burst_, false)) return unlock();
   const std::size_t batch = exact_ ? 0 : link::Link::kBatch;
   if (step(batch) && !attended_ && step(batch)) set_alarm(now());
   if (!receive_hook_ && engine_.has_qps_in_error()) set_alarm(now() + kLateReceiveScan);
@@ -117,6 +121,7 @@ FABRIC_RARE void Progress::attend() {
 void Progress::note_doorbell() {
   writes_at_doorbell_ = engine_.writes_landed();
   empty_polls_.set(0);
+  in_burst_ = attended_ && doorbells_.add() % kBurst != 1;
   const bool counts =
       attended_ || (engine_.armed_cqs() == 0 && reaps_.load(std::memory_order_relaxed));
   if (counts && polls_.add() >= kPollsToAttend && !attended_) attend();
@@ -127,6 +132,7 @@ bool Progress::on_empty_poll() {
   using enum link::Link::Wait;
   link::Link& link = engine_.link();
   link::Link::Wait wait = kOver;
+  doorbells_.set(0);
   // Once the program has looked at all of its CQs, it has nothing to do but wait.
   const bool waits = empty_polls_.add() >= std::clamp(engine_.cqs().load(), 2U, kIdlePolls);
   if (attended_) wait = waits ? link.wait_a_moment() : link.is_quiet() ? kInVain : kOver;

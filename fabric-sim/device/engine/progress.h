@@ -43,6 +43,7 @@ class Progress final : TimerQueue {
   void on_completions() {
     tell_tsan_acquire();
     empty_polls_.set(0);
+    doorbells_.set(0);
     if (!reaps_.load(std::memory_order_relaxed)) reaps_.store(true, std::memory_order_relaxed);
     if (lingers_.load(std::memory_order_relaxed) > 0) linger();
   }
@@ -113,6 +114,8 @@ class Progress final : TimerQueue {
   Tally empty_polls_;  // In a row.
   Tally idle_polls_;   // Since the device last had work.
   Tally busy_polls_;
+  Tally doorbells_;  // Since the last poll.
+  bool in_burst_ = false;  // This turn is a doorbell that need not deliver.
   Duration tick_{};
   Instant next_tick_;
   std::atomic<int> lingers_ = 0;  // How many more may be in vain.
