@@ -24,7 +24,8 @@ namespace {
 // One process's ends of the two rings.
 class End {
  public:
-  End(RingMemory& out, RingMemory& in, bool wide, bool yields) : writer_(out), reader_(in), yields_(yields) {
+  End(RingMemory& out, RingMemory& in, bool wide, bool yields)
+      : writer_(out), reader_(in), yields_(yields) {
     writer_.set_wide(wide);
   }
 
@@ -37,8 +38,8 @@ class End {
   void receive() {
     wire::Bytes frame;
     while ((frame = reader_.front()).empty()) {
- if (yields_) ::sched_yield();
-}
+      if (yields_) ::sched_yield();
+    }
     std::ranges::copy(frame, buffer_.begin());
     reader_.pop(frame);
   }

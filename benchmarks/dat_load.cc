@@ -128,8 +128,8 @@ class Adapter {
   DAT_EP_HANDLE start_connecting(const std::string& host) {
     sockaddr_in address{AF_INET, 0, {inet_addr(host.c_str())}};
     DAT_EP_HANDLE ep = make_ep();
-    check(dat_ep_connect(ep, reinterpret_cast<sockaddr*>(&address), kPort, DAT_TIMEOUT_INFINITE,
-                         0, nullptr, DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG),
+    check(dat_ep_connect(ep, reinterpret_cast<sockaddr*>(&address), kPort, DAT_TIMEOUT_INFINITE, 0,
+                         nullptr, DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG),
           "dat_ep_connect");
     return ep;
   }
@@ -256,7 +256,8 @@ int main(int argc, char** argv) try {
     ping_pong(std::stoi(words[1]), std::stoul(words[2]), std::stoi(words[3]),
               words.size() == 5 ? words[4] : "");
   } else {
-    throw std::runtime_error("usage: dat_load pingpong EPS BYTES ROUNDS [SERVER] | threads THREADS SENDS | mesh");
+    throw std::runtime_error(
+        "usage: dat_load pingpong EPS BYTES ROUNDS [SERVER] | threads THREADS SENDS | mesh");
   }
   return 0;
 } catch (const std::exception& error) {

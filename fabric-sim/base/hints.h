@@ -11,6 +11,14 @@
 
 namespace fabric {
 
+inline void relax_processor() {
+#ifdef __x86_64__
+  asm volatile("pause");
+#else
+  asm volatile("isb");
+#endif
+}
+
 inline void prefetch_to_write(const void* line) {
 #ifdef __x86_64__
   // Without -mprfchw the builtin fetches only for reading. Older processors ignore this.

@@ -50,9 +50,20 @@ class OwnedLock {
     return true;
   }
 
+  // A turn is mostly over long before a sleeper could be woken. Each try takes the lock's cache
+  // line from the holder, so they are few.
+  bool take_soon() {
+    for (int pauses = 32; pauses <= 128; pauses *= 2) {
+      for (int i = 0; i < pauses; ++i) relax_processor();
+      if (take()) return true;
+    }
+    return false;
+  }
+
   // Either the holder sees us waiting, or we see the lock free.
   FABRIC_RARE void wait() {
     constexpr timespec kInterval{.tv_nsec = 2'000'000};
+    if (take_soon()) return;
     ++waiting_;
     for (std::uint32_t seen = releases_; !take(); seen = releases_) {
       if (while_waiting != nullptr) while_waiting(*this);

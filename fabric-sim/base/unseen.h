@@ -1,6 +1,10 @@
 // System calls of our own that the scheduler of an --exact run need not stop for, since they never
-// block. It knows them by the upper half of their descriptor, which the kernel ignores.
+// block, and wake no thread but an adapter or the supervisor. It knows them by the upper half of
+// their descriptor, which the kernel ignores.
 #pragma once
+
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <cstdint>
 
@@ -13,5 +17,9 @@ inline constinit bool* woke_adapter = nullptr;
 
 // The first argument of the call.
 inline long unseen(int fd) { return woke_adapter != nullptr ? long{kUnseenMark} << 32 | fd : fd; }
+
+inline long read_unseen(int fd, void* data, std::size_t size) {
+  return ::syscall(SYS_read, unseen(fd), data, size);
+}
 
 }  // namespace fabric

@@ -58,10 +58,10 @@ Fd borrow(pid_t process, pid_t thread, int fd) {
   return copy || thread == process ? std::move(copy) : from(thread, kOfThread);
 }
 
-void send_at_once(const Task& task) {
+bool send_at_once(const Task& task) {
   const int on = 1;
-  ::setsockopt(borrow(task, first_descriptor(task)).get(), IPPROTO_TCP, TCP_NODELAY, &on,
-               sizeof on);
+  const Fd socket = borrow(task, first_descriptor(task));
+  return !socket || ::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) == 0;
 }
 
 std::optional<timespec> socket_limit(const Task& task) {

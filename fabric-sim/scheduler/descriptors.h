@@ -36,8 +36,8 @@ inline Fd borrow(const Task& task, int fd) {
 }
 
 // For the socket of the task's call. Nagle's algorithm waits for the peer's delayed ACK, in real
-// time, so it is turned off.
-void send_at_once(const Task& task);
+// time, so it is turned off. False if it is known not to be TCP.
+bool send_at_once(const Task& task);
 
 // That socket's SO_RCVTIMEO or SO_SNDTIMEO, if it has one.
 std::optional<timespec> socket_limit(const Task& task);

@@ -199,7 +199,7 @@ bool only_waits(CallKind kind) {
 
 void prepare_for(World& world, Task& task) {
   switch (task.call().kind) {
-    case CallKind::kSocket: return send_at_once(task);
+    case CallKind::kSocket: world.has_tcp |= send_at_once(task); return;
     case CallKind::kClose: return note_closing(world, task);
     case CallKind::kKill: send_parked_to_kernel(world); [[fallthrough]];
     case CallKind::kExec: world.tasks.interrupt_polls(); return;

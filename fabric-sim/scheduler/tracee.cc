@@ -5,6 +5,8 @@
 #include <fstream>
 #include <sstream>
 
+#include "base/task_stat.h"
+
 namespace fabric::scheduler {
 namespace {
 
@@ -67,10 +69,8 @@ bool Tracee::has_signal() const {
 }
 
 char Tracee::state() const {
-  std::array<char, 48> start{};
-  if (::pread(stat_.get(), start.data(), start.size(), 0) <= 0) return 'X';
-  const std::string_view text(start.data(), start.size());
-  return text.at(text.rfind(')') + 2);  // The name before it may hold anything.
+  const char state = TaskStat(stat_).state();
+  return state != '\0' ? state : 'X';
 }
 
 // To read /proc/PID/syscall waits until the thread is off its run queue.

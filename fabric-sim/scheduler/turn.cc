@@ -266,7 +266,7 @@ long Turns::serve_supervisor(Task& task) {
       // It may have woken somebody by a call that we do not hear of.
       return world_.is_idle() && !take_woken(world_, anybody) ? 1 : 0;
     case kStuck:
-      ::usleep(kKernelsDelay / microseconds(1));
+      if (world_.has_tcp) ::usleep(kKernelsDelay / microseconds(1));
       if (take_woken(world_, anybody)) world_.journal.escape(kWokenFromOutside);
       return world_.is_idle() ? 1 : 0;
     case kEnd:

@@ -31,6 +31,7 @@ struct World {
   Descriptors descriptors;
   VirtualTime time;
   Timers timers;
+  bool has_tcp = false;
   bool wrote_file = false;  // perhaps one that the supervisor watches
 };
 

@@ -14,6 +14,14 @@ constexpr size_t kQuarantine = 1024;
 
 thread_local bool agent_running = false;
 
+void relax_processor() {
+#if defined(__x86_64__)
+  asm volatile("pause");
+#elif defined(__aarch64__)
+  asm volatile("isb");
+#endif
+}
+
 }  // namespace
 
 void Adapter::append_free(Slot& slot) {
@@ -55,6 +63,16 @@ Object* Adapter::find(const void* handle) const {
 }
 
 bool Lock::inside_agent() { return agent_running; }
+
+// A call is mostly over long before a sleeper could be woken. Each try takes the lock's cache line
+// from the holder, so they are few.
+DAPLRXE_RARE void Lock::wait() {
+  for (int pauses = 32; pauses <= 128; pauses *= 2) {
+    for (int i = 0; i < pauses; ++i) relax_processor();
+    if (adapter_.mutex_.try_lock()) return;
+  }
+  adapter_.mutex_.lock();
+}
 
 DAPLRXE_RARE void Lock::release_and_call_agents() {
   const std::list<AgentCall> calls = std::exchange(adapter_.due_, {});

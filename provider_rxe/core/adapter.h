@@ -68,7 +68,7 @@ class Adapter {
 // it is released.
 class Lock {
  public:
-  explicit Lock(Adapter& adapter) : adapter_(adapter) { adapter_.mutex_.lock(); }
+  explicit Lock(Adapter& adapter) : adapter_(adapter) { take(); }
   Lock(const Lock&) = delete;
   ~Lock() { release(); }
 
@@ -77,15 +77,19 @@ class Lock {
   auto without(Work work) {
     release();
     const struct Retake {
-      std::mutex& mutex;
-      ~Retake() { mutex.lock(); }
-    } retake{adapter_.mutex_};
+      Lock& lock;
+      ~Retake() { lock.take(); }
+    } retake{*this};
     return work();
   }
 
   static bool inside_agent();
 
  private:
+  void take() {
+    if (!adapter_.mutex_.try_lock()) wait();
+  }
+  void wait();
   void release() {
     if (adapter_.due_.empty()) return adapter_.mutex_.unlock();
     release_and_call_agents();

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/unseen.h"
 #include "shared/board/board.h"
 
 namespace fabric::supervisor {
@@ -29,7 +30,7 @@ class BoardBell {
   // Whether it has rung since the last call.
   bool take() {
     eventfd_t count = 0;
-    return ::eventfd_read(fd_.get(), &count) == 0;
+    return read_unseen(fd_.get(), &count, sizeof count) > 0;
   }
 
  private:

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/unseen.h"
 #include "command/launch/files.h"
 
 namespace fabric::supervisor {
@@ -73,7 +74,7 @@ void RoleOutput::catch_up(const std::string& role) {
 
 void RoleOutput::clear() {
   eventfd_t count = 0;
-  if (news_) ::eventfd_read(news_.get(), &count);
+  if (news_) read_unseen(news_.get(), &count, sizeof count);
 }
 
 void RoleOutput::follow() {

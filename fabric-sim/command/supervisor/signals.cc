@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include "base/error.h"
+#include "base/unseen.h"
 
 namespace fabric::supervisor {
 
@@ -22,7 +23,7 @@ Signals::~Signals() { ::sigprocmask(SIG_SETMASK, &before_, nullptr); }
 
 std::optional<signalfd_siginfo> Signals::take() {
   signalfd_siginfo info{};
-  if (::read(fd_.get(), &info, sizeof info) != sizeof info) return std::nullopt;
+  if (read_unseen(fd_.get(), &info, sizeof info) != sizeof info) return std::nullopt;
   return info;
 }
 
@@ -33,7 +34,8 @@ void send_request(int channel, int request) {
 
 std::optional<int> take_request(int channel) {
   unsigned char byte = 0;
-  const ssize_t size = ::recv(channel, &byte, 1, MSG_DONTWAIT);
+  const ssize_t size =
+      ::syscall(SYS_recvfrom, unseen(channel), &byte, 1, MSG_DONTWAIT, nullptr, nullptr);
   if (size < 0 && errno == EAGAIN) return std::nullopt;
   return size == 1 ? byte : SIGHUP;
 }

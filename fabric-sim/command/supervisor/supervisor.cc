@@ -59,7 +59,7 @@ class Supervisor {
     if (outcome_.ending == Ending::kTimeout) remark_on_overdue_role();
     if (outcome_.ending == Ending::kTimeout || stuck) record_hang(run_, processes_, outcome_);
     node_faults_.stop_clock();
-    node_faults_.perform(Clock::now());
+    node_faults_.perform(now());
     exits_.stop_processes(cut_short_);
     if (const auto& stacks = processes_.roster().crash_stacks(); !stacks.empty()) {
       record_crashes(run_, stacks, plan_.backend->root(), outcome_);
@@ -89,11 +89,14 @@ class Supervisor {
   }
 
  private:
+  // In an exact run, this spares the stop that a reading of the clock takes.
+  Instant now() const { return run_.board().now(); }
+
   void run_roles() {
     bool going = true;
     while (going && !roles_.finished() && !monitor_.until_met()) going = serve();
     if (!command_started_) return;
-    outcome_.elapsed = Clock::now() - *command_started_;
+    outcome_.elapsed = now() - *command_started_;
     if (!going) return;
     // Ctrl-C reaches CMD directly, and we may hear of its end before we hear of the key.
     if (outcome_.command && outcome_.command->signal == SIGINT) return interrupt(SIGINT);
@@ -102,7 +105,7 @@ class Supervisor {
 
   // The times in rules count from the start of CMD.
   void start_clock() {
-    command_started_ = Clock::now();
+    command_started_ = now();
     run_.board().start_command(*command_started_);
     backend_due_ = update_backend();
   }
@@ -146,20 +149,20 @@ class Supervisor {
         if (all_idle && monitor_.expectations_met()) return;
       }
       const bool sure = all_idle || activity != kIdle;
-      if (Clock::now() >= (sure ? grace.end() : grace.limit())) {
+      if (now() >= (sure ? grace.end() : grace.limit())) {
         cut_short_ = activity != kIdle;
         return;
       }
       // When all are idle, only a timer of theirs can bring the expected event.
-      if (!serve(Clock::now() + (all_idle ? 50ms : activity == kSleeping ? 10ms : 2ms))) return;
+      if (!serve(now() + (all_idle ? 50ms : activity == kSleeping ? 10ms : 2ms))) return;
     }
   }
 
   // Whether any process is still there after that time.
   bool outlast(Duration length) {
-    const Instant end = Clock::now() + length;
+    const Instant end = now() + length;
     while (processes_.may_have_any() && !monitor_.until_met()) {
-      if (Clock::now() >= end) return true;
+      if (now() >= end) return true;
       if (!serve(end)) break;
     }
     return false;
@@ -167,9 +170,9 @@ class Supervisor {
 
   // The scheduler knows when they are idle.
   void settle_exactly(bool command_ended) {
-    for (const Instant end = Clock::now() + 2s; !schedule::ask(schedule::Request::kIdle);) {
+    for (const Instant end = now() + 2s; !schedule::ask(schedule::Request::kIdle);) {
       monitor_.catch_up();
-      cut_short_ = Clock::now() >= end;
+      cut_short_ = now() >= end;
       if (cut_short_ || (!command_ended && monitor_.expectations_met()) || !serve(end)) return;
     }
   }
@@ -177,7 +180,7 @@ class Supervisor {
   // With nothing of ours to come either. News that we have not read may yet start a role.
   bool is_deadlocked() {
     using enum schedule::Request;
-    return plan_.options.exact && !behind_ && schedule::ask(kIdle) && !sleep_until(Clock::now()) &&
+    return plan_.options.exact && !behind_ && schedule::ask(kIdle) && !sleep_until(now()) &&
            schedule::ask(kStuck);
   }
 
@@ -185,8 +188,8 @@ class Supervisor {
   bool serve(Instant latest = rules::kNever) {
     roles_.advance();
     if (outcome_.ending == Ending::kNoServer) return false;
-    const Instant node_due = node_faults_.perform(Clock::now());
-    latest = std::min({latest, roles_.next_due(), pin_clock_.perform(Clock::now())});
+    const Instant node_due = node_faults_.perform(now());
+    latest = std::min({latest, roles_.next_due(), pin_clock_.perform(now())});
     latest = std::min({latest, backend_due_, node_due});
     if (latest == rules::kNever && is_deadlocked()) {
       outcome_.ending = Ending::kTimeout;
@@ -194,8 +197,8 @@ class Supervisor {
       return false;
     }
     // Nothing wakes us for may_wait_in_vain(). A virtual clock passes many seconds in one.
-    latest = std::min({latest, deadline_, Clock::now() + (plan_.options.exact ? 60s : 1s)});
-    sleep_until(behind_ ? Clock::now() : latest);
+    latest = std::min({latest, deadline_, now() + (plan_.options.exact ? 60s : 1s)});
+    sleep_until(behind_ ? now() : latest);
     output_.clear();
 
     if (!take_requests() || may_wait_in_vain()) return false;
@@ -203,8 +206,8 @@ class Supervisor {
     // A few at a time: a busy program writes records faster than we read them.
     constexpr std::size_t kRecordsAtOnce = 64;
     behind_ = monitor_.fd() >= 0 && !monitor_.catch_up(kRecordsAtOnce);
-    if (bell_.take() || Clock::now() >= backend_due_) backend_due_ = update_backend();
-    if (Clock::now() < deadline_ || roles_.finished() || monitor_.until_met()) return true;
+    if (bell_.take() || now() >= backend_due_) backend_due_ = update_backend();
+    if (now() < deadline_ || roles_.finished() || monitor_.until_met()) return true;
     outcome_.ending = Ending::kTimeout;
     return false;
   }
@@ -236,12 +239,12 @@ class Supervisor {
     }
     while (const auto request = take_request(post_.channel)) {
       const bool keyboard = *request == kKeyboardRequest;
-      const bool first = Clock::now() - 1s > last_keyboard_;
+      const bool first = now() - 1s > last_keyboard_;
       if (!keyboard || !first || !roles_.command_runs()) {
         interrupt(keyboard ? SIGINT : *request);
         return false;
       }
-      last_keyboard_ = Clock::now();
+      last_keyboard_ = now();
     }
     return true;
   }
@@ -261,9 +264,7 @@ class Supervisor {
     outcome_.status = launch::kSignalled + signal;
   }
 
-  Instant update_backend() {
-    return plan_.backend->update(run_, Clock::now()).value_or(rules::kNever);
-  }
+  Instant update_backend() { return plan_.backend->update(run_, now()).value_or(rules::kNever); }
 
   const Plan& plan_;
   const Post& post_;
@@ -302,7 +303,10 @@ void supervise(const Plan& plan, const Post& post, Outcome& outcome) {
   check_programs(plan, nodes.at(0), outcome);
   const std::unique_ptr<board::Run> run = make_board(plan, nodes, post.directory);
   equip_nodes(nodes, plan.options, post.directory);
-  if (post.scheduler != nullptr) post.scheduler->join();
+  if (post.scheduler != nullptr) {
+    post.scheduler->join();
+    run->allow_unseen_calls();
+  }
 
   Supervisor supervisor(plan, post, *run, nodes, outcome);
   supervisor.conduct();

@@ -15,8 +15,9 @@ class Cq {
  public:
   explicit Cq(Engine& engine) : engine_(engine) { ++engine_.cqs(); }
   virtual ~Cq() {
- set_armed(Armed::kNo);
- --engine_.cqs(); }
+    set_armed(Armed::kNo);
+    --engine_.cqs();
+  }
 
   void arm(bool solicited_only) {
     if (armed_ != Armed::kAny) set_armed(solicited_only ? Armed::kSolicited : Armed::kAny);

@@ -67,7 +67,8 @@ class Engine final : link::Receiver {
 
  private:
   void on_arrival(const link::Arrival& arrival) override;
-  bool take_straight(link::ProcessId sender, wire::Bytes frame, const link::RingReader* ring) override;
+  bool take_straight(link::ProcessId sender, wire::Bytes frame,
+                     const link::RingReader* ring) override;
   void count(const link::Arrival& arrival);
   void on_death(link::ProcessId process, bool crashed) override;
   void fail_qps_of_dead_cqs();

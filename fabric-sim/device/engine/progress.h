@@ -111,10 +111,10 @@ class Progress final : TimerQueue {
   std::atomic<bool> attended_ = false;
   Tally polls_;                      // Since the last tick or hand_over().
   std::atomic<bool> reaps_ = false;  // A poll has found something since the last hand_over().
-  Tally empty_polls_;  // In a row.
-  Tally idle_polls_;   // Since the device last had work.
+  Tally empty_polls_;                // In a row.
+  Tally idle_polls_;                 // Since the device last had work.
   Tally busy_polls_;
-  Tally doorbells_;  // Since the last poll.
+  Tally doorbells_;        // Since the last poll.
   bool in_burst_ = false;  // This turn is a doorbell that need not deliver.
   Duration tick_{};
   Instant next_tick_;

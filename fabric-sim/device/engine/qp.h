@@ -75,7 +75,9 @@ class Qp final : transport::Host, link::Sender {
   transport::Fate transmit(const transport::Outgoing& packet) override;
   bool transmit_ack(wire::Psn psn, transport::Round round, std::uint32_t message) override;
   void report_loss(wire::Psn psn, transport::Round round) override;
-  FABRIC_HOT void complete_send(const ibv_wc& completion) override { send_cq_.post(completion, false); }
+  FABRIC_HOT void complete_send(const ibv_wc& completion) override {
+    send_cq_.post(completion, false);
+  }
   FABRIC_HOT void complete_receive(const ibv_wc& completion, bool solicited) override {
     receive_cq_.post(completion, solicited);
   }
@@ -85,7 +87,8 @@ class Qp final : transport::Host, link::Sender {
   void on_room() override;
 
   void forget_peer();
-  bool send_straight(const wire::Header& header, const wire::Pieces& payload, transport::Round round);
+  bool send_straight(const wire::Header& header, const wire::Pieces& payload,
+                     transport::Round round);
   transport::Fate transmit_any(const transport::Outgoing& packet);
   transport::Fate transmit_to_peer(const transport::Outgoing& packet);
   bool is_from_peer(const link::Arrival& arrival) const;

@@ -26,7 +26,8 @@ void Qp::choose_way() {
   checks_packets_ = datagram || timing_ != nullptr || awaits_first_message_ ||
                     adapter.kind().has_lids || transport_.mtu() > adapter.active_mtu ||
                     engine_.has_roce_v1();
-  goes_straight_ = !checks_packets_ && peer_ != nullptr && transport_.reliable() && !engine_.run().settings().pcap;
+  goes_straight_ = !checks_packets_ && peer_ != nullptr && transport_.reliable() &&
+                   !engine_.run().settings().pcap;
 }
 
 Fate Qp::transmit_checked(const Outgoing& original) {

@@ -36,7 +36,8 @@ FABRIC_HOT transport::Fate Qp::transmit(const transport::Outgoing& packet) {
     wire::Header header = packet.header;
     header.service = wire::Service::kRc;
     header.opcode = opcode;
-    return opcode != wire::Opcode::kAcknowledge && send_straight(header, packet.payload, packet.round);
+    return opcode != wire::Opcode::kAcknowledge &&
+           send_straight(header, packet.payload, packet.round);
   };
   const bool sent = !packet.repeated && wire::if_common(packet.header.opcode, send_as);
   return sent ? transport::Fate::kSent : transmit_any(packet);

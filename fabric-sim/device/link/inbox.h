@@ -17,7 +17,8 @@ class Receiver {
   virtual void on_arrival(const Arrival& arrival) = 0;
   // A quicker way for most frames. False if this one must come by on_arrival(). `ring` is the one
   // that it heads, if the next frame there would be taken in the same go.
-  virtual bool take_straight(ProcessId /*sender*/, wire::Bytes /*frame*/, const RingReader* /*ring*/) {
+  virtual bool take_straight(ProcessId /*sender*/, wire::Bytes /*frame*/,
+                             const RingReader* /*ring*/) {
     return false;
   }
   // After the last of its frames. If it crashed, its node's kernel says nothing for it.

@@ -179,7 +179,8 @@ FABRIC_HOT bool Link::drain(Channel& channel, std::size_t most) {
   for (; count < most; ++count) {
     const wire::Bytes frame = channel.reader().front();
     if (frame.empty()) break;
-    if (!inbox_.take_straight(channel.peer(), frame, count + 1 < most ? &channel.reader() : nullptr))
+    if (!inbox_.take_straight(channel.peer(), frame,
+                              count + 1 < most ? &channel.reader() : nullptr))
       inbox_.take(channel.peer(), frame);
     channel.reader().pop(frame);
   }

@@ -73,8 +73,8 @@ class Link {
   // False if the packet is lost. Data must have asked has_room(); control packets need not.
   bool send(Peer& peer, const Parcel& parcel);
   bool send(Peer& peer, const Parcel& parcel, const Verdict& verdict);
-  // A quicker way than has_room() and send(), while this holds, for a packet that no rule touches and
-  // no capture wants.
+  // A quicker way than has_room() and send(), while this holds, for a packet that no rule touches
+  // and no capture wants.
   static bool is_clear(const Peer& peer, std::size_t payload_size) {
     return peer.channel_ != nullptr && !peer.pacer_.running() &&
            peer.channel_->is_clear(kMaxFrameOverhead + payload_size);

@@ -65,7 +65,8 @@ class RingWriter {
       publish(RingMemory::kWrap, RingMemory::until_end(head_));
     }
     clear_until_ = std::min(head_ - head_ % RingMemory::kSize + lap_,
-                            consumed_ + RingMemory::kSize - 2 * kLine) - 4;
+                            consumed_ + RingMemory::kSize - 2 * kLine) -
+                   4;
     return next_frame();
   }
 
@@ -129,7 +130,8 @@ class RingReader {
   wire::Bytes behind(wire::Bytes front) const {
     const std::uint64_t next = tail_ + RingMemory::footprint(front.size());
     const std::uint32_t size = ring_.size_at(next).load(std::memory_order_acquire);
-    return {ring_.frame_at(next), RingMemory::footprint(size) > RingMemory::until_end(next) ? 0 : size};
+    return {ring_.frame_at(next),
+            RingMemory::footprint(size) > RingMemory::until_end(next) ? 0 : size};
   }
 
   void pop(wire::Bytes frame) {

@@ -91,7 +91,7 @@ FABRIC_RARE void send_wakeup(int socket) {
 
 bool drain_wakeups(int socket) {
   std::array<char, 256> ignored;
-  const long size = ::syscall(SYS_read, unseen(socket), ignored.data(), ignored.size());
+  const long size = read_unseen(socket, ignored.data(), ignored.size());
   return size > 0 || (size < 0 && errno == EAGAIN);
 }
 

@@ -108,8 +108,8 @@ bool Memory::find_local(Domain domain, Segments segments, std::uint64_t offset, 
   return static_cast<bool>(place);
 }
 
-FABRIC_RARE bool Memory::find_across(Domain domain, Segments segments, std::uint64_t offset, std::uint64_t size,
-                        unsigned access, Pieces& found) const {
+FABRIC_RARE bool Memory::find_across(Domain domain, Segments segments, std::uint64_t offset,
+                                     std::uint64_t size, unsigned access, Pieces& found) const {
   for (const ibv_sge segment : segments) {
     if (size == 0) break;
     if (offset >= segment.length) {

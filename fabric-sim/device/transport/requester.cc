@@ -101,7 +101,8 @@ FABRIC_HOT void Requester::run() {
   }
 }
 
-// False unless it is a send or a write of RC's, of one packet in one piece, that is sure to be good.
+// False unless it is a send or a write of RC's, of one packet in one piece, that is sure to be
+// good.
 bool Requester::prepare_short(Work& work, Pieces& payload) {
   const Setup& setup = qp_.setup;
   const SendRequest& request = work.request;

@@ -48,9 +48,10 @@ class Pieces {
 
   void gather(std::byte* out) const {
     for (const Piece& piece : std::span(pieces_.data(), count_)) {
-      piece.place.access(piece.size, PROT_READ, [out](const std::byte* data, std::size_t size) mutable {
-        copy_to_ring(std::exchange(out, out + size), data, size);
-      });
+      piece.place.access(piece.size, PROT_READ,
+                         [out](const std::byte* data, std::size_t size) mutable {
+                           copy_to_ring(std::exchange(out, out + size), data, size);
+                         });
       out += piece.size;
     }
   }

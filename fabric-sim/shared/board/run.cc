@@ -117,8 +117,7 @@ Run* Run::current() noexcept {
   static Run* const run = []() -> Run* {
     try {
       Run* const joined = join_from_environment().release();
-      if (joined != nullptr && joined->settings().exact)
-        woke_adapter = &joined->board().schedule().allowance.woke_adapter;
+      if (joined != nullptr && joined->settings().exact) joined->allow_unseen_calls();
       return joined;
     } catch (const std::exception& error) {
       std::fprintf(stderr, "fabric-sim: cannot join the run: %s\n", error.what());
@@ -127,6 +126,8 @@ Run* Run::current() noexcept {
   }();
   return run;
 }
+
+void Run::allow_unseen_calls() const { woke_adapter = &board().schedule().allowance.woke_adapter; }
 
 std::string Run::trace_path() const { return directory_ + "/" + std::string(trace::kFileName); }
 

@@ -57,6 +57,9 @@ class Run {
   // outside a run; also if it cannot be joined, with one line on standard error.
   static Run* current() noexcept;
 
+  // For a process of an exact run: see base/unseen.h.
+  void allow_unseen_calls() const;
+
   const std::string& directory() const { return directory_; }
   std::string trace_path() const;
   std::uint32_t node() const { return node_; }

@@ -10,6 +10,7 @@
 #include <variant>
 
 #include "base/error.h"
+#include "base/unseen.h"
 #include "shared/trace/fields.h"
 
 namespace fabric::trace {
@@ -200,7 +201,7 @@ std::optional<Entry> Follower::next() {
   if (auto entry = reader_.next(); entry || !following_) return entry;
   // Clear the notices, then look again: a line that comes later leaves a new one.
   std::array<char, 4096> notices;
-  while (::read(fd(), notices.data(), notices.size()) > 0) {
+  while (read_unseen(fd(), notices.data(), notices.size()) > 0) {
   }
   return reader_.next();
 }
