@@ -142,12 +142,6 @@ std::vector<std::uint64_t> spread(std::uint64_t count, std::uint64_t most) {
   return ordinals;
 }
 
-std::string persistent_twin(const std::string& rule, std::uint64_t matches) {
-  const std::string ending = once_at({}, matches);
-  if (!rule.ends_with(ending)) return {};
-  return persistently_from({.persistent = rule.substr(0, rule.size() - ending.size())}, matches);
-}
-
 std::vector<launch::Words> systematic_trials(const std::vector<Place>& places, std::uint64_t each,
                                              Shard shard) {
   std::vector<std::pair<std::uint64_t, launch::Words>> by_round;

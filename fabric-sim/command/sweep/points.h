@@ -56,10 +56,6 @@ std::vector<Place> chosen_places(std::vector<Place> places, Areas areas);
 // At most `most` of 1..count, evenly spread, with both ends; those that matter most come first.
 std::vector<std::uint64_t> spread(std::uint64_t count, std::uint64_t most);
 
-// For a rule that fired at the last of so many matches: the one that fires from there on, and so
-// would have done just the same. Empty if it is not such a rule.
-std::string persistent_twin(const std::string& rule, std::uint64_t matches);
-
 struct Shard {
   std::uint64_t index = 1;
   std::uint64_t count = 1;

@@ -286,21 +286,6 @@ class Sweeper {
     sweep_.trials[index].milliseconds = finished.length / 1ms;
     ++done_;
     if (is_finding(symptom.verdict)) keep_if_first(finished, symptom);
-    if (sweep_.options.exact && !trial.schedule && trial.rules.size() == 1) settle_twin(finished);
-  }
-
-  // An exact run repeats, so there is no need to try a rule that would act just as this one did.
-  void settle_twin(const Finished& finished) {
-    const Trial& trial = sweep_.trials[finished.ticket];
-    const auto& result = finished.recording.outcome.rules.at(sweep_.options.faults.size());
-    const launch::Words rules{persistent_twin(trial.rules[0], result.matched)};
-    const auto twin = std::ranges::find_if(queue_, [&](std::size_t other) {
-      return sweep_.trials[other].rules == rules && !sweep_.trials[other].schedule;
-    });
-    if (twin == queue_.end()) return;
-    sweep_.trials[*twin].symptom = trial.symptom;
-    queue_.erase(twin);
-    ++done_;
   }
 
   // The first in the plan, not the first to end: that is the simplest, and the same in every sweep.
