@@ -34,3 +34,4 @@ add_subdirectory(memory_order)
 
 fabric_test_program(permitted SOURCES programs/permitted.c LINKS example_pair ${CMAKE_DL_LIBS})
 fabric_test_program(forbidden SOURCES programs/forbidden.c LINKS example_pair PkgConfig::rdmacm)
+fabric_test_program(burst SOURCES programs/burst.c LINKS example_pair)

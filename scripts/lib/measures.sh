@@ -130,13 +130,15 @@ placement() { bare_link latency | awk '{ print $1 < 0.18 ? "near" : "far" }'; }
 
 one_core() { (taskset -pc 0 "$BASHPID" >/dev/null && "$@"); }
 
-# transfer_until EVENT RULE
-transfer_until() {
+# demo_until EVENT RULE
+demo_until() {
   local transfer=$FABRIC_BUILD/libexec/fabric-sim/transfer
   seconds run --fault "$2" --expect "$1" --until "$1" --server "$transfer" -- "$transfer" '{server}'
 }
-until_broken() { transfer_until BROKEN 'partition after=40'; }
-until_unreachable() { transfer_until UNREACHABLE 'drop-cm message=req'; }
+# dtest_until EVENT RULE
+dtest_until() {
+  seconds run --fault "$2" --expect "$1" --until "$1" --server 'dtest -P fabric' -- dtest -P fabric -h '{server}'
+}
 pings() { seconds run --server "rping -s -C $1" -- rping -c -C "$1" -a '{server}'; }
 
 # It has findings, which give status 1.

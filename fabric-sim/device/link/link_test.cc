@@ -65,6 +65,37 @@ TEST(Ring, TouchesOnlyItsStartUntilWidened) {
   EXPECT_GT(extent_after_two_laps(), RingMemory::kSize - 1024);
 }
 
+TEST(Ring, IsClearOnlyWhereItHasRoomWithoutWrapping) {
+  const auto memory = std::make_unique<RingMemory>();
+  RingWriter writer(*memory);
+  RingReader reader(*memory);
+  std::size_t clear = 0;
+  for (std::size_t frame = 0; frame < 20'000; ++frame) {
+    if (frame % 1000 == 0) writer.set_wide(frame % 3000 != 0);
+    const std::size_t size = 1 + frame * 37 % (frame % 2 == 0 ? 4200 : 130);
+    const std::byte* const promised = writer.is_clear(size) ? writer.next_frame() : nullptr;
+    for (; !writer.has_room(size); reader.pop(reader.front())) ASSERT_EQ(promised, nullptr);
+    const std::byte* const place = writer.begin(size);
+    ASSERT_TRUE(promised == nullptr || promised == place);
+    writer.commit(size);
+    clear += promised != nullptr ? 1 : 0;
+  }
+  EXPECT_GT(clear, 5000U);
+}
+
+TEST(Channel, KnowsWhetherItsPeerPollsOnTheSameCore) {
+  const Fd memory = Channel::make_memory();
+  const Channel::List peers{
+      std::make_shared<Channel>(ProcessId{}, Channel::Role::kCalled, Fd(), memory)};
+  const Channel ours({}, Channel::Role::kCaller, Fd(), memory);
+  EXPECT_FALSE(ours.shares_core(0));
+  EXPECT_FALSE(peers[0]->shares_core(1));
+  EXPECT_TRUE(ours.shares_core(1));
+  Channel::set_asleep(peers, true);
+  EXPECT_FALSE(ours.shares_core(1));
+  EXPECT_FALSE(Channel({}, Channel::Role::kSelf, Fd(), memory).shares_core(1));
+}
+
 TEST(Ring, RefusesASizeThatLeavesTheRing) {
   const auto memory = std::make_unique<RingMemory>();
   memory->size_at(0) = RingMemory::kSize;
