@@ -17,6 +17,7 @@
 #include "base/fd.h"
 #include "base/mapping.h"
 #include "device/link/ring.h"
+#include "device/wire/pieces.h"
 
 namespace fabric::link {
 namespace {
@@ -31,7 +32,7 @@ class End {
 
   void send(std::size_t size) {
     while (!writer_.has_room(size)) continue;
-    std::copy_n(buffer_.begin(), size, writer_.begin(size));
+    wire::Pieces(std::span(buffer_).first(size)).gather(writer_.begin(size));
     writer_.commit(size);
   }
 
@@ -40,7 +41,7 @@ class End {
     while ((frame = reader_.front()).empty()) {
       if (yields_) ::sched_yield();
     }
-    std::ranges::copy(frame, buffer_.begin());
+    wire::Pieces(std::span(buffer_).first(frame.size())).scatter(frame.data());
     reader_.pop(frame);
   }
 
@@ -48,7 +49,7 @@ class End {
   RingWriter writer_;
   RingReader reader_;
   bool yields_;
-  std::array<std::byte, wire::kMaxMtu> buffer_{};
+  alignas(kLine) std::array<std::byte, wire::kMaxMtu> buffer_{};
 };
 
 double measure(bool bulk, bool yields) {

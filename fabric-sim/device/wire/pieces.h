@@ -50,7 +50,7 @@ class Pieces {
     for (const Piece& piece : std::span(pieces_.data(), count_)) {
       piece.place.access(piece.size, PROT_READ,
                          [out](const std::byte* data, std::size_t size) mutable {
-                           copy_to_ring(std::exchange(out, out + size), data, size);
+                           copy<true>(std::exchange(out, out + size), data, size);
                          });
       out += piece.size;
     }
@@ -61,7 +61,7 @@ class Pieces {
       piece.place.access(piece.size, PROT_WRITE, [in](std::byte* data, std::size_t size) mutable {
         // Programs spin on a message's last byte, so it must land last.
         const std::size_t body = size - 1;
-        std::memcpy(data, in, body);
+        copy<false>(data, in, body);
         std::atomic_ref(data[body]).store(in[body], std::memory_order_release);
         in += size;
       });
@@ -70,14 +70,16 @@ class Pieces {
   }
 
  private:
-  // The lines are in the reader's cache. To ask for them well ahead is nearly twice as fast as the
-  // string instruction that memcpy uses.
-  static void copy_to_ring(std::byte* to, const std::byte* from, std::size_t size) {
+  // For a packet, memcpy uses a string instruction, which on some processors takes twice as long
+  // over lines that another core has, and far longer if the two ends are aligned differently.
+  template <bool kToRing>
+  static void copy(std::byte* to, const std::byte* from, std::size_t size) {
     constexpr std::size_t kStep = 64;
     constexpr std::size_t kAhead = 1024;
     std::size_t done = 0;
     for (; size >= kAhead && done + kStep <= size; done += kStep) {
-      prefetch_to_write(to + done + kAhead);
+      kToRing ? prefetch_to_write(to + done + kAhead)
+              : __builtin_prefetch(from + done + kAhead / 4);
       std::memcpy(to + done, from + done, kStep);
     }
     if (done != size) std::memcpy(to + done, from + done, size - done);

@@ -90,7 +90,10 @@ int post_and_count(QpRecord& qp, ibv_send_wr* requests, ibv_send_wr** refused) {
 // copy goes to the device whole, unless each key is to be judged only when its turn comes.
 FABRIC_RARE int post_through_rules(QpRecord& qp, ibv_send_wr* requests, ibv_send_wr** refused) {
   const bool counts_slots = may_keep_sends(qp) || overfills(qp, completions_of(qp, requests));
-  if (!counts_slots && !may_revoke(qp)) return post_and_count(qp, requests, refused);
+  const bool is_one_signalled = requests != nullptr && requests->next == nullptr &&
+                                qp.completions_of(requests->send_flags) != 0;
+  if (!may_revoke(qp) && (!counts_slots || (is_one_signalled && free_slots(qp) != 0)))
+    return post_and_count(qp, requests, refused);
   std::vector<ibv_send_wr> copies;
   while (requests != nullptr) {
     const std::uint32_t room = counts_slots ? free_slots(qp) : Tally::kUnknown;
