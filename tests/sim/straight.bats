@@ -4,9 +4,9 @@
 
 load ../lib/fabric
 
-# packets_of_burst OPTION...: those of eight sends, and their ACKs.
+# packets_of_burst write|send OPTION...: the eight requests, and their ACKs.
 packets_of_burst() {
-  fabric-sim run --quiet "$@" -- sh -c 'burst >/dev/null && fabric-sim stat counters' | awk '$1 == 1 { print $2 }'
+  fabric-sim run --quiet "${@:2}" -- sh -c "burst $1 >/dev/null && fabric-sim stat counters" | awk '$1 == 1 { print $2 }'
 }
 
 @test "random walks see no difference" {
@@ -20,14 +20,15 @@ packets_of_burst() {
   done
 }
 
-@test "one ACK answers for a burst, unless a capture or a rule could see them" {
-  equals "$(packets_of_burst)" 9
-  equals "$(packets_of_burst --pcap packets.pcap)" 16
-  equals "$(packets_of_burst --fault 'drop op=ack packet=3')" 16
+@test "one ACK answers for a burst of writes, unless a capture or a rule could see them" {
+  equals "$(packets_of_burst write)" 9
+  equals "$(packets_of_burst write --pcap packets.pcap)" 16
+  equals "$(packets_of_burst write --fault 'drop op=ack packet=3')" 16
+  equals "$(packets_of_burst send)" 16
 }
 
-@test "a NAK answers for the requests before it" {
-  # Four succeed, the fifth is an invalid request, and the rest are flushed.
-  equals "$(fabric-sim run --quiet -- burst short | xargs)" '0 0 0 0 9 5 5 5'
-  equals "$(fabric-sim run --quiet --pcap packets.pcap -- burst short | xargs)" '0 0 0 0 9 5 5 5'
+@test "a NAK answers for the writes before it" {
+  # Four succeed, the fifth has an access error, and the rest are flushed.
+  equals "$(fabric-sim run --quiet -- burst write bad | xargs)" '0 0 0 0 10 5 5 5'
+  equals "$(fabric-sim run --quiet --pcap packets.pcap -- burst write bad | xargs)" '0 0 0 0 10 5 5 5'
 }

@@ -90,6 +90,14 @@ echoes() {
   lacks "$output" Sanitizer
 }
 
+@test "AddressSanitizer sees the device read a whole packet beyond a block" {
+  needs_plain_build
+  local bugs=$BATS_TEST_DIRNAME/../../examples/bugs
+  cc -g -fsanitize=address -I"$bugs" -o overrun "$BATS_TEST_DIRNAME/../programs/overrun.c" "$bugs/pair.c" -libverbs
+  run -1 fabric-sim run -- ./overrun
+  contains "$output" heap-buffer-overflow
+}
+
 @test "a program built with ThreadSanitizer" {
   needs_plain_build
   build tsan -fsanitize=thread

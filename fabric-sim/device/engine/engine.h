@@ -31,6 +31,9 @@ class Engine final : link::Receiver {
   // Deals with what has arrived, up to `batch` frames from each peer. True if there was any.
   bool progress(std::size_t batch);
 
+  // In this turn, before the link is flushed.
+  bool has_given_itself_work() const { return dead_cq_ || link_.has_sent_to_self(); }
+
   // Whatever can be refused throws Refusal.
   wire::QpNumber enrol(Qp& qp);
   void withdraw(Qp& qp);

@@ -91,9 +91,10 @@ bool Progress::step(std::size_t batch) noexcept {
 }
 
 FABRIC_HOT void Progress::finish_turn() noexcept {
+  const bool delivers = !std::exchange(in_burst_, false) || engine_.has_given_itself_work();
   engine_.link().flush();
+  if (!delivers) return unlock();
   // Unattended, no wake-up is due for what this step leaves behind, so the thread is called in.
-  if (std::exchange(in_burst_, false)) return unlock();
   const std::size_t batch = exact_ ? 0 : link::Link::kBatch;
   if (step(batch) && !attended_ && step(batch)) set_alarm(now());
   if (!receive_hook_ && engine_.has_qps_in_error()) set_alarm(now() + kLateReceiveScan);
@@ -116,8 +117,8 @@ FABRIC_RARE void Progress::attend() {
   set_alarm(next_tick_);
 }
 
-// A doorbell's turn delivers as a poll does, and a busy sender's polls are seldom empty. But one
-// that has armed a CQ may be about to sleep.
+// Doorbells deliver as polls do, and a busy sender's polls are seldom empty. But one that has armed
+// a CQ may be about to sleep.
 void Progress::note_doorbell() {
   writes_at_doorbell_ = engine_.writes_landed();
   empty_polls_.set(0);

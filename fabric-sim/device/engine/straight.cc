@@ -10,12 +10,12 @@
 namespace fabric::engine {
 namespace {
 
-// Whether the next frame is the same QP's next request, and asks for an answer too.
-bool is_followed(wire::Bytes frame, wire::Psn psn, wire::Opcode opcode, wire::Bytes next) {
+// Whether the next frame is the same QP's next write, and asks for an answer too.
+bool is_followed(wire::Bytes frame, wire::Psn psn, wire::Bytes next) {
   constexpr std::size_t kUpToPsn = sizeof(link::Envelope) + 8;
   wire::Packet packet;
   return next.size() > kUpToPsn && std::memcmp(frame.data(), next.data(), kUpToPsn) == 0 &&
-         wire::decode_as(opcode, next.subspan(sizeof(link::Envelope)), packet) &&
+         wire::decode_as(wire::Opcode::kWriteOnly, next.subspan(sizeof(link::Envelope)), packet) &&
          packet.header.ack_request && packet.header.psn == psn + 1;
 }
 
@@ -67,10 +67,11 @@ FABRIC_HOT bool Engine::take_straight(link::ProcessId sender, wire::Bytes frame,
     const link::Arrival arrival{sender, envelope, {}, packet};
     Qp* const qp = find_qp(header.destination);
     if (qp == nullptr || !qp->takes_straight(arrival)) return false;
-    // As on an adapter, one ACK may answer for several requests. But a rule must meet the same
-    // ACKs however fast the program is.
-    if (opcode != wire::Opcode::kAcknowledge && header.ack_request && ring != nullptr &&
-        is_followed(frame, header.psn, opcode, ring->behind(frame)) && qp->may_coalesce_acks()) {
+    // As on an adapter, one ACK may answer for several writes. Not for sends, whose completion may
+    // be the last thing that the program waits for. And a rule must meet the same ACKs at any
+    // speed.
+    if (opcode == wire::Opcode::kWriteOnly && header.ack_request && ring != nullptr &&
+        is_followed(frame, header.psn, ring->behind(frame)) && qp->may_coalesce_acks()) {
       header.ack_request = false;
     }
     tell_tsan_acquire();  // For a receive that was posted since the lock was taken.

@@ -96,6 +96,7 @@ class Link {
   // The same, for a few hundred nanoseconds. It ends at once if a peer polls on our core.
   enum class Wait : std::uint8_t { kOver, kInVain, kPeerNeedsCore };
   Wait wait_a_moment();
+  bool has_sent_to_self() const { return channels_.front()->touched(); }
   // Ends a turn: wakes the peers that sleep through what it gave them.
   void flush();
   // Whether peers are to wake our descriptor. Poll once more after setting it.
@@ -154,8 +155,9 @@ class Link {
   std::vector<Fd> ungreeted_;  // Accepted, but their first message has not come.
   std::map<ProcessId, Peer> peers_;
   using Channels = Channel::List;
-  Channels channels_;
-  // Copies of that list, for is_quiet(). The last is current; the others stay while anyone looks.
+  Channels channels_;  // The first is to ourselves.
+  // Copies of that list, for those without the lock. The last is current; the others stay while
+  // anyone looks.
   std::list<Channels> copies_;
   std::atomic<const Channels*> published_ = nullptr;
   std::atomic<std::uint32_t> onlookers_ = 0;

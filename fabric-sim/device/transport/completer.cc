@@ -39,6 +39,7 @@ void Requester::receive(const wire::Packet& response, Round round) {
     note_loss(unacked_, round_);
     return;
   }
+  const bool has_more = cursor_ < works_.size() || window_shut_;
   const bool has_data = response.header.opcode != wire::Opcode::kAcknowledge;
   // An ACK covers its own packet. A NAK, or data, covers only those before it.
   const bool ack = !has_data && kind_of(response.header.syndrome) == 0;
@@ -51,7 +52,7 @@ void Requester::receive(const wire::Packet& response, Round round) {
   } else {
     on_data(response);
   }
-  if (cursor_ < works_.size() || window_shut_) run();
+  if (has_more || cursor_ < works_.size()) run();
 }
 
 FABRIC_RARE void Requester::on_nak(Syndrome syndrome) {

@@ -158,6 +158,29 @@ TEST(Loss, ALostAckCostsOneTimeoutAndNoSecondDelivery) {
   EXPECT_EQ(bench.b.received.size(), 1U);
 }
 
+TEST(Loss, ALateAckLetsGoWhatWaitedBehindItsRequest) {
+  Bench bench;
+  End& a = bench.a;
+  const wire::Key brief = a.memory.add_region(End::kDomain, a.bytes, 0, End::kAllAccess);
+  const ibv_sge segment{0, 8, wire::raw(brief)};
+  SendRequest second = a.request(Operation::kWrite, 0, 8);
+  second.segments = {&segment, 1};
+  a.post(Operation::kWrite, 0, 8);
+  a.post(second);
+  while (!a.outbox.empty()) bench.deliver(a, bench.take(a));
+  bench.lose(bench.b, bench.take(bench.b));
+  const Flight late = bench.take(bench.b);
+
+  // The second cannot be sent again, and the third waits behind it.
+  a.memory.remove(brief);
+  bench.clock.advance();
+  a.post(Operation::kWrite, 0, 8);
+  a.outbox.clear();
+  bench.deliver(bench.b, late);
+  bench.carry();
+  EXPECT_EQ(a.sent.size(), 3U);
+}
+
 TEST(Loss, AReadAsksAgainOnlyForWhatIsMissing) {
   Bench bench;
   bench.a.post(kRead, 0, 4 * kMtu);

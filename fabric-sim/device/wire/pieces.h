@@ -9,6 +9,9 @@
 #include "device/pinning/pin.h"
 #include "device/wire/types.h"
 
+// Null unless the program has AddressSanitizer.
+extern "C" [[gnu::weak, gnu::visibility("default")]] void asan_start() asm("__asan_init");
+
 namespace fabric::wire {
 
 // Where some bytes were when they were registered, and the pin that knows where they are now.
@@ -71,13 +74,15 @@ class Pieces {
 
  private:
   // For a packet, memcpy uses a string instruction, which on some processors takes twice as long
-  // over lines that another core has, and far longer if the two ends are aligned differently.
+  // over lines that another core has, and far longer if the two ends are aligned differently. But
+  // only a real call lets AddressSanitizer see a region that overruns its block.
   template <bool kToRing>
   static void copy(std::byte* to, const std::byte* from, std::size_t size) {
     constexpr std::size_t kStep = 64;
     constexpr std::size_t kAhead = 1024;
     std::size_t done = 0;
-    for (; size >= kAhead && done + kStep <= size; done += kStep) {
+    const bool by_lines = size >= kAhead && asan_start == nullptr;
+    for (; by_lines && done + kStep <= size; done += kStep) {
       kToRing ? prefetch_to_write(to + done + kAhead)
               : __builtin_prefetch(from + done + kAhead / 4);
       std::memcpy(to + done, from + done, kStep);
