@@ -65,6 +65,13 @@ REQUIRED(Flags, AGracefulDisconnectDrainsSuppressedRequestsToo) {
   EXPECT_EQ(server.memory.bytes(), client.memory.bytes());
 }
 
+OUR_CHOICE(Flags, ARequestThatFailsInAGracefulDisconnectBreaksTheConnection) {
+  connect();
+  post_what_fails(*this, kSuppress);
+  client.disconnect(DAT_CLOSE_GRACEFUL_FLAG);
+  client.hears(kBroken);
+}
+
 OUR_CHOICE(Flags, ReceivesTakeNeitherSuppressNorFence) {
   server.recv(1, kSuppress).gives(bad_argument(5));
   server.recv(1, DAT_COMPLETION_BARRIER_FENCE_FLAG).gives(bad_argument(5));

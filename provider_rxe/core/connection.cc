@@ -65,6 +65,9 @@ void Connection::on_link_event(verbs::CmEvent& event) {
     if (!disconnected) return;
   }
   if (phase_ == Phase::kClosing) {
+    // On iWARP, what drained the requests may have been a reset.
+    if (awaits_answer_ && is_iwarp() && event.status == -ECONNRESET)
+      outcome_ = EventNumber::kBroken;
     if (std::exchange(awaits_answer_, false) && event.status == -ETIMEDOUT) {
       ep_.ia().raise(EventNumber::kAsyncTimedOut, ep_, Reason::kTransferTimeout);
     }
@@ -80,9 +83,7 @@ void Connection::on_link_event(verbs::CmEvent& event) {
 }
 
 // On iWARP an orderly close stops it too. An event is on its way, and will say which this is.
-DAPLRXE_RARE void Connection::on_qp_stopped() {
-  if (!is_iwarp()) fail();
-}
+DAPLRXE_RARE void Connection::on_qp_stopped() { is_iwarp() ? ep_.transfers().stop(true) : fail(); }
 
 void Connection::disconnect(bool graceful) {
   if (phase_ == Phase::kIdle) {

@@ -81,9 +81,14 @@ class Connection final : public LinkClient {
   void on_success() {
     if (phase_ == Phase::kClosing && !was_established_) establish_in_hindsight();
   }
-  // On iWARP the QP is at work before the event that ends the request has been read. What completes
+  // On iWARP the QP is at work before the event that ends the setup has been read. What completes
   // meanwhile is kept until then, so that it comes after ESTABLISHED and cannot hide a rejection.
-  bool defers(const ibv_wc& completion) { return phase_ == Phase::kRequested && defer(completion); }
+  bool defers(const ibv_wc& completion) {
+    return (phase_ == Phase::kRequested ||
+            (phase_ == Phase::kAccepted && completion.status == IBV_WC_WR_FLUSH_ERR &&
+             is_iwarp())) &&
+           defer(completion);
+  }
   // It has begun to flush, and has not said why.
   void on_qp_stopped();
   void on_late_post();

@@ -211,6 +211,19 @@ bool tells_aside(Side& side, bool reads_back) {
   });
 }
 
+// The second write waits behind the first, which is late.
+bool destroys_target(Side& side) {
+  side.join();
+  if (!side.target) {
+    side.own.post(side.write());
+    side.own.post(side.write());
+    side.own.sent();
+  }
+  side.meet();
+  if (side.target) must(side.destroy(side.own.qp), "ibv_destroy_qp");
+  return !side.target && side.own.sent().status == IBV_WC_RETRY_EXC_ERR;
+}
+
 constexpr unsigned kRelaxed = IBV_ACCESS_RELAXED_ORDERING;
 
 // clang-format off
@@ -258,6 +271,7 @@ const std::map<std::string, bool (*)(Side&)> kCases{
     {"strict-flag", [](Side& s) { return polls_flag(s, kRelaxed, 0); }},
     {"relaxed-flag", [](Side& s) { return polls_flag(s, kRelaxed, kRelaxed); }},
     {"tells-aside", [](Side& s) { return tells_aside(s, false); }},
+    {"destroys-target", destroys_target},
     {"reads-back", [](Side& s) { return tells_aside(s, true); }},
 };
 // clang-format on

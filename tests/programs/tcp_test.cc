@@ -120,7 +120,7 @@ TEST_F(Tcp, TakesUpAgainWhenAPartitionHeals) {
   EXPECT_EQ(answer(socket), 0);
   EXPECT_EQ(echo(call(2)), 0);
 
-  const fabric_sim::Fault brief("partition node=2 tcp=true for=100ms");
+  const fabric_sim::Fault brief("partition node=2 tcp=true for=1s");
   EXPECT_EQ(echo(socket), 0);
 }
 

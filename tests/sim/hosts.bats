@@ -25,7 +25,7 @@ in_run() { fabric-sim run --quiet --nodes 3 -- sh -ec "$1"; }
   export ask
   run -0 in_run 'for node in 1 2 3 3; do fabric-sim on $node -- sh -c "$ask"; done
     fabric-sim on 3 -- sh -c "fabric-sim fault add \"crash node=3\" >/dev/null; exec sleep 100" || true
-    until grep -q kind.:.fault $FABRIC_RUN/trace.jsonl; do sleep 0.02; done
+    until grep -q "kind.:.faul[t]" $FABRIC_RUN/trace.jsonl; do sleep 0.02; done
     fabric-sim on 3 -- sh -c "$ask"'
   output=$(grep -E '^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12} [0-9a-f]{32} [0-9a-f]{8} [0-9.]+$' <<<"$output")
   equals "$(wc -l <<<"$output")" 5

@@ -21,5 +21,5 @@ load ../lib/fabric
 @test "ssh does not get across a partition, but waits for a short one" {
   run -255 fabric-sim run --fault 'partition node=2 tcp=true' -- ssh -o ConnectTimeout=1 fabric-node2 true
   contains "$output" 'No route to host'
-  run -0 fabric-sim run --fault 'partition node=2 tcp=true for=200ms' -- ssh -o ConnectTimeout=60 fabric-node2 true
+  run -0 fabric-sim run --fault 'partition node=2 tcp=true for=1s' -- ssh -o ConnectTimeout=60 fabric-node2 true
 }

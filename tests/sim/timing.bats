@@ -42,6 +42,11 @@ spares() { run -0 fabric-sim run --fault "$1" -- blunders "$2" 5; }
   spares 'delay-placement by=10ms' reads-back
 }
 
+@test "a request that waits behind late data fails when its target is destroyed" {
+  run -1 fabric-sim run --fault 'delay-placement by=1h' --expect RETRY_EXC_ERR -- blunders destroys-target
+  contains "$output" 'RETRY_EXC_ERR was seen'
+}
+
 @test "a firing is pinned, and the pin repeats it" {
   run -0 fabric-sim run --out out --fault 'delay-placement by=1ms rate=99.9% nth=3' --seed 1 -- blunders reads-back 5
   pin=$(records out '"kind":"fault"' | grep -oP '"pin":"\K[^"]+')

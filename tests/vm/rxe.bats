@@ -10,6 +10,11 @@ rping() {
 }
 pings() { grep -c '^ping data: rdma-ping-' <<<"$output"; }
 
+# When all is done, rping closes its event channel under the thread that reads it, which may exit.
+rping_finished() {
+  ((status == 0)) || contains "$output" $'client DISCONNECT EVENT...\nrdma_get_cm_event: Bad file descriptor'
+}
+
 fired() {
   [[ $output =~ \'$1\'\ fired\ (once|twice|[0-9]+) ]] || fail "'$1' did not fire" || return
   sed 's/once/1/; s/twice/2/' <<<"${BASH_REMATCH[1]}"
@@ -27,7 +32,8 @@ host_state() {
 @test "a node sees its own device, and its packets cross the link" {
   run -0 --separate-stderr on_rxe --nodes 3 -- fabric-sim on 3 -- ibv_devices
   equals "$(grep -o 'rxe_[a-z0-9_]*' <<<"$output")" rxe_fs1_3
-  run -0 rping 10
+  run rping 10
+  rping_finished
   equals "$(pings)" 10
   read -r packets dropped < <(counted "$output" 1)
   ((packets >= 30 && dropped == 0))
@@ -64,7 +70,8 @@ ten_round_trips() {
 }
 
 @test "connection messages are picked by name" {
-  run -0 rping 1 --fault 'drop-cm message=rep nth=1' --fault 'delay-cm by=500ms message=req' --out out
+  run rping 1 --fault 'drop-cm message=rep nth=1' --fault 'delay-cm by=500ms message=req' --out out
+  rping_finished
   equals "$(pings)" 1
   equals "$(fired 'drop-cm message=rep nth=1')" 1
   equals "$(counted "$output" 2 | cut -d' ' -f2)" 1
@@ -100,8 +107,7 @@ ten_round_trips() {
     timeout 3 rping -c -a {server} -v -C 1; echo "cut: $?"
     fabric-sim fault remove 1
     rping -c -a {server} -v -C 2'
-  # When all is done, rping closes its event channel under the thread that reads it.
-  ((status == 0)) || contains "$output" $'client DISCONNECT EVENT...\nrdma_get_cm_event: Bad file descriptor'
+  rping_finished
   contains "$output" 'cut: 124'
   equals "$(pings)" 2
 }
@@ -116,7 +122,7 @@ ten_round_trips() {
   run -0 rping 1000 --fault 'kill node=2 nth=10' --until RDMA_CM_EVENT_DISCONNECTED
   run -0 on_rxe --fault 'crash node=2 nth=10' --out out --server 'rping -s' -- sh -c '
     rping -c -a {server} &
-    until grep -q kind.:.exit $FABRIC_RUN/trace.jsonl; do sleep 0.2; done; sleep 1'
+    until grep -q "kind.:.exi[t]" $FABRIC_RUN/trace.jsonl; do sleep 0.2; done; sleep 1'
   equals "$(count_records out '"node":1,' RDMA_CM_EVENT_ESTABLISHED)" 1
   equals "$(count_records out '"node":1,' RDMA_CM_EVENT_DISCONNECTED)" 0
   (($(dropped "$output") > 0))
@@ -143,7 +149,9 @@ two_runs() {
       echo $FABRIC_ADDR >$0; until [ -e $1 ]; do sleep 0.1; done
       rping -c -a {server} -V -v -C 3' $pair &
   done
-  wait -n && wait -n
+  wait -n
+  local first=$?
+  wait -n && return $first
 }
 
 @test "a server finishes its clean-up, and the crash of its child counts" {
@@ -153,7 +161,8 @@ two_runs() {
 
 @test "two runs at once do not meet, and leave the host as it was" {
   before=$(in_guest host_state)
-  run -0 in_guest two_runs
+  run in_guest two_runs
+  rping_finished
   equals "$(pings)" 6
   [[ $(<a) != "$(<b)" ]]
   equals "$(in_guest host_state)" "$before"

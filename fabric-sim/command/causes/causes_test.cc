@@ -47,6 +47,7 @@ class Joining : public testing::Test {
   void gets(const std::string& event, std::uint32_t conn = 1, std::int64_t value = 0) {
     see({.kind = Kind::kEvent, .node = 1, .name = event, .conn = conn, .value = value});
   }
+  void wait(Duration time) { ticks_ += time.count(); }
   Causes causes() {
     return condensed(joiner_.finish([](const Error&) { return 5; }, false));
   }
@@ -95,6 +96,34 @@ TEST_F(Joining, ARuleThatFiredElsewhereIsNotBlamed) {
   fires(1, "starve-recv", 1);
   completes(1, "IBV_WC_RNR_RETRY_EXC_ERR");
   EXPECT_EQ(causes().at(0).rule, "");
+}
+
+TEST_F(Joining, ARuleThatHasLongLetGoIsNotBlamed) {
+  fires(1, "starve-recv by=1ms", 2);
+  completes(1, "IBV_WC_RNR_RETRY_EXC_ERR", 1);
+  wait(std::chrono::minutes(1));
+  completes(1, "IBV_WC_RNR_RETRY_EXC_ERR", 2);
+  const Causes found = causes();
+  ASSERT_EQ(found.size(), 2U);
+  EXPECT_EQ(found[0].rule, "starve-recv by=1ms");
+  EXPECT_EQ(found[1].rule, "");
+}
+
+TEST_F(Joining, ACalamityIsNotBlamedForAConnectionMadeAfterIt) {
+  gets("IBV_EVENT_CQ_ERR", 0);
+  gets("DAT_CONNECTION_EVENT_BROKEN", 1);
+  gets("RDMA_CM_EVENT_ESTABLISHED", 2);
+  gets("DAT_CONNECTION_EVENT_BROKEN", 2);
+  const Causes found = causes();
+  ASSERT_EQ(found.size(), 2U);
+  EXPECT_EQ(found[0].errors.size(), 2U);
+}
+
+TEST_F(Joining, AnRdmaCallDoesNotInheritAnOldRefusal) {
+  is_refused("ibv_create_qp", "too large");
+  wait(std::chrono::minutes(1));
+  see({.kind = Kind::kCall, .node = 1, .name = "rdma_listen", .status = "EINVAL", .thread = 1});
+  EXPECT_EQ(causes().size(), 2U);
 }
 
 TEST_F(Joining, ALiveRuleIsNamedThoughItFiresBeforeItsRecord) {

@@ -80,6 +80,8 @@ void Firings::learn(std::uint32_t id, const std::string& text) try {
     known.forges = name_of(rules::Vocabulary::kAsyncEvent, rule.code);
   if (rule.action == Action::kCmEvent)
     known.forges = name_of(rules::Vocabulary::kCmEvent, rule.code);
+  if (rule.has(rules::Key::kFor)) known.holds = rule.when.length;
+  if (rule.has(rules::Key::kBy)) known.holds = rule.by;
   rules_.emplace(id, known);
 } catch (const std::invalid_argument&) {  // The trace cuts a long text short.
 }
@@ -97,6 +99,7 @@ void Firings::observe(const trace::Entry& entry) {
   Known& rule = known->second;
   if (entry.kind == trace::Kind::kRule) {
     rule.removed |= entry.name == "removed";
+    if (entry.name == "released") rule.released = entry.time;
     return;
   }
   const std::string subject(rule.action == Action::kFail ? entry.op : rule.forges);
@@ -126,6 +129,13 @@ std::optional<Firings::Firing> Firings::last(Action action, std::uint32_t node, 
   return found != firings_.end() ? std::optional(found->second) : std::nullopt;
 }
 
+bool Firings::still_holds(const Firing& firing, Duration time) const {
+  const Known& rule = rules_.at(firing.rule);
+  const auto is_long_past = [&](Duration end) { return time - end > kLongestLag; };
+  return !rule.removed && !(rule.holds && is_long_past(firing.time + *rule.holds)) &&
+         !(rule.released > firing.time && is_long_past(*rule.released));
+}
+
 std::optional<Blame> Firings::forger_of(const trace::Entry& error) const {
   std::optional<Blame> blame;
   for (const Suspect& suspect : kForgers) {
@@ -151,8 +161,8 @@ Reason Firings::with_rule(Reason reason, const trace::Entry& error) const {
     const auto [node, conn] = place_for(suspect.near, error);
     const auto firing = last(suspect.action, node, conn);
     if (!firing || (guilty != nullptr && latest.time >= firing->time)) continue;
-    // It hides nothing once it is gone, whereas what the others did lasts.
-    if (suspect.action == Action::kStarveRecv && rules_.at(firing->rule).removed) continue;
+    // It hides nothing once it has let go, whereas what the others did lasts.
+    if (suspect.action == Action::kStarveRecv && !still_holds(*firing, error.time)) continue;
     guilty = &suspect;
     latest = *firing;
   }

@@ -11,6 +11,9 @@
 
 namespace fabric::causes {
 
+// From what leads to an error until its record, on a busy machine.
+inline constexpr Duration kLongestLag = std::chrono::seconds(1);
+
 struct Blame {
   Reason reason;
   Duration time;  // of the firing
@@ -34,6 +37,8 @@ class Firings {
     rules::Action action;
     std::string_view forges;  // the event, for an action that has type=
     bool removed = false;
+    std::optional<Duration> holds;  // at most, after a firing
+    std::optional<Duration> released;
   };
   struct Firing {
     std::uint32_t rule;
@@ -43,6 +48,7 @@ class Firings {
   using Place = std::tuple<rules::Action, std::uint32_t, std::uint32_t, std::string>;
 
   void learn(std::uint32_t id, const std::string& text);
+  bool still_holds(const Firing& firing, Duration time) const;
   std::optional<Firing> last(rules::Action action, std::uint32_t node, std::uint32_t conn = 0,
                              const std::string& subject = "") const;
 

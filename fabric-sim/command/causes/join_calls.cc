@@ -12,7 +12,8 @@ Joiner::MaybeIndex Joiner::cause_beneath(const Entry& error, const Thread& threa
   const bool known = thread.failure && causes_[thread.cause].code != "unknown";
   if (error.passed_on) return known ? MaybeIndex(thread.cause) : std::nullopt;
   if (!error.name.starts_with("rdma_") || thread.clue) return std::nullopt;
-  if (known && thread.failure->name.starts_with("ibv_") && thread.failure->status == error.status) {
+  if (known && thread.failure->name.starts_with("ibv_") && thread.failure->status == error.status &&
+      error.time - thread.failure->time < kLongestLag) {
     return thread.cause;
   }
   // The call on a synchronous id fails with what would have been its event.

@@ -109,6 +109,7 @@ void Joiner::on_established(const Entry& event) {
     return end.second == process.connecting || !causes_[end.second].serious;
   });
   process.connecting = process.call = std::nullopt;
+  if (process.calamity) process.connected_since.insert(event.conn);
   connection_clues_.erase({event.conn, 0, "RDMA_CM_EVENT_UNREACHABLE"});
 }
 
@@ -117,13 +118,13 @@ void Joiner::on_dat_error(const Entry& event) {
   if (event.name == "DAT_ASYNC_ERROR_EVD_OVERFLOW") {
     const auto queue = process.queues.extract(event.object);
     // The provider reports a CQ that it has lost in the same way, and its EVD was never full.
-    if (queue && process.calamity && causes_[queue.mapped()].rule_id == 0) {
+    if (queue && process.calamity_behind(event) && causes_[queue.mapped()].rule_id == 0) {
       causes_[queue.mapped()].errors.clear();
     } else if (queue) {
       return add_event(queue.mapped(), event);
     }
   }
-  MaybeIndex likely = process.calamity;
+  MaybeIndex likely = process.calamity_behind(event);
   if (ends_with_any(event.name, {"REJECTED", "UNREACHABLE", "COMPLETION_ERROR"})) {
     // At once, since a later attempt may have the same number.
     const MaybeIndex own = cause_of_connection(event, false);
@@ -141,6 +142,7 @@ void Joiner::add_event(Index cause, const Entry& event) {
   if (is_calamity(error.name)) {
     process_of(event).calamity = cause;
     process_of(event).calamity_time = event.time;
+    process_of(event).connected_since.clear();
   }
   add(cause, std::move(error));
 }

@@ -137,7 +137,7 @@ void Joiner::on_flush(const Entry& error) {
   // librdmacm closes a QP that is rejected, as it does one that is disconnected.
   const Process& process = process_of(error);
   const bool unconnected = error.conn == 0 && (!qp.closed || qp.closed->code == "disconnected");
-  MaybeIndex likely = qp.closed ? std::nullopt : process.calamity;
+  MaybeIndex likely = qp.closed ? std::nullopt : process.calamity_behind(error);
   if (!likely && unconnected) likely = process.connecting;
   if (!likely && qp.closed) {
     const Entry* death = clue_on_connection(error, "RDMA_CM_EVENT_DISCONNECTED");
@@ -152,7 +152,7 @@ void Joiner::on_dat_completion(const Entry& error) {
   process.uses_dat = true;
   const bool flush = error.status == "DAT_DTO_ERR_FLUSHED";
   if (flush && !flushed_eps_.emplace(error.pid, error.object, error.conn).second) return;
-  MaybeIndex likely = process.calamity;
+  MaybeIndex likely = process.calamity_behind(error);
   if (error.conn == 0) likely = flush ? process.connecting : process.transfer;
   late_.push_back({error, likely});
 }

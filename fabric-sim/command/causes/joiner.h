@@ -53,13 +53,20 @@ class Joiner {
     bool uses_dat = false;
     MaybeIndex calamity;  // the last that takes many QPs with it: a CQ, an SRQ or the device
     Duration calamity_time{};
-    MaybeIndex transfer;    // the last that failed a request
-    MaybeIndex connecting;  // the last that failed a connection attempt
+    std::set<std::uint32_t> connected_since;  // that calamity
+    MaybeIndex transfer;                      // the last that failed a request
+    MaybeIndex connecting;                    // the last that failed a connection attempt
     MaybeIndex
         call;  // the last that failed beneath a DAT provider, which may report it as an event
     bool call_passed_on = false;
     std::map<std::uint64_t, Index> queues;  // that have overflowed, by handle
     std::map<std::string, Index> calls;     // the last failure of each, for its repeats
+
+    MaybeIndex calamity_behind(const Entry& error) const {
+      const bool later =
+          error.conn != 0 ? connected_since.contains(error.conn) : !connected_since.empty();
+      return later ? std::nullopt : calamity;
+    }
   };
   struct Thread {
     std::optional<Entry> clue;

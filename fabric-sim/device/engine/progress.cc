@@ -70,6 +70,7 @@ Duration Progress::scaled(Duration wait) const {
 void Progress::wind_down() {
   if (is_interrupted()) return;
   const Turn turn(*this);
+  engine_.memory().recall();  // What has been acknowledged may be bound for a shared file.
   hand_over();
 }
 

@@ -35,6 +35,7 @@ Qp::Qp(Engine& engine, Parts parts)
 
 Qp::~Qp() {
   if (stream_ != nullptr) stream_->on_qp_stopped(false);
+  stop_placing();
   transport_.modify({.qp_state = IBV_QPS_RESET}, IBV_QP_STATE);
   forget_peer();
   engine_.withdraw(*this);
@@ -67,6 +68,7 @@ void Qp::apply(const ibv_qp_attr& wanted, unsigned mask, const Path* path) {
   if (mask & IBV_QP_SQ_PSN) watch_.set_first_request(wire::Psn(wanted.sq_psn));
   if (mask & IBV_QP_RQ_PSN) watch_.set_first_response(wire::Psn(wanted.rq_psn));
 
+  if ((mask & IBV_QP_STATE) != 0 && wanted.qp_state == IBV_QPS_RESET) stop_placing();
   const bool had_failed = transport_.state() == IBV_QPS_ERR && !closed_;
   transport_.modify(wanted, mask);
   closed_ = transport_.state() == IBV_QPS_ERR && !had_failed;
@@ -91,14 +93,19 @@ void Qp::leave_stream(bool orderly) {
   transport_.enter_error();
 }
 
-void Qp::on_error() {
+// While the QP still knows its peer, who must hear of what will not be answered.
+void Qp::stop_placing() {
   if (timing_ != nullptr) timing_->placer().stop();
+}
+
+void Qp::on_error() {
+  stop_placing();
   engine_.note_error(*this, true);
   if (Stream* stream = std::exchange(stream_, nullptr)) stream->on_qp_stopped(false);
 }
 
 void Qp::forget_peer() {
-  if (const auto timing = std::move(timing_)) timing->placer().stop();
+  timing_.reset();
   if (awaited_ != nullptr) engine_.link().stop_waiting(*std::exchange(awaited_, nullptr), *this);
   engine_.note_error(*this, false);
   engine_.run().board().connections().forget(endpoint());

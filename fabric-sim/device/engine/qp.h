@@ -86,6 +86,7 @@ class Qp final : transport::Host, link::Sender {
   void on_error() override;
   void on_room() override;
 
+  void stop_placing();
   void forget_peer();
   bool send_straight(const wire::Header& header, const wire::Pieces& payload,
                      transport::Round round);

@@ -78,8 +78,12 @@ bool Memory::has_access(Key key, unsigned access) const {
   return entry != nullptr && entry->key == key && (entry->access & access) == access;
 }
 
-void Memory::remove(Key key) {
+void Memory::recall() {
   for (Borrower* borrower : std::exchange(borrowers_, {})) borrower->give_back();
+}
+
+void Memory::remove(Key key) {
+  recall();
   Entry& entry = entries_[index_of(key)];
   if (removed_.size() == kRemovalsRemembered) removed_.pop_front();
   removed_.push_back({entry.key, entry.kind, clock_.now()});
@@ -177,7 +181,10 @@ bool Memory::invalidate(Accessor who, Key key) {
 }
 
 void Memory::unbind(Entry& window) {
-  if (window.region != 0) --entries_[window.region].windows;
+  if (window.region != 0) {
+    recall();
+    --entries_[window.region].windows;
+  }
   window.region = 0;
   window.access = 0;
   window.bytes = {};

@@ -40,7 +40,7 @@ struct KeyUse {
 
 class Memory {
  public:
-  // Something that keeps places, and has to finish with them before any region goes.
+  // Something that keeps places, and has to finish with them before any region or window goes.
   class Borrower {
    public:
     virtual ~Borrower() = default;
@@ -59,8 +59,9 @@ class Memory {
   // Takes the key that add_region or add_window gave.
   void remove(wire::Key key);
 
-  // Until the next remove().
+  // Until the next recall().
   void lend_to(Borrower& borrower) { borrowers_.insert(&borrower); }
+  void recall();
   void forget(Borrower& borrower) { borrowers_.erase(&borrower); }
   bool has_access(wire::Key key, unsigned access) const;
 

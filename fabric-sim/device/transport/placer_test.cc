@@ -131,6 +131,18 @@ TEST_F(Placing, DeregistrationWaitsForTheDataAndWhatIsBehindItGoesOn) {
   EXPECT_TRUE(a.same(b, 200, 100));
 }
 
+TEST_F(Placing, NothingLandsThroughAWindowOnceItIsRevoked) {
+  const wire::Key window = b.memory.add_window(End::kDomain, IBV_MW_TYPE_2);
+  SendRequest bind{.operation = Operation::kBindWindow, .key = window};
+  bind.bind = {100, window, b.key, IBV_ACCESS_REMOTE_WRITE};
+  ASSERT_TRUE(b.memory.bind(b.qp.setup.accessor(), bind));
+  write(0, 100, window);
+  carry();
+  EXPECT_FALSE(a.same(b, 0, 100));
+  ASSERT_TRUE(b.memory.invalidate(b.qp.setup.accessor(), window));
+  EXPECT_TRUE(a.same(b, 0, 100));
+}
+
 TEST_F(Placing, AQpThatStopsKeepsWhatItAcknowledgedAndItsPeerTimesOut) {
   b.post_receive(0, 100);
   a.post(Operation::kSend, 0, 100);
