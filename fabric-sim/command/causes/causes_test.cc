@@ -116,7 +116,8 @@ TEST_F(Joining, ACalamityIsNotBlamedForAConnectionMadeAfterIt) {
   gets("DAT_CONNECTION_EVENT_BROKEN", 2);
   const Causes found = causes();
   ASSERT_EQ(found.size(), 2U);
-  EXPECT_EQ(found[0].errors.size(), 2U);
+  EXPECT_EQ(found[0].errors.back().conn, 1U);
+  EXPECT_EQ(found[1].errors.back().conn, 2U);
 }
 
 TEST_F(Joining, AnRdmaCallDoesNotInheritAnOldRefusal) {
