@@ -157,7 +157,15 @@ RxeCompletionQueue::RxeCompletionQueue(Arena& arena, std::uint32_t capacity, boo
 
 bool RxeCompletionQueue::push(const ibv_wc& completion) {
   if (size() >= capacity()) return false;
-  std::memcpy(ring_->element(pushed_), &completion, sizeof completion);
+  // Field by field: wider loads would wait until every store before them had reached the cache, and
+  // the last of those is an ACK's, to a line that the peer is reading.
+  const auto copy = [&](auto... fields) {
+    auto& entry = *reinterpret_cast<ibv_wc*>(ring_->element(pushed_));
+    ((entry.*fields = completion.*fields), ...);
+  };
+  copy(&ibv_wc::wr_id, &ibv_wc::status, &ibv_wc::opcode, &ibv_wc::vendor_err, &ibv_wc::byte_len,
+       &ibv_wc::imm_data, &ibv_wc::qp_num, &ibv_wc::src_qp, &ibv_wc::wc_flags, &ibv_wc::pkey_index,
+       &ibv_wc::slid, &ibv_wc::sl, &ibv_wc::dlid_path_bits);
   ring_->publish_producer(++pushed_);
   return true;
 }
