@@ -1,5 +1,6 @@
 #include "scheduler/kernel_calls.h"
 
+#include <sys/socket.h>
 #include <sys/time.h>
 
 #include <algorithm>
@@ -121,8 +122,18 @@ void note_closing(World& world, const Task& task) {
   }
 }
 
+// A signal that is ignored still wakes a traced thread, whose call then ends with what it has moved.
+bool could_be_cut_short(const Task& task) {
+  const Registers& call = task.registers;
+  if (call.call() == SYS_recvfrom) return (call.argument(3) & MSG_WAITALL) != 0;
+  if (call.call() == SYS_recvmsg) return (call.argument(2) & MSG_WAITALL) != 0;
+  return task.call().kind == CallKind::kWrite && !task.on_events && !task.is_inside_device();
+}
+
 // At the call's exit.
 void finish_call(World& world, Task& task) {
+  if (const auto mask = std::exchange(task.own_mask, std::nullopt))
+    task.tracee.set_signal_mask(*mask);
   Registers after = task.tracee.registers();
   const bool at_limit = std::exchange(task.at_limit, false) && was_interrupted(after.result());
   const bool interrupted = !at_limit && was_interrupted(after.result());
@@ -225,6 +236,7 @@ std::optional<Instant> end_of_call(const World& world, const Task& task) {
 
 bool start_call(World& world, Task& task) {
   task.wakes = take_limit_away(world, task);
+  if (could_be_cut_short(task)) task.own_mask = task.tracee.block_ignored_signals();
   task.tracee.resume(PTRACE_SYSCALL);
   return await_exit(world, task, task.call().kind == CallKind::kExec ? Duration(24h) : 0s);
 }

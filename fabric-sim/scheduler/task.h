@@ -82,6 +82,7 @@ struct Task {
   bool reads_closed_file = false;
   // The kernel makes an interrupted call again, and its time must not start again with it.
   std::optional<Instant> restart_limit;
+  std::optional<SignalSet> own_mask;  // while we block more, for the length of a call
 
   std::uint64_t hand_overs = 0;
   std::unordered_map<std::uint64_t, std::uint64_t> visits;  // to each kind of hand-over

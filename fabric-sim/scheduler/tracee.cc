@@ -21,7 +21,9 @@ Object fetch(__ptrace_request request, pid_t thread) {
   return object;
 }
 
-std::uint64_t signals_in(const std::string& status, const std::string& field) {
+constexpr SignalSet only(int signal) { return SignalSet{1} << (signal - 1); }
+
+SignalSet signals_in(const std::string& status, const std::string& field) {
   const std::size_t at = status.find('\n' + field + ':');
   return at != std::string::npos ? std::strtoull(&status[at + field.size() + 2], nullptr, 16) : 0;
 }
@@ -59,12 +61,25 @@ void Tracee::resume(__ptrace_request how, int signal) const {
 }
 
 bool Tracee::catches(int signal) const {
-  return (signals_in(contents_of(proc("status")), "SigCgt") >> (signal - 1) & 1) != 0;
+  return (signals_in(contents_of(proc("status")), "SigCgt") & only(signal)) != 0;
+}
+
+SignalSet Tracee::block_ignored_signals() const {
+  constexpr SignalSet kByDefault = only(SIGCHLD) | only(SIGCONT) | only(SIGURG) | only(SIGWINCH);
+  const std::string status = contents_of(proc("status"));
+  const SignalSet blocked = signals_in(status, "SigBlk");
+  set_signal_mask(blocked | signals_in(status, "SigIgn") |
+                  (kByDefault & ~signals_in(status, "SigCgt")));
+  return blocked;
+}
+
+void Tracee::set_signal_mask(SignalSet blocked) const {
+  ::ptrace(PTRACE_SETSIGMASK, id_, sizeof blocked, &blocked);
 }
 
 bool Tracee::has_signal() const {
   const std::string status = contents_of(proc("status"));
-  const std::uint64_t pending = signals_in(status, "SigPnd") | signals_in(status, "ShdPnd");
+  const SignalSet pending = signals_in(status, "SigPnd") | signals_in(status, "ShdPnd");
   return (pending & ~signals_in(status, "SigBlk")) != 0;
 }
 

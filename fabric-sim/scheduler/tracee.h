@@ -28,6 +28,8 @@ class Stop {
   int status_;
 };
 
+using SignalSet = std::uint64_t;  // as the kernel has it
+
 class Tracee {
  public:
   explicit Tracee(pid_t id);
@@ -41,6 +43,9 @@ class Tracee {
   pid_t event_message() const;
   int signal_code() const;
   void resume(__ptrace_request how, int signal = 0) const;
+  // Gives the mask that it had.
+  SignalSet block_ignored_signals() const;
+  void set_signal_mask(SignalSet blocked) const;
 
   void interrupt() const { resume(PTRACE_INTERRUPT); }
   bool catches(int signal) const;

@@ -110,6 +110,32 @@ bool fill_a_pipe() {
   return written == std::ssize(bytes) && total == bytes.size();
 }
 
+// Both ends are in the middle of their calls when a SIGCHLD comes, which they ignore.
+bool transfer_beside_children() {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) != 0) return false;
+  std::vector<char> bytes(1 << 20);
+  const auto start_child = [](int seconds) {
+    if (::fork() == 0) ::_exit(static_cast<int>(::sleep(seconds)));
+  };
+  const std::jthread peer([&] {
+    std::vector<char> echo(bytes.size());
+    std::this_thread::sleep_for(30min);
+    ::recv(ends[1], echo.data(), echo.size(), MSG_WAITALL);
+    ::send(ends[1], echo.data(), 1, MSG_NOSIGNAL);
+    std::this_thread::sleep_for(30min);
+    ::send(ends[1], echo.data(), 1, MSG_NOSIGNAL);
+  });
+  start_child(kHour / 4);
+  start_child(kHour * 3 / 4);
+  const bool whole = ::write(ends[0], bytes.data(), bytes.size()) == std::ssize(bytes) &&
+                     ::recv(ends[0], bytes.data(), 2, MSG_WAITALL) == 2;
+  ::close(ends[0]);
+  sigset_t blocked;
+  return whole && ::sigprocmask(SIG_BLOCK, nullptr, &blocked) == 0 &&
+         ::sigismember(&blocked, SIGCHLD) == 0;
+}
+
 // The one that began to wait first is served first.
 bool share_an_eventfd() {
   const int fd = ::eventfd(0, EFD_SEMAPHORE);
@@ -266,6 +292,7 @@ const std::map<std::string, std::function<bool()>> kWays{
     {"jump", jump_out_of_a_sleep},
     {"compute", count_in_memory},
     {"pipe", fill_a_pipe},
+    {"transfer", transfer_beside_children},
     {"eventfd", share_an_eventfd},
     {"spin",
      [] {
