@@ -26,6 +26,7 @@ fabric_test_program(limits_test SOURCES programs/limits_test.cc LINKS dat verbs_
 target_include_directories(limits_test PRIVATE ${PROJECT_SOURCE_DIR}/conformance/verbs)
 fabric_test_program(blunders SOURCES programs/blunders.cc LINKS verbs_bench)
 target_include_directories(blunders PRIVATE ${PROJECT_SOURCE_DIR}/conformance/verbs)
+fabric_test_program(wrong_calls SOURCES programs/wrong_calls.c LINKS PkgConfig::rdmacm PkgConfig::ibverbs)
 fabric_test_program(dat1_blunders SOURCES programs/dat_blunders.c LINKS dat)
 fabric_test_program(dat2_blunders SOURCES programs/dat_blunders.c LINKS dat2)
 target_compile_definitions(dat2_blunders PRIVATE BLUNDERS_DAT=2)

@@ -72,6 +72,8 @@ both() { run "$1" fabric-sim run --time-scale 1000 "${@:3}" --server "$2" -- sh 
   cp "$SAMPLES/mlx5.txt" saved
   run -0 fabric-sim run --adapter saved --out out -- ibv_devinfo -v
   contains "$output" '--adapter: not imitated: '
+  run -0 fabric-sim run --adapter saved --save scenario.toml -- true
+  contains "$output" '--adapter: not imitated: '
   rm saved
   run -0 fabric-sim replay out
   grep -E 'max_qp_wr:\s+32768' <<<"$output"
@@ -147,6 +149,8 @@ dat_passes() {
   both -1 'ib_write_lat -F -x 1 -n 5 -I 220' --scenario small-inline
   contains "$output" 'Unable to create QP'
   both -0 'ib_write_lat -F -x 1 -n 5 -I 101' --scenario small-inline
+  run -0 fabric-sim run --scenario small-inline --adapter infiniband -- true
+  contains "$output" "none of the scenario's keys is in effect: vendor_id=0x8086 vendor_part_id=5522 max_inline=101"
 }
 
 @test "one-adapter-fails: the other goes on" {

@@ -78,6 +78,25 @@ blunder() {
   says 'node 2: rdma_bind_addr failed with *: * port 7174 is taken on node 2: process * (rping) listens on that port \[address-in-use\]'
 }
 
+@test "a wrong argument is named" {
+  run -0 fabric-sim run --result run.json -- wrong_calls
+  equals "$(jq -r '.causes[] | .why' run.json)" "the port's number is 0, and must be at least 1
+the access flags have a bit that means nothing
+the iova and the address must have one offset in their pages
+the window's type is 3, and can be at most 2
+multicast needs an id of RDMA_PS_UDP and a multicast address
+REUSEADDR must be set before the id is bound
+AFONLY must be set before the id listens or resolves
+ACK_TIMEOUT is for RC
+the id is not bound to a device"
+}
+
+@test "an event that librdmacm makes of a failed call has that call's cause" {
+  run -0 fabric-sim run --adapter 'roce max_mcast_grp=0' --result run.json -- sh -c 'mckey -m 239.1.1.1 -b $FABRIC_ADDR -s'
+  says 'node 1: * MULTICAST_ERROR with status *: max_mcast_grp is 0 \[over-limit\]'
+  contains "$(<run.json)" 'the QP is not attached to that group'
+}
+
 @test "a probe is kept out of the summary of a run that went well, unless it is expected" {
   run -0 fabric-sim run --result run.json -- blunders probes
   lacks "$output" max_inline_data

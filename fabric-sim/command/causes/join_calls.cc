@@ -61,6 +61,7 @@ void Joiner::on_call(const Entry& error) {
   }
   process.calls[likeness] = *cause;
   thread = {.failure = error, .cause = *cause};
+  if (error.name == "ibv_attach_mcast") process.attaching = cause;
   process.call_passed_on |= error.passed_on;
   if (!dat && (error.forged || error.name.starts_with("rdma_"))) {
     process.call = cause;

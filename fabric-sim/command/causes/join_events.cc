@@ -85,6 +85,10 @@ void Joiner::on_async_error(const Entry& event) {
 void Joiner::on_cm_error(const Entry& event) {
   const bool closing = event.name.ends_with("DISCONNECTED");
   MaybeIndex cause = event.forged ? open_forged(event) : std::nullopt;
+  if (!cause && event.name.ends_with("MULTICAST_ERROR")) {
+    cause = std::exchange(process_of(event).attaching, std::nullopt);
+    if (cause) causes_[*cause].serious = true;
+  }
   if (!cause) {
     const Entry* clue =
         clue_on_connection(event, closing ? "RDMA_CM_EVENT_UNREACHABLE" : event.name);

@@ -56,8 +56,8 @@ class Joiner {
     std::set<std::uint32_t> connected_since;  // that calamity
     MaybeIndex transfer;                      // the last that failed a request
     MaybeIndex connecting;                    // the last that failed a connection attempt
-    MaybeIndex
-        call;  // the last that failed beneath a DAT provider, which may report it as an event
+    MaybeIndex attaching;  // a QP to a group, which librdmacm may report as an event
+    MaybeIndex call;       // the last that failed beneath a DAT provider, which may do so too
     bool call_passed_on = false;
     std::map<std::uint64_t, Index> queues;  // that have overflowed, by handle
     std::map<std::string, Index> calls;     // the last failure of each, for its repeats

@@ -24,6 +24,9 @@ struct RunRequest {
 
 int save_scenario(const RunRequest& request) {
   launch::write_file(request.save, scenario::to_toml({.options = request.options}));
+  for (const std::string& remark : request.options.adapter.remarks) {
+    if (!request.quiet) std::fprintf(stderr, "fabric-sim: %s\n", remark.c_str());
+  }
   return 0;
 }
 

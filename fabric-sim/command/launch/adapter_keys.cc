@@ -125,8 +125,10 @@ void set_adapter_key(Adapter& adapter, std::string_view word) {
   const std::string_view name = word.substr(0, word.find('='));
   const std::string_view value = word.substr(std::min(name.size() + 1, word.size()));
   const auto* key = std::ranges::find(kAdapterKeys, name, &AdapterKey::name);
+  if (name == "device" || name == "port")
+    throw std::invalid_argument(fmt::format("{}= chooses from a file, and this is a kind", name));
   if (key == kAdapterKeys.end() && name != "gids") {
-    std::vector<std::string_view> names{"gids"};
+    std::vector<std::string_view> names{"gids", "device", "port"};
     for (const AdapterKey& known : kAdapterKeys) names.push_back(known.name);
     throw std::invalid_argument(rules::unknown_word("key", name, names));
   }

@@ -68,6 +68,8 @@ TEST(Adapter, AMistakeIsNamed) {
            {"/", "Is a directory"},
            {"/dev/zero", "may have 4 MiB"},
            {"roce max_inlin=1", "max_inline"},
+           {"roce devce=rxe0", "did you mean 'device'"},
+           {"roce port=1", "chooses from a file"},
            {"roce max_sge=33", "max_sge: it is from 1 to 32"},
            {"roce max_sge=many", "is not a number"},
            {"roce active_mtu=1500", "1500 gives 1024"},
@@ -141,6 +143,42 @@ TEST(Devinfo, AnotherHostsLinesAreNotMixedIn) {
   EXPECT_EQ(like(both).description, like(sample("iwarp")).description);
 }
 
+TEST(Devinfo, TheBestOfSeveralWithOneNameIsTaken) {
+  const std::string good = sample("iwarp");
+  const std::string other = replace_all(good, "8187", "64");
+  for (const std::string& first :
+       {replace_all(replace_all(other, "PORT_ACTIVE", "PORT_DOWN"), "node3", "login"),
+        replace_all(other, "max_qp_wr", ""), replace_all(other, "iWARP", "usNIC"), good}) {
+    EXPECT_EQ(like(first + good).description, like(good).description);
+    EXPECT_TRUE(remarks_on(like(first + good), "one of 2 with that name"));
+  }
+  const std::string another = replace_all(replace_all(other, "node3", "node4"), "iwp1s0f4", "iw1");
+  EXPECT_EQ(adapter_like(good + another, {"device=iw1"}).max_qp_wr, 64U);
+}
+
+TEST(Devinfo, ATableOfRoceV1AloneGainsNothing) {
+  const std::string text = replace_all(sample("mlx5"), "RoCE v2", "RoCE v1");
+  EXPECT_EQ(gid_table(adapter_like(text)),
+            "0:link/v1 1:link/v1 2:ipv4/v1 3:ipv4/v1 4:ipv6/v1 5:ipv6/v1");
+}
+
+TEST(Devinfo, AKeyReplacesALineThatCannotBeRead) {
+  const std::string text =
+      replace_all(replace_all(sample("mlx5"), "fe80:", "hidden"), "32768", "?");
+  const Adapter adapter = adapter_like(text, {"gids=ipv4", "max_qp_wr=9"});
+  EXPECT_EQ(gid_table(adapter), "0:ipv4");
+  EXPECT_EQ(adapter.max_qp_wr, 9U);
+  EXPECT_FALSE(remarks_on(like(sample("mlx5"), {"max_qp=100"}), "max_qp 65536"));
+}
+
+std::string with_times(const std::string& text) {
+  std::string log;
+  int time = 1000;
+  for (const std::string& line : split(text, '\n'))
+    log += "10:00:00." + std::to_string(++time) + "Z " + line + '\n';
+  return log;
+}
+
 TEST(Devinfo, TheWayItWasSavedChangesNothing) {
   for (const char* name : {"mlx5", "mlx4", "iwarp"}) {
     const std::string text = sample(name);
@@ -148,7 +186,8 @@ TEST(Devinfo, TheWayItWasSavedChangesNothing) {
          {"\ufeff" + text, replace_all(text, "\n", "\r\n"), replace_all(text, "\n", "\r"),
           replace_all(text, "\n", "  \n\n"), replace_all(text, "\t", " "),
           replace_all(text, "\t", "\u00a0"), replace_all(text, "\t", ""),
-          text.substr(0, text.find_last_not_of('\n') + 1), "```\n" + text + "```\n", text + text,
+          text.substr(0, text.find_last_not_of('\n') + 1), "```\n" + text + "```\n",
+          text + "\nvendor_id\t: GenuineIntel\n", with_times(text),
           "> " + replace_all(text, "\n", "\n> ")}) {
       EXPECT_EQ(like(saved).description, like(text).description) << saved.substr(0, 80);
       EXPECT_EQ(like(saved).remarks, like(text).remarks) << saved.substr(0, 80);

@@ -28,8 +28,15 @@ Words words_before_comment(const std::string& text) {
   return words;
 }
 
-// pdsh, clush, mpirun and mail each put the same words before every line. Whatever precedes
-// `hca_id:` is taken for those, and the lines that have them belong to that device.
+// Such as two time stamps.
+bool differ_only_in_digits(std::string_view one, std::string_view other) {
+  return std::ranges::equal(one, other, [](unsigned char a, unsigned char b) {
+    return a == b || (std::isdigit(a) != 0 && std::isdigit(b) != 0);
+  });
+}
+
+// pdsh, clush, mpirun, mail and a CI's log each put a margin before every line. Whatever precedes
+// `hca_id:` is taken for one, and the lines that have it belong to that device.
 class DevinfoReader {
  public:
   void read(std::string_view line, const std::string& place) {
@@ -37,29 +44,29 @@ class DevinfoReader {
     if (const std::size_t start = line.find("hca_id:"); start != line.npos) {
       const Words name = words_before_comment(std::string(line.substr(start + 7)));
       if (name.size() != 1) return;
-      std::string_view margin = line.substr(0, start);
-      margin = margin.substr(0, margin.find_last_not_of(" \t") + 1);
-      if (devices.empty()) margin_ = margin;
-      listening_ = margin == margin_ || margin_.empty() || margin.empty();
-      if (listening_) devices.push_back({name[0], place});
+      const std::string_view margin = line.substr(0, start);
+      last_margin_ = margin.substr(0, margin.find_last_not_of(" \t") + 1);
+      by_margin_[last_margin_] = devices.size();
+      devices.push_back({name[0], place});
       return;
     }
-    if (!margin_.empty() && line.starts_with(margin_)) {
-      add(line.substr(margin_.size()), place);
-    } else if (listening_) {
-      add(line, place);
+    if (devices.empty()) return;
+    const auto known = by_margin_.lower_bound(line);
+    if (known != by_margin_.end() && !known->first.empty() && line.starts_with(known->first)) {
+      return add(devices[known->second], line.substr(known->first.size()), place);
     }
+    const bool stamped = differ_only_in_digits(line.substr(0, last_margin_.size()), last_margin_);
+    add(devices.back(), line.substr(stamped ? last_margin_.size() : 0), place);
   }
 
   std::vector<DevinfoDevice> devices;
 
  private:
-  void add(std::string_view line, const std::string& place) {
+  static void add(DevinfoDevice& device, std::string_view line, const std::string& place) {
     const std::size_t colon = std::min(line.find(':'), line.size());
     const std::string name = join(words_before_comment(std::string(line.substr(0, colon))), "");
     const std::string value =
         join(words_before_comment(std::string(line.substr(std::min(colon + 1, line.size())))), " ");
-    DevinfoDevice& device = devices.back();
     if (name == "port") {
       device.ports.push_back({value});
     } else if (!name.empty()) {
@@ -68,8 +75,9 @@ class DevinfoReader {
     }
   }
 
-  std::string margin_;
-  bool listening_ = false;
+  // The latest device of each. In this order, a line's margin is the first that is not before it.
+  std::map<std::string, std::size_t, std::greater<>> by_margin_;
+  std::string last_margin_;
 };
 
 }  // namespace

@@ -56,9 +56,16 @@ std::string first_word(std::string_view text) {
   return std::string(text.substr(0, text.find_first_of(" ,")));
 }
 
-bool is_active(const DevinfoPort& port) {
-  const auto state = port.lines.find("state");
-  return state != port.lines.end() && first_word(state->second.value) == "PORT_ACTIVE";
+bool says(const DevinfoLines& lines, std::string_view name, std::string_view word) {
+  const auto line = lines.find(name);
+  return line != lines.end() && first_word(line->second.value) == word;
+}
+
+bool is_active(const DevinfoPort& port) { return says(port.lines, "state", "PORT_ACTIVE"); }
+
+bool has_key(const Words& keys, std::string_view name) {
+  return std::ranges::any_of(
+      keys, [&](std::string_view key) { return key.substr(0, key.find('=')) == name; });
 }
 
 [[noreturn]] void refuse_at(const std::string& place, std::string_view why) {
@@ -70,8 +77,10 @@ class Likeness {
   Likeness(const DevinfoDevice& device, const DevinfoPort& port, const Words& changes)
       : device_(device), port_(port) {
     read_kind();
-    for (const AdapterKey& key : adapter_keys()) read_limit(key);
-    if (&kind() == &board::kAdapterKinds[board::Adapter::kRoce]) read_gids();
+    for (const AdapterKey& key : adapter_keys()) {
+      if (!has_key(changes, key.name)) read_limit(key);
+    }
+    if (kind_ == board::Adapter::kRoce && !has_key(changes, "gids")) read_gids();
     add_driver_habits();
     for (const std::string& change : changes) set(change);
     note_what_is_missing();
@@ -82,8 +91,9 @@ class Likeness {
   const Words& remarks() const { return remarks_; }
 
  private:
+  // The device's lines first, since the last port's run on into whatever was saved after them.
   const DevinfoLine* find(std::string_view name) const {
-    for (const DevinfoLines* lines : {&port_.lines, &device_.lines}) {
+    for (const DevinfoLines* lines : {&device_.lines, &port_.lines}) {
       if (const auto found = lines->find(name); found != lines->end()) return &found->second;
     }
     return nullptr;
@@ -109,11 +119,6 @@ class Likeness {
     } catch (const std::invalid_argument& error) {
       refuse_at(line->place, fmt::format("{}: {}", name, error.what()));
     }
-  }
-
-  bool has_key(std::string_view name) const {
-    return std::ranges::any_of(
-        keys_, [&](std::string_view key) { return key.substr(0, key.find('=')) == name; });
   }
 
   void set(const std::string& word) {
@@ -175,7 +180,8 @@ class Likeness {
     if (line.value.starts_with("::ffff:") || line.value.find("0000:ffff:") != line.value.npos) {
       return board::kIpv4;
     }
-    refuse_at(line.place, rules::quoted_word(line.value) + " is not a GID");
+    refuse_at(line.place,
+              rules::quoted_word(line.value) + " is not a GID. gids= can replace the table");
   }
 
   void read_gids() {
@@ -195,7 +201,9 @@ class Likeness {
           family_of(*line),
           typed ? line->value.ends_with('1') : after != nullptr && after->value == line->value};
       guessed |= !typed;
-      addresses[gid.family] += gid.v1 && after != nullptr ? 0 : 1;
+      const bool has_twin = gid.v1 && after != nullptr && family_of(*after) == gid.family &&
+                            !(typed && after->value.ends_with('1'));
+      addresses[gid.family] += has_twin ? 0 : 1;
       words.push_back((index == next ? "" : fmt::format("{}:", index)) + gid_word(gid));
       next = index + 1;
     }
@@ -237,7 +245,7 @@ class Likeness {
     if (!is_active(port_)) missing.emplace_back("a port that is not active");
     remark("not imitated: " + join(missing, ", "));
     if (!lowered_.empty()) remark("lowered to the most that sim has: " + join(lowered_, ", "));
-    if (!has_key("max_inline")) {
+    if (!has_key(keys_, "max_inline")) {
       remark(fmt::format("no file shows the inline limit, so it is {}; max_inline=N sets it",
                          board::Adapter{}.max_inline));
     }
@@ -260,16 +268,26 @@ struct DevicePort {
   const DevinfoPort* port;
 
   std::string words() const { return fmt::format("device={} port={}", device->name, port->number); }
+
+  // The least is the best to imitate.
+  std::array<bool, 3> drawbacks() const {
+    const DevinfoLines& lines = device->lines;
+    return {!lines.contains("max_qp_wr"),
+            !says(lines, "transport", "InfiniBand") && !says(lines, "transport", "iWARP"),
+            !is_active(*port)};
+  }
 };
 
-// A large machine has dozens.
+// A large machine has dozens. Several hosts, or one that was pasted twice, repeat the names.
 std::string some_of(const std::vector<DevicePort>& ports) {
   constexpr std::size_t kMost = 4;
+  std::set<std::string> seen;
   Words words;
-  for (const DevicePort& port : std::span(ports).first(std::min(ports.size(), kMost))) {
-    words.push_back(rules::quoted_word(port.words()));
+  for (const DevicePort& port : ports) {
+    if (seen.insert(port.words()).second && seen.size() <= kMost)
+      words.push_back(rules::quoted_word(port.words()));
   }
-  if (ports.size() > kMost) words.push_back(fmt::format("and {} more", ports.size() - kMost));
+  if (seen.size() > kMost) words.push_back(fmt::format("and {} more", seen.size() - kMost));
   return join(words, ", ");
 }
 
@@ -278,12 +296,8 @@ std::string some_of(const std::vector<DevicePort>& ports) {
 AdapterChoice imitate(const std::vector<DevinfoDevice>& devices, const PortChoice& wanted,
                       const Words& changes) {
   std::vector<DevicePort> all;
-  std::set<std::string> seen;  // The same output may have been pasted twice.
   for (const DevinfoDevice& device : devices) {
-    for (const DevinfoPort& port : device.ports) {
-      const DevicePort one{&device, &port};
-      if (seen.insert(one.words()).second) all.push_back(one);
-    }
+    for (const DevinfoPort& port : device.ports) all.push_back({&device, &port});
   }
   if (all.empty()) {
     refuse_at(devices[0].place, "no line `port:` follows. Save the whole output of ibv_devinfo -v");
@@ -296,17 +310,18 @@ AdapterChoice imitate(const std::vector<DevinfoDevice>& devices, const PortChoic
   if (suitable.empty()) {
     throw std::invalid_argument("the file has no such port. It has " + some_of(all));
   }
-  std::stable_partition(suitable.begin(), suitable.end(),
-                        [](DevicePort one) { return is_active(*one.port); });
-  const DevicePort chosen = suitable.front();
-  suitable.erase(suitable.begin());
+  const DevicePort chosen = std::ranges::min(suitable, {}, &DevicePort::drawbacks);
+  const std::size_t namesakes =
+      std::erase_if(suitable, [&](const DevicePort& one) { return one.words() == chosen.words(); });
 
   const Likeness likeness(*chosen.device, *chosen.port, changes);
+  std::string which = fmt::format("--adapter: {}, like port {} of {}", likeness.kind().name,
+                                  chosen.port->number, chosen.device->name);
+  if (namesakes > 1)
+    which += fmt::format(" at {}, one of {} with that name", chosen.device->place, namesakes);
+  if (!suitable.empty()) which += ". The file also has " + some_of(suitable);
   Words remarks = likeness.remarks();
-  remarks.insert(remarks.begin(),
-                 fmt::format("--adapter: {}, like port {} of {}{}", likeness.kind().name,
-                             chosen.port->number, chosen.device->name,
-                             suitable.empty() ? "" : ". The file also has " + some_of(suitable)));
+  remarks.insert(remarks.begin(), which);
   return {likeness.description(), remarks};
 }
 

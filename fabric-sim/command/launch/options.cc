@@ -105,6 +105,14 @@ Words unless_default(const Options& options) {
   return options.*kField == Options{}.*kField ? Words{} : values_of(options.*kField);
 }
 
+// A recipe may be nothing but its adapter, and a run without that proves nothing.
+void set_adapter(Options& options, Value value) {
+  const std::string earlier = std::exchange(options.adapter, choose_adapter(value)).description;
+  if (earlier.find('=') == earlier.npos) return;
+  options.adapter.remarks.push_back("--adapter: none of the scenario's keys is in effect: " +
+                                    earlier.substr(earlier.find(' ') + 1));
+}
+
 constexpr auto kOptionSpecs = std::to_array<OptionSpec>({
     {"backend", kBackendChoices, "What carries the traffic (default: sim)",
      [](Options& o, Value v) { o.backend = one_of("back end", kBackendChoices, v); },
@@ -115,7 +123,7 @@ constexpr auto kOptionSpecs = std::to_array<OptionSpec>({
     {"adapter", "NAME|FILE",
      "What the sim device is: roce (default), infiniband, iwarp, or the saved output of "
      "ibv_devinfo -v",
-     [](Options& o, Value v) { o.adapter = choose_adapter(v); },
+     set_adapter,
      [](const Options& o) {
        return o.adapter.description == AdapterChoice{}.description ? Words{}
                                                                    : Words{o.adapter.description};

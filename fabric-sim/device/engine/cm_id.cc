@@ -334,11 +334,12 @@ unsigned CmId::qp_attributes(ibv_qp_state state, ibv_qp_attr& attributes) const 
     attributes.qkey = kDatagramQkey;
     return kInit | IBV_QP_QKEY;
   }
-  require(!early_ || state == IBV_QPS_INIT);
+  if (early_ && state != IBV_QPS_INIT) refuse_step("the peer's terms");
   if (!connection_) return kInit | IBV_QP_ACCESS_FLAGS;
 
   const cm::State phase = connection_->state();
-  require(phase != cm::State::kIdle && phase <= cm::State::kEstablished);
+  if (phase == cm::State::kIdle || phase > cm::State::kEstablished)
+    refuse_step("a connection that has not ended");
   if (state == IBV_QPS_INIT) {
     attributes.qp_access_flags = IBV_ACCESS_REMOTE_WRITE;
     if (terms_.responder_resources != 0) {
@@ -347,7 +348,8 @@ unsigned CmId::qp_attributes(ibv_qp_state state, ibv_qp_attr& attributes) const 
     return kInit | IBV_QP_ACCESS_FLAGS;
   }
 
-  require(phase != cm::State::kReqSent && (state == IBV_QPS_RTR || state == IBV_QPS_RTS));
+  if (phase == cm::State::kReqSent) refuse_step("the peer's terms");
+  require(state == IBV_QPS_RTR || state == IBV_QPS_RTS);
   const bool reliable = service_ == wire::Service::kRc;
   if (state == IBV_QPS_RTR) {
     attributes.ah_attr = address_of(remote_gid_);

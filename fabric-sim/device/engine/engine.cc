@@ -147,7 +147,8 @@ void Engine::attach(Qp& qp, const wire::Gid& group) {
 
 void Engine::detach(Qp& qp, const wire::Gid& group) {
   const auto found = groups_.find(group);
-  require(found != groups_.end() && found->second.erase(&qp) == 1);
+  if (found == groups_.end() || found->second.erase(&qp) == 0)
+    refuse(EINVAL, "wrong-state", "the QP is not attached to that group");
   if (found->second.empty()) groups_.erase(found);
   link_.registry().set_multicast(!groups_.empty());
 }

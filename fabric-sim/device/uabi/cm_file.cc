@@ -76,7 +76,9 @@ void Id::on_request(std::unique_ptr<engine::CmId> id, const engine::CmEvent& eve
 }
 
 std::uint32_t Id::join(const wire::Gid& group, std::uint64_t user_handle) {
-  require(id_->is_datagram() && id_->local_port().has_value() && group.is_multicast());
+  if (!id_->is_datagram() || !group.is_multicast())
+    refuse(EINVAL, "bad-argument", "multicast needs an id of RDMA_PS_UDP and a multicast address");
+  if (!id_->local_port()) refuse(EINVAL, "wrong-state", "the id is not bound to a device");
   const std::uint32_t membership = next_handle();
   rdma_ucm_event_resp response{.uid = user_handle,
                                .id = membership,

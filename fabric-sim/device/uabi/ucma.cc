@@ -192,16 +192,18 @@ void set_option(CmFile& file, const rdma_ucm_set_option& request, Reply& /*reply
     case RDMA_OPTION_ID_TOS: options.type_of_service = option_value<std::uint8_t>(request); break;
     case RDMA_OPTION_ID_REUSEADDR: {
       const bool reuse = option_value<int>(request) != 0;
-      require(!id.is_bound() || (reuse && !id.listening()));
+      if (id.is_bound() && (!reuse || id.listening()))
+        refuse(EINVAL, "wrong-state", "REUSEADDR must be set before the id is bound");
       options.reuse_address = reuse;
       break;
     }
     case RDMA_OPTION_ID_AFONLY:
-      require(!id.listening() && !id.destination());
+      if (id.listening() || id.destination())
+        refuse(EINVAL, "wrong-state", "AFONLY must be set before the id listens or resolves");
       options.one_family = option_value<int>(request) != 0;
       break;
     case RDMA_OPTION_ID_ACK_TIMEOUT:
-      require(!id.is_datagram());
+      if (id.is_datagram()) refuse(EINVAL, "bad-argument", "ACK_TIMEOUT is for RC");
       options.ack_timeout = option_value<std::uint8_t>(request);
       break;
     default: throw Refusal{ENOSYS, {}};

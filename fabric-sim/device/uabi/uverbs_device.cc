@@ -80,7 +80,7 @@ void query_port(Context& context, const ib_uverbs_query_port& request, Reply& re
   constexpr std::uint8_t kFourLanes = 2;
   constexpr std::uint8_t kEdr = 32;  // 25 Gb/s a lane
   constexpr std::uint8_t kLinkUp = 5;
-  require(request.port_num == 1);
+  within("the port's number", request.port_num, 1, 1);
   const board::Adapter& adapter = context.engine().adapter();
   const PortFacts facts = facts_of(context.engine().run(), context.device());
   ib_uverbs_query_port_resp port{

@@ -69,12 +69,14 @@ void reg_mr(Context& context, const ib_uverbs_reg_mr& request, Reply& reply) {
   if ((access & (IBV_ACCESS_ON_DEMAND | kFlushAccess)) != 0) {
     refuse(EOPNOTSUPP, "unsupported", "the device has neither on-demand paging nor flush");
   }
-  require((access & ~kKnownAccess) == 0);
+  if ((access & ~kKnownAccess) != 0)
+    refuse(EINVAL, "bad-argument", "the access flags have a bit that means nothing");
   const bool writable = (access & IBV_ACCESS_LOCAL_WRITE) != 0;
   if (!writable && (access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)) != 0) {
     throw Refusal{EINVAL, "remote write and atomic access need IBV_ACCESS_LOCAL_WRITE as well"};
   }
-  require((request.start ^ request.hca_va) % static_cast<unsigned>(::getpagesize()) == 0);
+  if ((request.start ^ request.hca_va) % static_cast<unsigned>(::getpagesize()) != 0)
+    refuse(EINVAL, "bad-argument", "the iova and the address must have one offset in their pages");
   if (request.length > context.engine().adapter().max_mr_size) {
     refuse(EINVAL, "over-limit", "the region is longer than the device's max_mr_size");
   }
@@ -98,7 +100,7 @@ void dereg_mr(Context& context, const ib_uverbs_dereg_mr& request, Reply& /*repl
 
 void alloc_mw(Context& context, const ib_uverbs_alloc_mw& request, Reply& reply) {
   Pd& pd = context.get<Pd>(request.pd_handle);
-  require(request.mw_type == IBV_MW_TYPE_1 || request.mw_type == IBV_MW_TYPE_2);
+  within("the window's type", request.mw_type, IBV_MW_TYPE_2, IBV_MW_TYPE_1);
   const board::Adapter& adapter = context.engine().adapter();
   const unsigned flags = request.mw_type == IBV_MW_TYPE_1
                              ? unsigned{IBV_DEVICE_MEM_WINDOW}
