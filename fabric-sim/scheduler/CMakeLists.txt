@@ -5,8 +5,8 @@ endif()
 
 fabric_module(scheduler
   SOURCES debugger.cc descriptors.cc futexes.cc hand_overs.cc journal.cc kernel_calls.cc packets.cc
-          preempter.cc registers.cc scheduler.cc spin.cc system_calls.cc tasks.cc timers.cc
-          tracee.cc turn.cc virtual_time.cc world.cc
+          preempter.cc registers.cc scheduler.cc spin.cc system_calls.cc tasks.cc terminals.cc
+          timers.cc tracee.cc turn.cc virtual_time.cc world.cc
   LINKS fabric_board fabric_schedule ${CMAKE_DL_LIBS})
 fabric_unit_test(scheduler SOURCES scheduler_test.cc LINKS fabric_scheduler)
 fabric_fuzzer(gdb_packet SOURCES packets_fuzz.cc LINKS fabric_scheduler)

@@ -15,6 +15,13 @@ namespace {
 
 int first_descriptor(const Task& task) { return static_cast<int>(task.registers.argument(0)); }
 
+bool stat_descriptor(const Task& task, struct stat& file) {
+  const std::string path = task.tracee.proc("fd/" + std::to_string(first_descriptor(task)));
+  return ::stat(path.c_str(), &file) == 0;
+}
+
+constexpr unsigned kPseudoTerminals = 136;  // their major number
+
 }  // namespace
 
 Descriptors::Descriptors(const Task& supervisor) {
@@ -28,9 +35,8 @@ Descriptors::Descriptors(const Task& supervisor) {
 
 Descriptors::Kind Descriptors::kind_of(const Task& task) const {
   struct stat file {};
-  const std::string path = task.tracee.proc("fd/" + std::to_string(first_descriptor(task)));
   // A process that has changed its user may be closed to us, and then anything may block.
-  if (::stat(path.c_str(), &file) != 0) return errno == ENOENT ? Kind::kFile : Kind::kChannel;
+  if (!stat_descriptor(task, file)) return errno == ENOENT ? Kind::kFile : Kind::kChannel;
   if (outside_.contains({file.st_dev, file.st_ino})) return Kind::kOutside;
   switch (file.st_mode & S_IFMT) {
     case S_IFSOCK: return Kind::kSocket;
@@ -43,7 +49,7 @@ Descriptors::Kind Descriptors::kind_of(const Task& task) const {
   if (file.st_rdev == makedev(kMemoryDevices, 8) || file.st_rdev == makedev(kMemoryDevices, 9))
     return Kind::kRandom;
   // A launcher may give its ranks terminals of their own.
-  const bool is_pty = file.st_rdev == makedev(5, 2) || (major(file.st_rdev) & ~7U) == 136;
+  const bool is_pty = file.st_rdev == makedev(5, 2) || major(file.st_rdev) == kPseudoTerminals;
   return is_pty ? Kind::kChannel : Kind::kOutside;
 }
 
@@ -72,6 +78,12 @@ std::optional<timespec> socket_limit(const Task& task) {
                &size);
   if (limit.tv_sec == 0 && limit.tv_usec == 0) return std::nullopt;
   return timespec{limit.tv_sec, limit.tv_usec * 1000};
+}
+
+std::optional<unsigned> pseudo_terminal(const Task& task) {
+  struct stat file {};
+  if (!stat_descriptor(task, file) || major(file.st_rdev) != kPseudoTerminals) return std::nullopt;
+  return minor(file.st_rdev);
 }
 
 bool opens_pipe(const Task& task) {

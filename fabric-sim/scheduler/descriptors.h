@@ -42,6 +42,9 @@ bool send_at_once(const Task& task);
 // That socket's SO_RCVTIMEO or SO_SNDTIMEO, if it has one.
 std::optional<timespec> socket_limit(const Task& task);
 
+// N, if the task's call is on /dev/pts/N.
+std::optional<unsigned> pseudo_terminal(const Task& task);
+
 // Whether the task's call opens a named pipe.
 bool opens_pipe(const Task& task);
 

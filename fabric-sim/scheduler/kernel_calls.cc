@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "scheduler/futexes.h"
+#include "scheduler/terminals.h"
 
 namespace fabric::scheduler {
 namespace {
@@ -122,7 +123,8 @@ void note_closing(World& world, const Task& task) {
   }
 }
 
-// A signal that is ignored still wakes a traced thread, whose call then ends with what it has moved.
+// A signal that is ignored still wakes a traced thread, whose call then ends with what it has
+// moved.
 bool could_be_cut_short(const Task& task) {
   const Registers& call = task.registers;
   if (call.call() == SYS_recvfrom) return (call.argument(3) & MSG_WAITALL) != 0;
@@ -248,7 +250,11 @@ bool make_call(World& world, Task& task) {
   if (queue_behind_reader(world, task)) return false;
   prepare_for(world, task);
   if (task.state != Task::State::kRunning) return false;
+  const auto output = kind == CallKind::kWrite && !task.on_events
+                          ? TerminalOutput::of_call(world.tasks, task)
+                          : std::nullopt;
   bool runs_on = start_call(world, task);
+  if (output && runs_on) output->await(task);
 
   const bool on_events = std::exchange(task.on_events, false);
   // The device and the supervisor share their events with no other process.

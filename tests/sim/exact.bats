@@ -43,6 +43,19 @@ repeats() {
   dapltest_passed "$output"
 }
 
+@test "output to a pseudo-terminal repeats" {
+  for _ in 1 2 3; do
+    run -0 fabric-sim run --exact --seed 1 -- script -qc 'for i in $(seq 50); do printf "a\nb\n"; done' /dev/null </dev/null
+    digests+=("$(digest_of "$output")")
+  done
+  equals "${digests[*]}" "${digests[0]} ${digests[0]} ${digests[0]}"
+}
+
+@test "an MPI job repeats" {
+  mpicc.openmpi -o allreduce "$BATS_TEST_DIRNAME/../../examples/mpi/allreduce.c"
+  repeats -- mpirun.openmpi --allow-run-as-root -n 2 ./allreduce 1
+}
+
 @test "the date, chance and addresses repeat too" {
   script='date -u +%F; od -An -N8 -x /dev/urandom; shuf -i 1-999999 -n 1; grep -m1 libc /proc/self/maps | cut -d- -f1'
   run -0 fabric-sim run --exact --quiet --seed 1 -- sh -c "$script"
