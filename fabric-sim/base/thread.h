@@ -13,7 +13,8 @@ extern "C" int raw_clone(int (*body)(void*), void* stack, int flags, void* argum
 
 namespace fabric {
 
-// Starts a detached thread that takes none of the program's signals. Throws std::system_error.
+// Starts a detached thread that takes none of the program's signals, and waits until it has begun.
+// Throws std::system_error.
 void start_thread(const char* name, std::function<void()> body);
 
 // Blocks all signals but those named, so that a thread or child made meanwhile takes none.

@@ -92,12 +92,12 @@ FABRIC_HOT void Requester::run() {
   if (cursor_ < works_.size() || reads_ != 0 || rnr_waiting_) return run_cursor();
   while (fetch()) {
     Work& work = works_.keep_next();
-    if (Pieces payload; !prepare_short(work, payload)) {
+    Pieces payload;
+    if (!prepare_short(work, payload)) {
       prepare(work);
       return run_cursor();
-    } else if (!transmit_short(work, payload)) {
-      return;
     }
+    if (!transmit_short(work, payload)) return;
   }
 }
 
