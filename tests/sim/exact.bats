@@ -45,7 +45,7 @@ repeats() {
 
 @test "output to a pseudo-terminal repeats" {
   for _ in 1 2 3; do
-    run -0 fabric-sim run --exact --seed 1 -- script -qc 'for i in $(seq 50); do printf "a\nb\n"; done' /dev/null </dev/null
+    run -0 fabric-sim run --exact --seed 1 -- script -qc 'for i in $(seq 200); do printf "a\nb\n"; sleep 0.001; done' /dev/null </dev/null
     digests+=("$(digest_of "$output")")
   done
   equals "${digests[*]}" "${digests[0]} ${digests[0]} ${digests[0]}"
