@@ -51,15 +51,19 @@ repeats() {
   equals "${digests[*]}" "${digests[0]} ${digests[0]} ${digests[0]}"
 }
 
-@test "an MPI job repeats" {
+@test "an MPI job repeats, once its process IDs do" {
+  apart=(unshare --map-current-user --pid --fork --mount-proc)
+  "${apart[@]}" true || skip 'this machine lets no user make a PID namespace'
   mpicc.openmpi -o allreduce "$BATS_TEST_DIRNAME/../../examples/mpi/allreduce.c"
-  repeats -- mpirun.openmpi --allow-run-as-root -n 2 ./allreduce 1
+  repeats --nodes 3 -- "${apart[@]}" mpirun.openmpi --allow-run-as-root -n 3 ./allreduce 1
 }
 
 @test "the date, chance and addresses repeat too" {
-  script='date -u +%F; od -An -N8 -x /dev/urandom; shuf -i 1-999999 -n 1; grep -m1 libc /proc/self/maps | cut -d- -f1'
+  script='date -u +%F; od -An -N8 -x /dev/urandom; shuf -i 1-999999 -n 1; grep -m1 libc /proc/self/maps | cut -d- -f1
+    cat /proc/sys/kernel/random/boot_id; echo ${#FABRIC_ADDR}'
   run -0 fabric-sim run --exact --quiet --seed 1 -- sh -c "$script"
   equals "${lines[0]}" 2030-01-01
+  equals "${lines[5]}" 13
   earlier=("${lines[@]}")
   run -0 fabric-sim run --exact --quiet --seed 1 -- sh -c "$script"
   equals "${lines[*]}" "${earlier[*]}"

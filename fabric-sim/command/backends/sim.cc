@@ -53,14 +53,16 @@ class Sim : public Backend {
   // scope of a network namespace, as the addresses do, and goes when we go. Nothing listens on it.
   std::string claim_network() {
     claim_ = Fd(checked(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "cannot make a socket"));
-    constexpr unsigned kPerOctet = 256 / launch::kMostDevices;
-    constexpr unsigned kNetworks = 254 * kPerOctet;
+    // As text all are equally long, or a program's later allocations would move between exact runs.
+    constexpr unsigned kLeast = 100;
+    constexpr unsigned kPerOctet = (256 - kLeast) / launch::kMostDevices;
+    constexpr unsigned kNetworks = (255 - kLeast) * kPerOctet;
     unsigned first = 0;
     checked(::getrandom(&first, sizeof first, 0), "cannot get a random number");
     for (unsigned step = 0; step < kNetworks; ++step) {
       const unsigned index = (first % kNetworks + step) % kNetworks;
-      std::string network =
-          fmt::format("127.{}.{}", 1 + index / kPerOctet, index % kPerOctet * launch::kMostDevices);
+      std::string network = fmt::format("127.{}.{}", kLeast + index / kPerOctet,
+                                        kLeast + index % kPerOctet * launch::kMostDevices);
       sockaddr_un name{.sun_family = AF_UNIX};
       ("fabric-sim " + network).copy(name.sun_path + 1, sizeof name.sun_path - 1);
       if (::bind(claim_.get(), reinterpret_cast<sockaddr*>(&name), sizeof name) == 0)

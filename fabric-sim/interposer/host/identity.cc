@@ -20,9 +20,10 @@
 namespace fabric::interposer {
 namespace {
 
-// The form, with a hex digit for each x. Another node, run or life has other digits.
+// The form, with a hex digit for each x. Another node, seed or life has other digits. UCX orders
+// its peers by a hash of the boot ID, so an exact run needs the same ones each time.
 std::string identifier(std::string form, std::uint32_t life) {
-  std::seed_seq seed{run().settings().address(run().node()), life};
+  std::seed_seq seed{static_cast<std::uint32_t>(run().settings().seed), run().node(), life};
   std::minstd_rand digits(seed);
   for (char& place : form) {
     if (place == 'x') place = "0123456789abcdef"[digits() % 16];
