@@ -21,7 +21,7 @@ jobs:
       - uses: actions/checkout@v4
       - name: Let the tests make user namespaces, which AppArmor forbids
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-      - run: scripts/test sim package
+      - run: scripts/test sim package count
 
   # The verdicts of the linters and the compiler bind under Debian 12's versions.
   lint:
