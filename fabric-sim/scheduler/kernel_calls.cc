@@ -220,6 +220,28 @@ void prepare_for(World& world, Task& task) {
   }
 }
 
+// Unless its time is over, it will make the call again.
+void interrupt_wait(World& world, Task& task, bool at_limit = false) {
+  const auto is_it = [&](const Task& other) { return &other == &task; };
+  take_woken(world, is_it);
+  if (task.state != Task::State::kBlocked) return;
+  task.at_limit = at_limit;
+  task.tracee.interrupt();
+  world.tasks.await(task);
+  take_woken(world, is_it);
+}
+
+// A reader that is asleep already would take whichever part of the output came first.
+std::optional<TerminalOutput> prepare_output(World& world, const Task& task) {
+  if (task.call().kind != CallKind::kWrite || task.on_events) return std::nullopt;
+  std::optional<TerminalOutput> output = TerminalOutput::of_call(world.tasks, task);
+  for (Task& other : world.tasks) {
+    if (output && other.state == Task::State::kBlocked && output->is_read_by(other))
+      interrupt_wait(world, other);
+  }
+  return output;
+}
+
 }  // namespace
 
 bool was_interrupted(long result) {
@@ -250,9 +272,7 @@ bool make_call(World& world, Task& task) {
   if (queue_behind_reader(world, task)) return false;
   prepare_for(world, task);
   if (task.state != Task::State::kRunning) return false;
-  const auto output = kind == CallKind::kWrite && !task.on_events
-                          ? TerminalOutput::of_call(world.tasks, task)
-                          : std::nullopt;
+  const std::optional<TerminalOutput> output = prepare_output(world, task);
   bool runs_on = start_call(world, task);
   if (output && runs_on) output->await(task);
 
@@ -310,15 +330,7 @@ bool remake_unseen_call(World& world, Task& task) {
   return await_exit(world, task, task.waits_for_outside ? kOutsideWait : 0s);
 }
 
-void end_wait(World& world, Task& task) {
-  const auto is_it = [&](const Task& other) { return &other == &task; };
-  take_woken(world, is_it);
-  if (task.state != Task::State::kBlocked) return;
-  task.at_limit = true;
-  task.tracee.interrupt();
-  world.tasks.await(task);
-  take_woken(world, is_it);
-}
+void end_wait(World& world, Task& task) { interrupt_wait(world, task, true); }
 
 bool waits_for_descriptor(const Task& task) {
   const CallKind kind = task.call().kind;
@@ -345,6 +357,11 @@ bool take_woken(World& world, const std::function<bool(const Task&)>& concerns) 
 
 void take_signalled(World& world) {
   send_parked_to_kernel(world);
+  for (Task& task : world.tasks) {
+    // A signal that was ignored when the call began may have a handler by now.
+    if (task.own_mask && task.tracee.has_signal_to_handle(*task.own_mask))
+      interrupt_wait(world, task);
+  }
   world.tasks.suspect_all();
   take_woken(world, anybody);
   world.tell_spinners();

@@ -17,13 +17,17 @@ constexpr long kMostUnread = 4095;
 // For output that the terminal's settings shorten or discard.
 constexpr Duration kLongestDelivery = std::chrono::milliseconds(200);
 
+bool is_master(const Fd& file, unsigned terminal) {
+  unsigned number = 0;
+  return ::ioctl(file.get(), TIOCGPTN, &number) == 0 && number == terminal;
+}
+
 Fd find_master(const Task& task, unsigned terminal) {
   std::error_code gone;
   for (const auto& entry : std::filesystem::directory_iterator(task.tracee.proc("fd"), gone)) {
     if (std::filesystem::read_symlink(entry, gone).filename() != "ptmx") continue;
     Fd master = borrow(task, std::stoi(entry.path().filename()));
-    unsigned number = 0;
-    if (::ioctl(master.get(), TIOCGPTN, &number) == 0 && number == terminal) return master;
+    if (is_master(master, terminal)) return master;
   }
   return {};
 }
@@ -35,9 +39,15 @@ std::optional<TerminalOutput> TerminalOutput::of_call(Tasks& tasks, const Task& 
   if (!terminal) return std::nullopt;
   for (const Task& task : tasks) {
     if (task.tracee.id() != task.process->id) continue;
-    if (Fd master = find_master(task, *terminal)) return TerminalOutput(std::move(master));
+    if (Fd master = find_master(task, *terminal))
+      return TerminalOutput(*terminal, std::move(master));
   }
   return std::nullopt;
+}
+
+bool TerminalOutput::is_read_by(const Task& task) const {
+  return task.call().kind == SystemCall::Kind::kRead &&
+         is_master(borrow(task, static_cast<int>(task.registers.argument(0))), terminal_);
 }
 
 long TerminalOutput::unread() const {

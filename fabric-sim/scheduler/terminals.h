@@ -11,13 +11,18 @@ class TerminalOutput {
   // At the entry of a write. Nothing unless that is to a terminal whose master the run has.
   static std::optional<TerminalOutput> of_call(Tasks& tasks, const Task& writer);
 
-  // At its exit.
+  // Whether that task's call reads the master.
+  bool is_read_by(const Task& task) const;
+
+  // At the write's exit.
   void await(const Task& writer) const;
 
  private:
-  explicit TerminalOutput(Fd master) : master_(std::move(master)), before_(unread()) {}
+  TerminalOutput(unsigned terminal, Fd master)
+      : terminal_(terminal), master_(std::move(master)), before_(unread()) {}
   long unread() const;
 
+  unsigned terminal_;
   Fd master_;
   long before_;
 };

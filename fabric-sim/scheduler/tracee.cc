@@ -65,11 +65,10 @@ bool Tracee::catches(int signal) const {
 }
 
 SignalSet Tracee::block_ignored_signals() const {
-  constexpr SignalSet kByDefault = only(SIGCHLD) | only(SIGCONT) | only(SIGURG) | only(SIGWINCH);
+  constexpr SignalSet kHarmless = only(SIGCHLD) | only(SIGCONT) | only(SIGURG) | only(SIGWINCH);
   const std::string status = contents_of(proc("status"));
   const SignalSet blocked = signals_in(status, "SigBlk");
-  set_signal_mask(blocked | signals_in(status, "SigIgn") |
-                  (kByDefault & ~signals_in(status, "SigCgt")));
+  set_signal_mask(blocked | (kHarmless & ~signals_in(status, "SigCgt")));
   return blocked;
 }
 
@@ -81,6 +80,11 @@ bool Tracee::has_signal() const {
   const std::string status = contents_of(proc("status"));
   const SignalSet pending = signals_in(status, "SigPnd") | signals_in(status, "ShdPnd");
   return (pending & ~signals_in(status, "SigBlk")) != 0;
+}
+
+bool Tracee::has_signal_to_handle(SignalSet blocked) const {
+  const std::string status = contents_of(proc("status"));
+  return (signals_in(status, "SigPnd") & signals_in(status, "SigCgt") & ~blocked) != 0;
 }
 
 char Tracee::state() const {

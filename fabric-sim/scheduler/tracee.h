@@ -43,6 +43,7 @@ class Tracee {
   pid_t event_message() const;
   int signal_code() const;
   void resume(__ptrace_request how, int signal = 0) const;
+  // Of those that are harmless by default. Any other could be left pending until it is fatal again.
   // Gives the mask that it had.
   SignalSet block_ignored_signals() const;
   void set_signal_mask(SignalSet blocked) const;
@@ -51,6 +52,8 @@ class Tracee {
   bool catches(int signal) const;
   // One that it does not block is waiting.
   bool has_signal() const;
+  // One that has a handler is waiting for this very thread.
+  bool has_signal_to_handle(SignalSet blocked) const;
   // The letter that ps shows; 'X' if it is gone.
   char state() const;
   // In an interruptible sleep. State 'S' alone does not prove that: a thread takes it before it

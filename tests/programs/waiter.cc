@@ -4,6 +4,7 @@
 // clock. Those that end in a time limit all wait for an hour.
 #include <linux/futex.h>
 #include <poll.h>
+#include <pty.h>
 #include <semaphore.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -134,6 +135,40 @@ bool transfer_beside_children() {
   sigset_t blocked;
   return whole && ::sigprocmask(SIG_BLOCK, nullptr, &blocked) == 0 &&
          ::sigismember(&blocked, SIGCHLD) == 0;
+}
+
+// The signal is still ignored when the write begins.
+bool interrupt_a_writer() {
+  std::array<int, 2> ends{};
+  if (::pipe(ends.data()) != 0) return false;
+  const std::vector<char> bytes(1 << 20);
+  ssize_t written = 0;
+  std::thread writer([&] { written = ::write(ends[1], bytes.data(), bytes.size()); });
+  std::this_thread::sleep_for(1h);
+  std::signal(SIGURG, [](int) {});
+  ::pthread_kill(writer.native_handle(), SIGURG);
+  writer.join();
+  return written > 0 && written < std::ssize(bytes);
+}
+
+// The kernel passes each line on by itself, but every read must find a whole write.
+bool read_a_terminal() {
+  constexpr int kWrites = 60;
+  int master = -1;
+  int terminal = -1;
+  if (::openpty(&master, &terminal, nullptr, nullptr, nullptr) != 0) return false;
+  const std::string lines(1000, '\n');
+  const std::jthread writer([&] {
+    for (int i = 0; i < kWrites; ++i) {
+      std::this_thread::sleep_for(1min);
+      std::ignore = ::write(terminal, lines.data(), lines.size());
+    }
+  });
+  std::array<char, 4096> text{};
+  for (int i = 0; i < kWrites; ++i) {
+    if (::read(master, text.data(), text.size()) != 2 * std::ssize(lines)) ::_exit(1);
+  }
+  return true;
 }
 
 // The one that began to wait first is served first.
@@ -293,6 +328,8 @@ const std::map<std::string, std::function<bool()>> kWays{
     {"compute", count_in_memory},
     {"pipe", fill_a_pipe},
     {"transfer", transfer_beside_children},
+    {"writer", interrupt_a_writer},
+    {"terminal", read_a_terminal},
     {"eventfd", share_an_eventfd},
     {"spin",
      [] {

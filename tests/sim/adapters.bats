@@ -149,8 +149,8 @@ dat_passes() {
   both -1 'ib_write_lat -F -x 1 -n 5 -I 220' --scenario small-inline
   contains "$output" 'Unable to create QP'
   both -0 'ib_write_lat -F -x 1 -n 5 -I 101' --scenario small-inline
-  run -0 fabric-sim run --scenario small-inline --adapter infiniband -- true
-  contains "$output" "none of the scenario's keys is in effect: vendor_id=0x8086 vendor_part_id=5522 max_inline=101"
+  run -0 fabric-sim run --scenario small-inline --adapter 'infiniband vendor_id=0x8086' -- true
+  contains "$output" 'of the scenario are not in effect: vendor_part_id=5522 max_inline=101'
 }
 
 @test "one-adapter-fails: the other goes on" {

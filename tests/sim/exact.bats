@@ -73,7 +73,7 @@ repeats() {
 
 @test "an hour passes in every way of waiting" {
   for way in sleep signal poll select epoll condition timerfd itimer posix-timer socket reuse jump compute \
-    semaphore futex pipe transfer eventfd spin spin-on-child; do
+    semaphore futex pipe transfer writer terminal eventfd spin spin-on-child; do
     run -0 fabric-sim run --exact --quiet --seed 1 -- waiter $way
     equals "$way $output" "$way 3600 3600"
   done

@@ -134,6 +134,15 @@ TEST(Devinfo, IwarpBehindAHostsName) {
   EXPECT_TRUE(adapter.peer_to_peer);
 }
 
+// They grow wider, as docker's do.
+std::string with_times(const std::string& text) {
+  std::string log;
+  int time = 0;
+  for (const std::string& line : split(text, '\n'))
+    log += "#8 " + std::to_string(time += 13) + ".5 " + line + '\n';
+  return log;
+}
+
 TEST(Devinfo, AnotherHostsLinesAreNotMixedIn) {
   std::string both;
   for (const std::string& line : split(sample("iwarp"), '\n')) {
@@ -141,6 +150,7 @@ TEST(Devinfo, AnotherHostsLinesAreNotMixedIn) {
     both += join(both.empty() ? Words{line, other, ""} : Words{other, line, ""}, "\n");
   }
   EXPECT_EQ(like(both).description, like(sample("iwarp")).description);
+  EXPECT_EQ(like(with_times(both)).description, like(sample("iwarp")).description);
 }
 
 TEST(Devinfo, TheBestOfSeveralWithOneNameIsTaken) {
@@ -169,14 +179,6 @@ TEST(Devinfo, AKeyReplacesALineThatCannotBeRead) {
   EXPECT_EQ(gid_table(adapter), "0:ipv4");
   EXPECT_EQ(adapter.max_qp_wr, 9U);
   EXPECT_FALSE(remarks_on(like(sample("mlx5"), {"max_qp=100"}), "max_qp 65536"));
-}
-
-std::string with_times(const std::string& text) {
-  std::string log;
-  int time = 1000;
-  for (const std::string& line : split(text, '\n'))
-    log += "10:00:00." + std::to_string(++time) + "Z " + line + '\n';
-  return log;
 }
 
 TEST(Devinfo, TheWayItWasSavedChangesNothing) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <optional>
 #include <sstream>
 #include <stdexcept>
 
@@ -28,11 +29,36 @@ Words words_before_comment(const std::string& text) {
   return words;
 }
 
-// Such as two time stamps.
-bool differ_only_in_digits(std::string_view one, std::string_view other) {
-  return std::ranges::equal(one, other, [](unsigned char a, unsigned char b) {
-    return a == b || (std::isdigit(a) != 0 && std::isdigit(b) != 0);
-  });
+struct Margin {
+  std::size_t length = 0;  // in the line
+  int likeness = 0;        // how many of its numbers that end a name, as in node7, are the same
+};
+
+// Whether the line begins like the model, but for blanks and the values of numbers, such as times.
+std::optional<Margin> margin_like(std::string_view model, std::string_view line) {
+  const auto take = [](std::string_view& text, std::string_view characters) {
+    const std::string_view run = text.substr(0, text.find_first_not_of(characters));
+    text.remove_prefix(run.size());
+    return run;
+  };
+  constexpr std::string_view kDigits = "0123456789";
+  Margin margin{line.size()};
+  for (unsigned char last = 0; take(model, " \t"), !model.empty();) {
+    take(line, " \t");
+    if (const std::string_view number = take(model, kDigits); !number.empty()) {
+      const std::string_view other = take(line, kDigits);
+      if (other.empty()) return std::nullopt;
+      margin.likeness += std::islower(last) != 0 && number == other ? 1 : 0;
+    } else if (line.starts_with(model[0])) {
+      last = model[0];
+      model.remove_prefix(1);
+      line.remove_prefix(1);
+    } else {
+      return std::nullopt;
+    }
+  }
+  margin.length -= line.size();
+  return margin;
 }
 
 // pdsh, clush, mpirun, mail and a CI's log each put a margin before every line. Whatever precedes
@@ -45,8 +71,8 @@ class DevinfoReader {
       const Words name = words_before_comment(std::string(line.substr(start + 7)));
       if (name.size() != 1) return;
       const std::string_view margin = line.substr(0, start);
-      last_margin_ = margin.substr(0, margin.find_last_not_of(" \t") + 1);
-      by_margin_[last_margin_] = devices.size();
+      margins_.emplace_back(margin.substr(0, margin.find_last_not_of(" \t") + 1));
+      by_margin_[margins_.back()] = devices.size();
       devices.push_back({name[0], place});
       return;
     }
@@ -55,8 +81,16 @@ class DevinfoReader {
     if (known != by_margin_.end() && !known->first.empty() && line.starts_with(known->first)) {
       return add(devices[known->second], line.substr(known->first.size()), place);
     }
-    const bool stamped = differ_only_in_digits(line.substr(0, last_margin_.size()), last_margin_);
-    add(devices.back(), line.substr(stamped ? last_margin_.size() : 0), place);
+    constexpr std::size_t kMostAtOnce = 32;  // pdsh's hosts
+    std::size_t device = devices.size() - 1;
+    Margin best{.likeness = -1};
+    for (std::size_t i = devices.size() - std::min(devices.size(), kMostAtOnce); i < devices.size();
+         ++i) {
+      const auto margin = margins_[i].empty() ? std::nullopt : margin_like(margins_[i], line);
+      if (margin && margin->likeness >= best.likeness)
+        std::tie(device, best) = std::tie(i, *margin);
+    }
+    add(devices[device], line.substr(best.length), place);
   }
 
   std::vector<DevinfoDevice> devices;
@@ -77,7 +111,7 @@ class DevinfoReader {
 
   // The latest device of each. In this order, a line's margin is the first that is not before it.
   std::map<std::string, std::size_t, std::greater<>> by_margin_;
-  std::string last_margin_;
+  Words margins_;  // of each device
 };
 
 }  // namespace

@@ -108,9 +108,14 @@ Words unless_default(const Options& options) {
 // A recipe may be nothing but its adapter, and a run without that proves nothing.
 void set_adapter(Options& options, Value value) {
   const std::string earlier = std::exchange(options.adapter, choose_adapter(value)).description;
-  if (earlier.find('=') == earlier.npos) return;
-  options.adapter.remarks.push_back("--adapter: none of the scenario's keys is in effect: " +
-                                    earlier.substr(earlier.find(' ') + 1));
+  const Words now = split(options.adapter.description, ' ');
+  Words lost = split(earlier, ' ');
+  std::erase_if(lost, [&](const std::string& word) {
+    return word.find('=') == word.npos || std::ranges::count(now, word) != 0;
+  });
+  if (lost.empty()) return;
+  options.adapter.remarks.push_back("--adapter: these keys of the scenario are not in effect: " +
+                                    join(lost, " "));
 }
 
 constexpr auto kOptionSpecs = std::to_array<OptionSpec>({
