@@ -34,8 +34,8 @@ class Queues : public Verbs {
 TEST_F(Queues, HoldWhatTheyReportAndStrictOnesNoMoreThanWasAsked) {
   const auto [a, b] = pair({.depth = 5, .cq_size = 5});
   const std::uint32_t size = kind() == Kind::kStrict ? 5 : 7;
-  EXPECT_EQ(room([a = a] { return a.try_receive({}); }), size);
-  EXPECT_EQ(room([a = a] { return a.try_post(a.work()); }), size);
+  EXPECT_EQ(room([from = a] { return from.try_receive({}); }), size);
+  EXPECT_EQ(room([from = a] { return from.try_post(from.work()); }), size);
   EXPECT_EQ(a.capacities.max_send_wr, on_kernel() && !on_later_kernel() ? 5 : size);
   EXPECT_EQ(a.capacities.max_recv_wr, on_kernel() && !on_later_kernel() ? 5 : size);
   EXPECT_EQ(a.send_cq->cqe, static_cast<int>(size));
@@ -48,7 +48,7 @@ TEST_F(Queues, UnsignalledSendsKeepTheirSlotsOnHardware) {
     a.post(a.work().flags(0));
     b.received();
   }
-  const auto fits = [a = a] { return a.try_post(a.work()) == 0; };
+  const auto fits = [from = a] { return from.try_post(from.work()) == 0; };
   EXPECT_EQ(comes_true(fits, like_soft_roce() ? kPatience : kGlance), like_soft_roce());
 }
 
@@ -59,7 +59,9 @@ TEST_F(Queues, ASendKeepsItsSlotUntilItsCompletionIsPolledOnHardware) {
     a.post(a.work());
     b.received();
   }
-  const auto fits = [a = a, b = b] { return a.try_post(a.work(IBV_WR_RDMA_WRITE).at(b)) == 0; };
+  const auto fits = [from = a, to = b] {
+    return from.try_post(from.work(IBV_WR_RDMA_WRITE).at(to)) == 0;
+  };
   EXPECT_EQ(comes_true(fits, like_soft_roce() ? kPatience : kGlance), like_soft_roce());
   a.sent();
   EXPECT_TRUE(comes_true(fits));

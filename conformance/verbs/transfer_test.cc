@@ -105,13 +105,13 @@ TEST_F(Transfer, InlineDataIsTakenAtThePostAndNeedsNoKey) {
 
 TEST_F(Transfer, AtomicsReturnTheOldValue) {
   const auto [a, b] = pair();
-  const auto apply = [&, a = a, b = b](ibv_wr_opcode opcode, std::uint64_t first,
-                                       std::uint64_t swap) {
-    Work work = a.work(opcode, 8).at(b);
+  const auto apply = [&, from = a, to = b](ibv_wr_opcode opcode, std::uint64_t first,
+                                           std::uint64_t swap) {
+    Work work = from.work(opcode, 8).at(to);
     work.wr.wr.atomic.compare_add = first;
     work.wr.wr.atomic.swap = swap;
-    EXPECT_EQ(a.run(work), IBV_WC_SUCCESS);
-    return std::pair<std::uint64_t, std::uint64_t>(a.word(), b.word());
+    EXPECT_EQ(from.run(work), IBV_WC_SUCCESS);
+    return std::pair<std::uint64_t, std::uint64_t>(from.word(), to.word());
   };
   using Values = std::pair<std::uint64_t, std::uint64_t>;
   b.word() = 40;
@@ -198,13 +198,13 @@ TEST_F(Transfer, AtomicWrite) {
 #else
   if (on_kernel() && !on_later_kernel()) GTEST_SKIP() << "Linux 6.1 has no atomic write";
   const auto [a, b] = pair({.extended_operations = IBV_QP_EX_WITH_ATOMIC_WRITE});
-  const auto write = [&, a = a, b = b](std::uint32_t offset) {
-    ibv_qp_ex* qp = ibv_qp_to_qp_ex(a.qp);
+  const auto write = [&, from = a, to = b](std::uint32_t offset) {
+    ibv_qp_ex* qp = ibv_qp_to_qp_ex(from.qp);
     qp->wr_flags = IBV_SEND_SIGNALED;
     ibv_wr_start(qp);
-    ibv_wr_atomic_write(qp, b.mr->rkey, b.address(offset), &a.word());
+    ibv_wr_atomic_write(qp, to.mr->rkey, to.address(offset), &from.word());
     must(ibv_wr_complete(qp), "ibv_wr_complete");
-    return a.sent().status;
+    return from.sent().status;
   };
   EXPECT_EQ(write(8), IBV_WC_SUCCESS);
   EXPECT_EQ(b.word(8), a.word());
@@ -218,7 +218,7 @@ TEST_F(Transfer, UcDropsWhatItCannotPlaceAndGoesOn) {
   EXPECT_EQ(a.run(a.work(IBV_WR_RDMA_WRITE).at(b.address(), b.mr->rkey + 1)), IBV_WC_SUCCESS);
   EXPECT_NE(b.word(), a.word());
   EXPECT_EQ(a.run(a.work(IBV_WR_RDMA_WRITE).at(b)), IBV_WC_SUCCESS);
-  EXPECT_TRUE(comes_true([a = a, b = b] { return b.copy(64) == a.copy(64); }));
+  EXPECT_TRUE(comes_true([from = a, to = b] { return to.copy(64) == from.copy(64); }));
   EXPECT_TRUE(delivers(a, b));
 }
 
