@@ -34,7 +34,7 @@ std::string unescaped(std::string_view text) {
   return plain;
 }
 
-// Without a symbol version, a compiler's suffix such as ".cold", or parameters.
+// Without a symbol version, an ABI tag, a compiler's suffix such as ".cold", or parameters.
 std::string function_named(const char* symbol) {
   if (symbol == nullptr) return {};
   std::string name(symbol, std::string_view(symbol).starts_with("_Z") ? std::strcspn(symbol, "@.")
@@ -45,6 +45,7 @@ std::string function_named(const char* symbol) {
       abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free);
   if (!demangled) return name;
   name = launch::replace_all(demangled.get(), "(anonymous namespace)::", "");
+  name = launch::replace_all(std::move(name), "[abi:cxx11]", "");
   int depth = 0;
   for (std::size_t at = name.rfind(')'); at != std::string::npos; --at) {
     depth += name[at] == ')' ? 1 : name[at] == '(' ? -1 : 0;
