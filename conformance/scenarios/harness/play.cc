@@ -147,7 +147,7 @@ int main(int argc, char** argv) try {
   if (scenarios::self.role == scenarios::Role::kHost) {
     const std::string test = scenarios::host_players();
     if (test.empty()) return 0;
-    GTEST_FLAG_SET(filter, test);
+    testing::GTEST_FLAG(filter) = test;
   }
   return RUN_ALL_TESTS();
 } catch (const std::exception& error) {
