@@ -118,10 +118,18 @@ bool is_rdma_name(const char* name) {
   return hook != nullptr ? hook : found;
 }
 
+// Were it inlined, Clang would make one call of this and the hook's own, and that no tail call.
+[[gnu::noinline]] void* look_up(void* handle, const char* name,
+                                const char* version = nullptr) noexcept {
+  void* const found =
+      version != nullptr ? libc_dlvsym()(handle, name, version) : libc_dlsym()(handle, name);
+  return hook_for(found, handle, name);
+}
+
 }  // namespace
 
 void* hook_named(void* handle, const char* name) {
-  if (begins(name, "dat_")) return hook_for(libc_dlsym()(handle, name), handle, name);
+  if (begins(name, "dat_")) return look_up(handle, name);
   for (const link_map* object = this_object(); object != nullptr; object = object->l_next) {
     if (std::strstr(object->l_name, "libfabric-sim-") == nullptr) break;
     if (void* hook = defined_in(*object, name)) return hook;
@@ -136,16 +144,13 @@ FABRIC_HOOK void* dlopen(const char* path, int flags) noexcept {
 }
 
 FABRIC_HOOK void* dlsym(void* handle, const char* name) noexcept {
-  if (may_pass_us_by(handle, name, __builtin_return_address(0))) {
-    return hook_for(libc_dlsym()(handle, name), handle, name);
-  }
+  if (may_pass_us_by(handle, name, __builtin_return_address(0))) return look_up(handle, name);
   return libc_dlsym()(handle, name);
 }
 
 FABRIC_HOOK void* dlvsym(void* handle, const char* name, const char* version) noexcept {
-  if (may_pass_us_by(handle, name, __builtin_return_address(0))) {
-    return hook_for(libc_dlvsym()(handle, name, version), handle, name);
-  }
+  if (may_pass_us_by(handle, name, __builtin_return_address(0)))
+    return look_up(handle, name, version);
   return libc_dlvsym()(handle, name, version);
 }
 
