@@ -105,8 +105,8 @@ bool Link::accept_callers() {
 
 bool Link::serve() {
   std::array<epoll_event, 64> events;
-  const long count =
-      ::syscall(SYS_epoll_pwait, unseen(epoll_.get()), events.data(), events.size(), 0, nullptr, 0);
+  const long count = ::syscall(SYS_epoll_pwait, unseen(epoll_.get()), events.data(), events.size(),
+                               0, nullptr, 0L);
   bool called = false;
   std::vector<ProcessId> dead;
   for (const epoll_event& event : std::span(events.data(), std::max(0L, count))) {

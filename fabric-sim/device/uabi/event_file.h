@@ -55,7 +55,7 @@ class EventFile : public File {
         // A reader may have the token already. It then finds no event, and waits again.
         std::uint64_t token = 0;
         const iovec into{&token, sizeof token};
-        ::syscall(SYS_preadv2, file_->fd(), &into, 1, -1L, 0L, RWF_NOWAIT);
+        ::syscall(SYS_preadv2, file_->fd(), &into, 1, -1L, 0L, long{RWF_NOWAIT});
       }
       return events;
     }
