@@ -101,7 +101,7 @@ bool wrong_psn(Side& side) {
 }
 
 bool full_queue(Side& side) {
-  side.join();
+  side.join({});
   if (side.target) return false;
   while (side.own.try_post(side.write().flags(0)) == 0) continue;
   for (int i = 0; i < 100'000; ++i) side.own.try_post(side.write());

@@ -97,7 +97,8 @@ ten_round_trips() {
   contains "$output" '3 requests were flushed'
   run -1 on_rxe --fault revoke-key -- blunders write
   contains "$output" "the rule 'revoke-key' had revoked its rkey [key-revoked]"
-  run -1 on_rxe -- blunders full-queue
+  # Soft-RoCE frees an unsignalled request's place at its ACK, so that must be late.
+  run -1 on_rxe --fault 'delay by=500ms op=ack' -- blunders full-queue
   contains "$output" '[send-queue-full]'
 }
 

@@ -31,6 +31,7 @@ constexpr int kDestination = 30;
 constexpr int kUdpPort = 36;
 constexpr int kOpcode = 42;
 constexpr int kDestinationQp = 46;
+constexpr int kEndOfPsn = 53;
 constexpr int kMadAttribute = 78;
 constexpr int kRocePort = 4791;
 
@@ -106,6 +107,7 @@ class Compiler : Assembler {
     read_packet(leave);
     begin_verdict(choose);
     for (const FilterRule& rule : rules) judge(rule);
+    corrupt(rules, choose);
     place(choose);
     choose_lane(leave);
     place(leave);
@@ -115,7 +117,7 @@ class Compiler : Assembler {
 
  private:
   static constexpr Register kPacket = R6, kFrom = R7, kTo = R8, kTypeBit = R9;
-  static constexpr int kVerdict = -8, kNow = -16;  // on the stack
+  static constexpr int kVerdict = -8, kNow = -16, kByte = -24;  // on the stack
   static constexpr int kPriority = offsetof(__sk_buff, priority);
 
   void read_packet(Label leave) {
@@ -325,6 +327,27 @@ class Compiler : Assembler {
     store(BPF_DW, R1, offsetof(Cell, closes), R0);
   }
 
+  // netem would flip any bit of the frame, even one that the ICRC does not cover.
+  void corrupt(std::span<const FilterRule> rules, Label done) {
+    Lane lanes = 0;
+    for (const FilterRule& entry : rules)
+      lanes |= entry.rule.action == Action::kCorrupt ? entry.mask : 0;
+    if (lanes == 0) return;
+    load(BPF_DW, R0, kFrame, kVerdict);
+    compute(BPF_AND, R0, static_cast<std::int32_t>(lanes));
+    jump_if(R0, BPF_JEQ, 0, done);
+    load_packet(BPF_B, kEndOfPsn);
+    compute(BPF_XOR, R0, 1);
+    store(BPF_B, kFrame, kByte, R0);
+    set(R1, kPacket);
+    set(R2, kEndOfPsn);
+    set(R3, kFrame);
+    compute(BPF_ADD, R3, kByte);
+    set(R4, 1);
+    set(R5, 0);
+    call(BPF_FUNC_skb_store_bytes);
+  }
+
   void choose_lane(Label done) {
     const Label chosen = label();
     load(BPF_DW, R0, kFrame, kVerdict);
@@ -360,7 +383,6 @@ Effect effect_of(const rules::Rule& rule) {
     case Action::kDrop:
     case Action::kDropCm:
     case Action::kPartition: return {.lose = true};
-    case Action::kCorrupt: return {.corrupt = true};
     case Action::kDelay:
     case Action::kDelayCm: return {.delay = rule.by};
     case Action::kReorder: return {.delay = kTimeToBeOvertaken};

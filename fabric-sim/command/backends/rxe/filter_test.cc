@@ -81,13 +81,15 @@ class LinkFilter : public testing::Test {
   }
 
   // Zero if it is given none.
-  Lane lane_of(const Bytes& bytes) const {
+  Lane lane_of(const Bytes& bytes) {
     __sk_buff context{};
     bpf_attr request;
     std::memset(&request, 0, sizeof request);
     request.test.prog_fd = program_.get();
     request.test.data_in = reinterpret_cast<std::uintptr_t>(bytes.data());
     request.test.data_size_in = sizeof bytes;
+    request.test.data_out = reinterpret_cast<std::uintptr_t>(sent_.data());
+    request.test.data_size_out = sizeof sent_;
     request.test.ctx_out = reinterpret_cast<std::uintptr_t>(&context);
     request.test.ctx_size_out = sizeof context;
     checked(::syscall(SYS_bpf, BPF_PROG_TEST_RUN, &request, sizeof request), "running the filter");
@@ -97,6 +99,7 @@ class LinkFilter : public testing::Test {
   Filter filter_;
   std::vector<FilterRule> rules_;
   Fd program_;
+  Bytes sent_{};  // the last frame, as the filter left it
 };
 
 class BesideTheBoard : public LinkFilter, public testing::WithParamInterface<launch::Words> {};
@@ -161,6 +164,16 @@ TEST_F(LinkFilter, TakesTheLargestSetOfRules) {
   }
   load(texts);
   EXPECT_EQ(lane_of(frame(2, 3, kSend)), kShaped);
+}
+
+TEST_F(LinkFilter, CorruptsABitThatTheIcrcCovers) {
+  load({"delay by=1ms", "corrupt nth=2..3", "corrupt nth=3"});
+  for (int packet = 1; packet <= 4; ++packet) {
+    Bytes wanted = frame(1, 2, kSend);
+    lane_of(wanted);
+    wanted[53] ^= packet == 2 || packet == 3 ? 1 : 0;  // of the PSN
+    EXPECT_EQ(sent_, wanted) << "packet " << packet;
+  }
 }
 
 TEST_F(LinkFilter, DrawsAtTheRateGiven) {

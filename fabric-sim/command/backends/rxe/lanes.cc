@@ -36,7 +36,6 @@ Payload netem_options(const Effect& effect) {
   const std::uint64_t bytes_per_second = (effect.bits_per_second + 7) / 8;
   return Payload()
       .raw(tc_netem_qopt{.limit = kRoom, .loss = effect.lose ? kMost : 0})
-      .put(TCA_NETEM_CORRUPT, tc_netem_corrupt{.probability = effect.corrupt ? kMost : 0})
       .put(TCA_NETEM_RATE, tc_netem_rate{})
       .put(TCA_NETEM_RATE64, bytes_per_second)
       .put(TCA_NETEM_LATENCY64, std::int64_t{effect.delay.count()});
@@ -46,8 +45,7 @@ Payload netem_options(const Effect& effect) {
 
 Effect Effect::operator+(const Effect& other) const {
   const auto [less, more] = std::minmax(bits_per_second, other.bits_per_second);
-  return {lose || other.lose, corrupt || other.corrupt, delay + other.delay,
-          less != 0 ? less : more};
+  return {lose || other.lose, delay + other.delay, less != 0 ? less : more};
 }
 
 Lanes::Lanes(std::vector<int> interfaces) : interfaces_(std::move(interfaces)) {

@@ -24,7 +24,6 @@ inline constexpr std::uint32_t kLaneMajor = 0x1'0000;  // a lane's priority is t
 
 struct Effect {
   bool lose = false;
-  bool corrupt = false;
   Duration delay{};
   std::uint64_t bits_per_second = 0;  // 0 for no limit
 
